@@ -1,0 +1,1 @@
+"""New head poses with exact labels, for training facial landmark detectors."""

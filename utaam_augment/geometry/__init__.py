@@ -1,0 +1,1 @@
+"""Points, meshes and warps. Nothing here knows of a model."""

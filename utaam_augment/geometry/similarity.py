@@ -1,0 +1,46 @@
+"""Similarities (scale, rotation, shift) as 2 x 3 matrices acting on (x, y) points."""
+
+import numpy as np
+
+
+def similarity(scale: float = 1.0, roll: float = 0.0, shift: tuple[float, float] = (0.0, 0.0)) -> np.ndarray:
+    """The paper's G. ``roll`` is in degrees, clockwise on screen."""
+    a, b = scale * np.cos(np.radians(roll)), scale * np.sin(np.radians(roll))
+    return np.array([[a, -b, shift[0]], [b, a, shift[1]]])
+
+
+def fit_similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The least-squares similarity, with no reflection, from (N, 2) ``source`` to ``target``."""
+    s = source[:, 0].astype(np.float64) + 1j * source[:, 1]
+    t = target[:, 0].astype(np.float64) + 1j * target[:, 1]
+    centred = s - s.mean()
+    factor = np.vdot(centred, t) / np.vdot(centred, centred)
+    shift = t.mean() - factor * s.mean()
+    return np.array([[factor.real, -factor.imag, shift.real], [factor.imag, factor.real, shift.imag]])
+
+
+def transform_points(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Apply a 2 x 3 matrix to (..., 2) points."""
+    return points @ matrix[:, :2].T + matrix[:, 2]
+
+
+def invert(matrix: np.ndarray) -> np.ndarray:
+    """The inverse of a 2 x 3 affine matrix."""
+    (a, b, x), (c, d, y) = matrix.tolist()
+    return np.array([[d, -b, b * y - d * x], [-c, a, c * x - a * y]]) / (a * d - b * c)
+
+
+def align(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """``source`` moved onto ``target`` by the best similarity."""
+    return transform_points(fit_similarity(source, target), source)
+
+
+def procrustes(shapes: np.ndarray, iterations: int = 5) -> tuple[np.ndarray, np.ndarray]:
+    """Align (M, N, 2) shapes to their mean. Returns them and the mean, centred and of unit RMS radius."""
+    aligned = shapes - shapes.mean(axis=1, keepdims=True)
+    aligned = aligned / np.linalg.norm(aligned, axis=(1, 2), keepdims=True)
+    for _ in range(iterations):
+        mean = aligned.mean(axis=0)
+        mean *= np.sqrt(len(mean)) / np.linalg.norm(mean)
+        aligned = np.stack([align(shape, mean) for shape in aligned])
+    return aligned, mean

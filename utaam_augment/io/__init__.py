@@ -1,0 +1,1 @@
+"""Images, annotation formats and stored archives."""

@@ -1,0 +1,1 @@
+"""The UT-AAM: mode weights, building, fitting to landmarks and storage."""

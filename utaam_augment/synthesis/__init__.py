@@ -1,0 +1,1 @@
+"""Pictures from a model: virtual faces, and edits of a real photo."""

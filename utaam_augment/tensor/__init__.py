@@ -1,0 +1,1 @@
+"""Tensor decomposition and completion. Nothing here knows of faces."""
