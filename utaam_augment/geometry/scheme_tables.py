@@ -1,0 +1,185 @@
+"""The built-in landmark layouts, each in terms of the 68 points of Multi-PIE and 300-W.
+
+"Left" and "right" are the image's. A mix is ``{68-point index: weight}``, with weights that sum to 1.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+Mix = dict[int, float]
+
+
+def _mirror(n_points: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
+    order = list(range(n_points))
+    for a, b in pairs:
+        order[a], order[b] = b, a
+    return order
+
+
+def _folded(first: int, last: int) -> list[tuple[int, int]]:
+    """The pairs of a run of points that is its own mirror image."""
+    return [(first + i, last - i) for i in range((last - first + 1) // 2)]
+
+
+def _mean(indices: Sequence[int]) -> Mix:
+    return dict.fromkeys(indices, 1 / len(indices))
+
+
+def _on_curve(indices: Sequence[int], position: float) -> Mix:
+    """A point of the polynomial through these points, which lie at positions 0, 1, 2, ..."""
+    steps = range(len(indices))
+    return {indices[i]: float(np.prod([(position - j) / (i - j) for j in steps if j != i])) for i in steps}
+
+
+def _mirrored(mix: Mix) -> Mix:
+    return {MIRROR_68[index]: weight for index, weight in mix.items()}
+
+
+def _both_sides(left: dict[int, Mix], mirror: list[int]) -> dict[int, Mix]:
+    return left | {mirror[point]: _mirrored(mix) for point, mix in left.items()}
+
+
+MIRROR_68 = _mirror(
+    68,
+    [
+        *_folded(0, 16),
+        *_folded(17, 26),
+        *_folded(31, 35),
+        *[(36, 45), (37, 44), (38, 43), (39, 42), (40, 47), (41, 46)],
+        *_folded(48, 54),
+        *_folded(55, 59),
+        *_folded(60, 64),
+        *_folded(65, 67),
+    ],
+)
+LEFT_EYE, RIGHT_EYE = range(36, 42), range(42, 48)
+
+
+def _sketch() -> np.ndarray:
+    half = {
+        **{i: (-np.cos(i * np.pi / 16), 1.5 * np.sin(i * np.pi / 16)) for i in range(9)},
+        **{17: (-0.8, -0.2), 18: (-0.7, -0.3), 19: (-0.5, -0.35), 20: (-0.35, -0.3), 21: (-0.15, -0.25)},
+        **{27: (0, 0), 28: (0, 0.15), 29: (0, 0.3), 30: (0, 0.45)},
+        **{31: (-0.2, 0.6), 32: (-0.1, 0.62), 33: (0, 0.65)},
+        **{36: (-0.6, 0), 37: (-0.5, -0.06), 38: (-0.37, -0.06), 39: (-0.25, 0)},
+        **{40: (-0.37, 0.05), 41: (-0.5, 0.05)},
+        **{48: (-0.4, 0.9), 49: (-0.25, 0.83), 50: (-0.1, 0.8), 51: (0, 0.82)},
+        **{57: (0, 1.1), 58: (-0.1, 1.08), 59: (-0.25, 1.02)},
+        **{60: (-0.33, 0.9), 61: (-0.1, 0.9), 62: (0, 0.9), 66: (0, 0.95), 67: (-0.1, 0.95)},
+    }
+    points = np.zeros((68, 2))
+    for index, (x, y) in half.items():
+        points[MIRROR_68[index]], points[index] = (-x, y), (x, y)
+    return points
+
+
+SKETCH_68 = _sketch()
+"""A schematic front view, 2 wide, symmetric about x = 0. It serves only to check a scheme's geometry."""
+
+
+def _subset(name: str, kept: Sequence[int]) -> dict[str, Any]:
+    mirror = [kept.index(MIRROR_68[index]) for index in kept]
+    return {"name": name, "n_points": len(kept), "anchors": dict(enumerate(kept)), "mirror": mirror}
+
+
+def _wflw() -> dict[str, Any]:
+    mirror = _mirror(
+        98,
+        [
+            *_folded(0, 32),
+            *[(33 + i, 46 - i) for i in range(5)],
+            *[(38 + i, 50 - i) for i in range(4)],
+            *_folded(55, 59),
+            *[(60 + i, 72 - i) for i in range(5)],
+            *[(65 + i, 75 - i) for i in range(3)],
+            *_folded(76, 82),
+            *_folded(83, 87),
+            *_folded(88, 92),
+            *_folded(93, 95),
+            (96, 97),
+        ],
+    )
+    same = {
+        **{2 * i: i for i in range(17)},
+        **{33 + i: 17 + i for i in range(5)},
+        **{42 + i: 22 + i for i in range(5)},
+        **{51 + i: 27 + i for i in range(9)},
+        **{60: 36, 64: 39, 68: 42, 72: 45},
+        **{76 + i: 48 + i for i in range(20)},
+    }
+    # A lid has three points at its quarters where the 68 have two at its thirds.
+    lids = {
+        **{61 + i: _on_curve((36, 37, 38, 39), 0.75 * (i + 1)) for i in range(3)},
+        **{65 + i: _on_curve((39, 40, 41, 36), 0.75 * (i + 1)) for i in range(3)},
+    }
+    estimates = {
+        1: _on_curve((0, 1, 2), 0.5),
+        **{2 * i + 1: _on_curve(range(i - 1, i + 3), 1.5) for i in range(1, 8)},
+        # The brow's lower edge, part of the way from its upper edge to the eye.
+        **{38: {21: 0.75, 39: 0.25}, 39: {20: 0.7, 38: 0.3}, 40: {19: 0.7, 37: 0.3}, 41: {18: 0.8, 36: 0.2}},
+        96: _mean((37, 38, 40, 41)),
+    }
+    return {
+        "name": "wflw",
+        "n_points": 98,
+        "anchors": same | _both_sides(lids, mirror),
+        "estimates": _both_sides(estimates, mirror),
+        "mirror": mirror,
+        "pupils": ((96,), (97,)),
+    }
+
+
+def _cofw() -> dict[str, Any]:
+    pairs = [
+        (0, 1),
+        (2, 3),
+        (4, 6),
+        (5, 7),
+        (8, 9),
+        (10, 11),
+        (12, 14),
+        (13, 15),
+        (16, 17),
+        (18, 19),
+        (22, 23),
+    ]
+    mirror = _mirror(29, pairs)
+    sides = {0: 17, 2: 21, 4: 19, 8: 36, 10: 39, 22: 48}
+    middle = {20: 30, 21: 33, 24: 51, 25: 62, 26: 66, 27: 57, 28: 8}
+    anchors: dict[int, Mix] = {point: {index: 1.0} for point, index in (sides | middle).items()}
+    anchors |= {12: _on_curve((36, 37, 38, 39), 1.5), 13: _on_curve((39, 40, 41, 36), 1.5)}
+    estimates = {
+        5: {19: 0.7, 37: 0.3},
+        16: _mean((37, 38, 40, 41)),
+        # The outer edge of the nose's wing: wider than the 68's nostril, and a little higher.
+        18: {31: 1.1, 35: -0.2, 39: 0.1},
+    }
+    return {
+        "name": "cofw",
+        "n_points": 29,
+        "anchors": _both_sides(anchors, mirror),
+        "estimates": _both_sides(estimates, mirror),
+        "mirror": mirror,
+        "pupils": ((16,), (17,)),
+    }
+
+
+BUILT_IN: dict[str, dict[str, Any]] = {
+    "68": _subset("68", range(68)),
+    "51": _subset("51", range(17, 68)),
+    "49": _subset("49", [index for index in range(17, 68) if index not in (60, 64)]),
+    "98": _wflw(),
+    "29": _cofw(),
+    "5": {
+        "name": "5",
+        "n_points": 5,
+        "anchors": {0: _mean(LEFT_EYE), 1: _mean(RIGHT_EYE), 2: 30, 3: 48, 4: 54},
+        "mirror": [1, 0, 2, 4, 3],
+        "pupils": ((0,), (1,)),
+    },
+}
+"""``Scheme`` arguments, by point count."""
+
+ALIASES = {"wflw": "98", "cofw": "29"}

@@ -1,0 +1,283 @@
+"""Landmark schemes: what each of a user's points is, in terms of the 68, and which points swap in a mirror."""
+
+import json
+import operator
+import os
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .scheme_tables import ALIASES, BUILT_IN, LEFT_EYE, MIRROR_68, RIGHT_EYE, SKETCH_68
+
+MAX_POINTS = 10_000
+"""The most points that one face may have."""
+
+MAX_SCHEME_BYTES = 16 * 2**20
+
+Anchors: TypeAlias = Mapping[Any, int | Mapping[Any, float]]
+Ends: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
+
+_FIELDS = ("n_points", "anchors", "mirror", "estimates", "eye_corners", "pupils", "name")
+
+
+class Scheme:
+    """A layout of ``n_points`` landmarks. Immutable; schemes that differ only in name are equal.
+
+    Parameters
+    ----------
+    anchors
+        ``{own index: 68-point index}`` for at least three points that are not on one line. A value may
+        also be a mix, ``{68-point index: weight}``, with weights that sum to 1. Poses are fitted to these.
+    mirror
+        For each point, the index of its twin on the face's other side, or its own on the midline.
+    estimates
+        Like ``anchors``, for points whose mix is good enough to label a virtual face but not to fit to.
+    eye_corners, pupils
+        The ends of the distances that errors are normalised by: each an index, or several to average.
+        Left out, they are found among the anchors where possible.
+
+    Attributes
+    ----------
+    weights : (n_points, 68) float64
+        Each point as a mix of the 68; a row of zeros where that is unknown.
+    anchored : (n_points,) bool
+    complete : bool
+        Whether every point has a mix, so that virtual faces can be labelled in this scheme.
+    """
+
+    n_points: int
+    name: str
+    mirror: np.ndarray | None
+    weights: np.ndarray
+    anchored: np.ndarray
+    complete: bool
+    eye_corners: Ends | None
+    pupils: Ends | None
+    _key: str
+
+    def __init__(
+        self,
+        n_points: int,
+        anchors: Anchors,
+        mirror: Sequence[int] | np.ndarray | None = None,
+        *,
+        estimates: Anchors | None = None,
+        eye_corners: Sequence[int | Sequence[int]] | None = None,
+        pupils: Sequence[int | Sequence[int]] | None = None,
+        name: str | None = None,
+    ) -> None:
+        n_points = _whole(n_points, 3, MAX_POINTS, "n_points")
+        weights = _mixes(anchors, n_points, "anchors")
+        anchored = weights.any(axis=1)
+        _check_spread(weights[anchored] @ SKETCH_68)
+        estimated = _mixes({} if estimates is None else estimates, n_points, "estimates")
+        if (both := np.flatnonzero(anchored & estimated.any(axis=1))).size:
+            raise ValueError(f"point {both[0]} is in both anchors and estimates")
+        twins = None if mirror is None else _mirror_order(mirror, weights, anchored)
+        found_corners, found_pupils = _find(weights, [36], [45]), _find(weights, LEFT_EYE, RIGHT_EYE)
+        weights += estimated
+        for array in (weights, anchored, twins):
+            if array is not None:
+                array.setflags(write=False)
+        vars(self).update(
+            n_points=n_points,
+            name=f"{n_points}-point" if name is None else str(name),
+            mirror=twins,
+            weights=weights,
+            anchored=anchored,
+            complete=bool(weights.any(axis=1).all()),
+            eye_corners=found_corners if eye_corners is None else _ends(eye_corners, n_points, "eye_corners"),
+            pupils=found_pupils if pupils is None else _ends(pupils, n_points, "pupils"),
+        )
+        vars(self)["_key"] = json.dumps(self.to_dict() | {"name": None})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The arguments as plain values, which survive JSON and YAML."""
+
+        def mixes(chosen: np.ndarray) -> dict[str, Any]:
+            plain: dict[str, Any] = {}
+            for point in np.flatnonzero(chosen):
+                mix = {str(i): float(self.weights[point, i]) for i in np.flatnonzero(self.weights[point])}
+                plain[str(point)] = int(*mix) if len(mix) == 1 else mix
+            return plain
+
+        return {
+            "name": self.name,
+            "n_points": self.n_points,
+            "anchors": mixes(self.anchored),
+            "estimates": mixes(self.weights.any(axis=1) & ~self.anchored),
+            "mirror": None if self.mirror is None else self.mirror.tolist(),
+            "eye_corners": self.eye_corners and [list(end) for end in self.eye_corners],
+            "pupils": self.pupils and [list(end) for end in self.pupils],
+        }
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> "Scheme":
+        """The inverse of ``to_dict``. Only ``n_points`` and ``anchors`` are required."""
+        if not isinstance(fields, Mapping) or not {"n_points", "anchors"} <= set(fields):
+            raise ValueError("a scheme needs 'n_points' and 'anchors'")
+        if unknown := [key for key in fields if key not in _FIELDS]:
+            raise ValueError(f"a scheme has no {unknown[0]!r}; its fields are {', '.join(_FIELDS)}")
+        return cls(**fields)
+
+    @classmethod
+    def from_json(cls, path: str | os.PathLike[str]) -> "Scheme":
+        """Read a JSON object that holds the constructor's arguments."""
+        try:
+            if os.path.getsize(path) > MAX_SCHEME_BYTES:
+                raise ValueError(f"it is over the limit of {MAX_SCHEME_BYTES >> 20} MiB for a scheme")
+            return cls.from_dict(json.loads(Path(path).read_bytes()))
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"{path}: {error}") from error
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("a Scheme is immutable")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError("a Scheme is immutable")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scheme.from_dict, (self.to_dict(),)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Scheme) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __repr__(self) -> str:
+        return f"<Scheme {self.name!r}: {self.n_points} points, {self.anchored.sum()} anchors>"
+
+
+SchemeLike: TypeAlias = Scheme | str | int | Mapping[str, Any] | os.PathLike[str] | None
+
+
+def resolve_scheme(scheme: SchemeLike = None) -> Scheme:
+    """A Scheme from a Scheme, a built-in name, a dict of its arguments or a JSON file. None means 68."""
+    if isinstance(scheme, Scheme):
+        return scheme
+    if isinstance(scheme, Mapping):
+        return Scheme.from_dict(scheme)
+    name = "68" if scheme is None else str(scheme).strip().lower()
+    if (name := ALIASES.get(name, name)) in BUILT_IN:
+        return _built_in(name)
+    if isinstance(scheme, str | os.PathLike) and os.path.isfile(scheme):
+        return Scheme.from_json(scheme)
+    raise ValueError(
+        f"unknown scheme {scheme!r}: give one of {', '.join([*BUILT_IN, *ALIASES])}, a Scheme, "
+        "or the path of a JSON file that exists"
+    )
+
+
+def scheme_for_count(n_points: int) -> Scheme | None:
+    """The built-in scheme for a whole dataset's point count. One sample's count proves nothing."""
+    return _built_in(str(n_points)) if str(n_points) in BUILT_IN else None
+
+
+def check_count(n_points: int, scheme: SchemeLike) -> None:
+    """Raise a ValueError that names the likely cause unless ``n_points`` is the scheme's count."""
+    expected = resolve_scheme(scheme).n_points
+    if n_points == expected:
+        return
+    if n_points < expected:
+        cause = (
+            "If an earlier transform moved points off the image, remove_invisible=True dropped them: "
+            "pass A.KeypointParams('xy', remove_invisible=False)."
+        )
+    else:
+        cause = (
+            "A reflecting border in an earlier transform multiplies the points: "
+            "give it border_mode=cv2.BORDER_CONSTANT."
+        )
+        if n_points % expected == 0:
+            cause += f" If these are {n_points // expected} faces, pass multiple_faces=True."
+    other = scheme_for_count(n_points)
+    argument = repr(other.name) if other else f"Scheme({n_points}, anchors=...)"
+    raise ValueError(
+        f"got {n_points} keypoints where the scheme has {expected}. {cause} "
+        f"If the faces are labelled in another scheme, pass scheme={argument}."
+    )
+
+
+@cache
+def _built_in(name: str) -> Scheme:
+    return Scheme(**BUILT_IN[name])
+
+
+def _whole(value: Any, low: int, high: int, what: str) -> int:
+    try:
+        # JSON turns the keys of a mapping into strings.
+        number = int(value) if isinstance(value, str) else operator.index(value)
+    except (TypeError, ValueError):
+        number = low - 1
+    if isinstance(value, bool) or not low <= number <= high:
+        raise ValueError(f"{what} must be a whole number from {low} to {high}, not {value!r}")
+    return number
+
+
+def _mixes(mixes: Anchors, n_points: int, what: str) -> np.ndarray:
+    if not isinstance(mixes, Mapping):
+        raise ValueError(f"{what} must be a mapping, {{own index: 68-point index}}")
+    weights = np.zeros((n_points, 68))
+    for key, mix in mixes.items():
+        row = weights[_whole(key, 0, n_points - 1, f"a point in {what}")]
+        for index, weight in mix.items() if isinstance(mix, Mapping) else [(mix, 1.0)]:
+            if not isinstance(weight, int | float | np.number) or not abs(weight) <= 100:
+                raise ValueError(f"{what}[{key}] has the weight {weight!r}: give a number near 0 to 1")
+            row[_whole(index, 0, 67, f"the 68-point index in {what}[{key}]")] += weight
+        # Otherwise the point would depend on where the face is in the image. Typed thirds are let in.
+        if abs(row.sum() - 1) > 0.021:
+            raise ValueError(f"the weights of {what}[{key}] must sum to 1, not {row.sum():g}")
+        if abs(row.sum() - 1) > 1e-12 or np.count_nonzero(row) == 1:
+            row /= row.sum()
+    return weights
+
+
+def _check_spread(places: np.ndarray) -> None:
+    if len(places) < 3:
+        raise ValueError(f"a scheme needs at least 3 anchors to fit a pose to, not {len(places)}")
+    along, across = np.linalg.svd(places - places.mean(axis=0), compute_uv=False)
+    if across <= 0.08 * along + 1e-9:
+        raise ValueError("the anchors lie on one line, which fixes no pose: use eyes, nose and mouth")
+
+
+def _mirror_order(mirror: Any, weights: np.ndarray, anchored: np.ndarray) -> np.ndarray:
+    n_points = len(weights)
+    if not isinstance(mirror, Sequence | np.ndarray) or len(mirror) != n_points:
+        raise ValueError(f"mirror must list a twin for each of the {n_points} points")
+    twins = np.array([_whole(twin, 0, n_points - 1, "an index in mirror") for twin in mirror])
+    if (odd := np.flatnonzero(twins[twins] != np.arange(n_points))).size:
+        point = odd[0]
+        raise ValueError(
+            f"mirror must swap points in pairs, but {point} goes to {twins[point]}, "
+            f"which goes to {twins[twins[point]]}"
+        )
+    # A wrong order would silently give every flipped face wrong labels.
+    gaps = np.linalg.norm((weights[twins] - weights[:, MIRROR_68]) @ SKETCH_68, axis=1)
+    if (odd := np.flatnonzero(anchored & anchored[twins] & (gaps > 0.3))).size:
+        raise ValueError(
+            f"mirror sends point {odd[0]} to {twins[odd[0]]}, but by their anchors these are not mirror images"
+        )
+    return twins
+
+
+def _ends(ends: Any, n_points: int, what: str) -> Ends:
+    if isinstance(ends, Sequence) and len(ends) == 2:
+        left, right = (
+            tuple(_whole(index, 0, n_points - 1, f"an index in {what}") for index in np.ravel(end).tolist())
+            for end in ends
+        )
+        if left and right and set(left) != set(right):
+            return left, right
+    raise ValueError(f"{what} must be two different ends, each an index or a list of indices")
+
+
+def _find(weights: np.ndarray, left: Sequence[int], right: Sequence[int]) -> Ends | None:
+    """The scheme's own indices of two groups of the 68, if it has them all."""
+    own = {int(index): int(point) for point, index in np.argwhere(weights == 1)}
+    if not {*left, *right} <= own.keys():
+        return None
+    return tuple(own[index] for index in left), tuple(own[index] for index in right)
