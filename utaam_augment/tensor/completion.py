@@ -1,0 +1,160 @@
+"""Fill in the missing samples of a tensor (paper, IV-C), with settings chosen on held-out samples."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from .cp_wopt import cp_wopt
+from .initialisation import STARTS, initialise, prepare
+from .m2sa import m2sa
+from .span import SampleSpan
+
+__all__ = ["METHODS", "STARTS", "Completion", "complete", "complete_and_report", "initialise"]
+
+METHODS = ("m2sa", "cp-wopt")
+
+_HELD_OUT = 0.15
+_SEARCH_DIRECTIONS = 48
+_MAX_ROUNDS = 60
+_CP_RANKS = (2, 4, 8, 16, 32, 64, 96)
+_CP_RIDGES = (0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
+
+
+@dataclass(frozen=True)
+class Completion:
+    """The settings that `complete` chose, and how they did."""
+
+    settings: dict[str, Any]
+    error_ratio: float
+    """RMS error on the held-out samples (their leading directions), over that of the first guess."""
+
+
+def complete(
+    tensor: np.ndarray,
+    observed: np.ndarray,
+    method: str = "m2sa",
+    start: str = "paper",
+    seed: int | None = 0,
+    progress: bool = False,
+    overwrite: bool = False,
+) -> np.ndarray:
+    """``tensor`` with its missing samples filled in; the observed ones stay bit for bit.
+
+    Parameters
+    ----------
+    tensor
+        (identity, ..., values). What the missing samples hold, NaN included, is ignored.
+    observed
+        bool, of shape ``tensor.shape[:-1]``.
+    method
+        ``"m2sa"`` (Tucker) or ``"cp-wopt"``. The ranks, and M²SA's number of rounds or CP-WOPT's
+        ridge, are those that best predict 15% of the observed samples from the rest.
+    start
+        The first guess, ``"paper"`` or ``"random"``: see `initialise`.
+    overwrite
+        Fill a C-ordered float tensor in place instead of copying it.
+    """
+    return complete_and_report(tensor, observed, method, start, seed, progress, overwrite)[0]
+
+
+def complete_and_report(
+    tensor: np.ndarray,
+    observed: np.ndarray,
+    method: str = "m2sa",
+    start: str = "paper",
+    seed: int | None = 0,
+    progress: bool = False,
+    overwrite: bool = False,
+) -> tuple[np.ndarray, Completion | None]:
+    """`complete`, and what it chose: None if nothing was missing or too little is there to learn from."""
+    if method not in METHODS:
+        raise ValueError(f"the completion must be one of {METHODS}, not {method!r}")
+    if start not in STARTS:
+        raise ValueError(f"start must be one of {STARTS}, not {start!r}")
+    out, rng = prepare(tensor, observed, overwrite), np.random.default_rng(seed)
+    if observed.all():
+        return out, None
+    with tqdm(desc=f"Completing by {method}", unit=" fits", disable=not progress) as bar:
+        span = SampleSpan(out.reshape(observed.size, -1), observed.ravel(), rng)
+        if observed.sum() < 4 or not span.scores.size:
+            return initialise(out, observed, start, rng, overwrite=True), None
+        scores = np.zeros((*observed.shape, span.scores.shape[1]), np.float32)
+        scores[observed] = span.scores / np.abs(span.scores).max()
+        trial = _Trial(scores[..., :_SEARCH_DIRECTIONS], observed, start, rng, bar)
+        first = initialise(scores, observed, start, rng, overwrite=True)
+        filled, report = (_by_m2sa if method == "m2sa" else _by_cp_wopt)(first, observed, trial)
+        span.write(filled[~observed] * np.abs(span.scores).max(), ~observed.ravel())
+    return out, report
+
+
+class _Trial:
+    """The same problem with some of the observed samples hidden, to score settings on."""
+
+    def __init__(
+        self, scores: np.ndarray, observed: np.ndarray, start: str, rng: np.random.Generator, bar: tqdm
+    ) -> None:
+        self.hidden = np.zeros(observed.shape, bool)
+        cells = np.flatnonzero(observed)
+        self.hidden.flat[rng.choice(cells, round(_HELD_OUT * len(cells)), replace=False)] = True
+        self.observed, self.truth, self.bar = observed & ~self.hidden, scores[self.hidden], bar
+        self.first = initialise(scores, self.observed, start, rng)
+        self.first_error = float(np.linalg.norm(self.first[self.hidden] - self.truth)) + 1e-12
+
+    def error_ratio(self, filled: np.ndarray) -> float:
+        self.bar.update()
+        return float(np.linalg.norm(filled[self.hidden] - self.truth)) / self.first_error
+
+
+def _by_m2sa(first: np.ndarray, observed: np.ndarray, trial: _Trial) -> tuple[np.ndarray, Completion]:
+    @cache
+    def best_round(ranks: tuple[int, ...]) -> tuple[float, int]:
+        best = (1.0, 0)
+        for done, filled in enumerate(islice(m2sa(trial.first, trial.observed, ranks), _MAX_ROUNDS), 1):
+            error = trial.error_ratio(filled)
+            if error < best[0] * 0.998:
+                best = (error, done)
+            elif done > best[1] + 3:
+                break
+        return best
+
+    ladders = [np.unique(np.geomspace(1, size, 8).round().astype(int)).tolist() for size in observed.shape]
+    # A sample can be told from like people or from the same person's other samples. These are
+    # separate valleys of the error, so the search sets out from each.
+    people, conditions = observed.shape[0], observed.shape[1:]
+    origins = [(ladders[0][len(ladders[0]) // 2], *conditions), (people, *[1] * len(conditions))]
+    ends = [_descend(lambda ranks: best_round(ranks)[0], ladders, origin) for origin in origins]
+    ranks = min(ends, key=best_round)
+    error, rounds = best_round(ranks)
+    filled = next(islice(m2sa(first, observed, ranks), rounds - 1, None)) if rounds else first
+    return filled, Completion({"ranks": ranks, "rounds": rounds}, error)
+
+
+def _by_cp_wopt(first: np.ndarray, observed: np.ndarray, trial: _Trial) -> tuple[np.ndarray, Completion]:
+    @cache
+    def error(settings: tuple[int, float]) -> float:
+        return trial.error_ratio(cp_wopt(trial.first, trial.observed, *settings))
+
+    rank, ridge = _descend(error, [_CP_RANKS, _CP_RIDGES], (32, 0.1))
+    return cp_wopt(first, observed, rank, ridge), Completion(
+        {"rank": rank, "ridge": ridge}, error((rank, ridge))
+    )
+
+
+def _descend(error: Callable[[Any], float], ladders: Sequence[Sequence[Any]], origin: tuple) -> tuple:
+    """Step one setting at a time to a neighbour on its ladder, for as long as the error falls."""
+    while True:
+        neighbours = [origin]
+        for which, ladder in enumerate(ladders):
+            rung = ladder.index(origin[which])
+            neighbours += [
+                (*origin[:which], v, *origin[which + 1 :]) for v in ladder[max(rung - 1, 0) : rung + 2]
+            ]
+        best = min(neighbours, key=error)
+        if best == origin:
+            return origin
+        origin = best
