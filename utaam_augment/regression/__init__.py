@@ -1,1 +1,1 @@
-"""Cascaded regression on HOG: the SDM and CCR detectors and the UT-AAM fitter."""
+"""Cascaded ridge regression on HOG: the SDM and CCR detectors and the UT-AAM fitter."""

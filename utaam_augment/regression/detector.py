@@ -1,0 +1,171 @@
+"""A trained landmark detector: predicting, saving and loading."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from ..geometry.schemes import Scheme
+from ..geometry.similarity import invert, transform_points
+from ..io.archive import read_archive, write_archive
+from ..sample import as_array, as_rgb
+from .cascade import Cascade
+from .crops import Crop, box_size, crop_face
+from .features import ShapeFeatures, ShapeFrame, as_complex, as_pairs
+from .starts import place_in_box
+
+FORMAT_VERSION = 1
+SEARCH_SIZE = 224
+"""The crop for a prediction is wider than a training crop, because it is centred on a guess."""
+BATCH = 256
+
+
+class LandmarkSpace:
+    """The cascade's states are (N, 2) shapes in a crop; its steps are taken in each shape's own frame."""
+
+    def __init__(self, start_shape: np.ndarray, widths: Sequence[float], sites: Sequence[np.ndarray]) -> None:
+        self.start_shape = start_shape
+        self.frame = ShapeFrame(start_shape)
+        self.stages = [ShapeFeatures(self.frame, *stage) for stage in zip(widths, sites, strict=True)]
+
+    def features(self, stage: int, images: Sequence[Crop], states: np.ndarray) -> np.ndarray:
+        return self.stages[stage](images, states)
+
+    def steps(self, states: np.ndarray, goals: np.ndarray) -> np.ndarray:
+        points = as_complex(states)
+        return as_pairs((as_complex(goals) - points) / self.frame.factors(points)).reshape(len(points), -1)
+
+    def advance(self, states: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        points = as_complex(states)
+        return as_pairs(points + as_complex(steps.reshape(states.shape)) * self.frame.factors(points))
+
+
+class Detector:
+    """What ``SDM`` and ``CCR`` become once fitted, and what ``load_detector`` returns.
+
+    Attributes
+    ----------
+    n_points : int
+    scheme : Scheme or None
+        The layout of the points, where it is known.
+    weights : (stages, synthetic sources) float64
+        What one face of each synthetic source counted for at each stage, against 1 for a real face.
+    """
+
+    scheme: Scheme | None
+    weights: np.ndarray
+    _space: LandmarkSpace
+    _cascade: Cascade
+
+    @property
+    def n_points(self) -> int:
+        return len(self._fitted().start_shape)
+
+    def predict(self, image: Any, box: Any) -> np.ndarray:
+        """The (N, 2) float32 points of the face in ``box``, which is ``x_min, y_min, x_max, y_max``.
+
+        Give the same kind of box as in training. With (B, 4) boxes the result is (B, N, 2), and ``image`` is
+        one image that holds all the faces, or a list or (B, H, W, C) stack with an image for each.
+        """
+        boxes = np.asarray(box, np.float64)
+        if boxes.shape == (4,):
+            return self._predict([_as_uint8(image)], boxes[None])[0]
+        if boxes.size and (boxes.ndim != 2 or boxes.shape[1] != 4):
+            raise ValueError(f"a box is x_min, y_min, x_max, y_max, so (4,) or (B, 4), not {boxes.shape}")
+        shared = None if _is_batch(image, len(boxes)) else _as_uint8(image)
+        if shared is None and len(image) != len(boxes):
+            raise ValueError(f"got {len(image)} images for {len(boxes)} boxes")
+        points = np.empty((len(boxes), self.n_points, 2), np.float32)
+        for first in range(0, len(boxes), BATCH):
+            rows = range(first, min(first + BATCH, len(boxes)))
+            images = (_as_uint8(image[row]) if shared is None else shared for row in rows)
+            points[rows] = self._predict(images, boxes[rows])
+        return points
+
+    def _predict(self, images: Any, boxes: np.ndarray) -> np.ndarray:
+        space = self._fitted()
+        crops, matrices, starts = [], [], []
+        for image, box in zip(images, boxes, strict=True):
+            check_box(box, image.shape)
+            start = place_in_box(space.start_shape, box)
+            crop, matrix = crop_face(image, start, SEARCH_SIZE)
+            crops.append(crop)
+            matrices.append(invert(matrix))
+            starts.append(transform_points(matrix, start))
+        shapes = self._cascade.run(space, crops, np.array(starts, np.float32))
+        return np.array([transform_points(*pair) for pair in zip(matrices, shapes, strict=True)], np.float32)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a versioned ``.npz`` with no pickle, for ``load_detector``."""
+        space = self._fitted()
+        meta = {"scheme": self.scheme and self.scheme.to_dict(), "widths": [s.width for s in space.stages]}
+        sites = {f"sites{index}": stage.sites for index, stage in enumerate(space.stages)}
+        arrays = {"start_shape": space.start_shape, "weights": self.weights, **sites}
+        write_archive(path, "detector", FORMAT_VERSION, meta, arrays | self._cascade.to_arrays())
+
+    def _set(
+        self, space: LandmarkSpace, cascade: Cascade, scheme: Scheme | None, weights: np.ndarray
+    ) -> Self:
+        self._space, self._cascade, self.scheme, self.weights = space, cascade, scheme, weights
+        return self
+
+    def _fitted(self) -> LandmarkSpace:
+        if not hasattr(self, "_space"):
+            raise ValueError(f"this {type(self).__name__} has not been trained: call fit first")
+        return self._space
+
+
+def load_detector(path: str | os.PathLike[str]) -> Detector:
+    """Read what ``save`` wrote. A damaged file raises a ValueError that names it."""
+    return read_archive(path, "detector", FORMAT_VERSION, _from_archive)
+
+
+def check_box(box: np.ndarray, image_shape: tuple[int, ...]) -> None:
+    """Raise a ValueError unless the (4,) ``box`` could hold a face in an image of this shape."""
+    left, top, right, bottom = box.tolist()
+    height, width = image_shape[:2]
+    if not (left <= right and top <= bottom and 2 <= box_size(box) <= 10 * max(height, width)):
+        problem = "is not x_min, y_min, x_max, y_max of a face, in pixels"
+    elif right < 0 or bottom < 0 or left >= width or top >= height:
+        problem = f"lies off the {width} x {height} image"
+    else:
+        return
+    raise ValueError(f"the box {left:g}, {top:g}, {right:g}, {bottom:g} {problem}")
+
+
+def check_width(width: float) -> float:
+    """``width`` as a float, if a stage can resample faces to it."""
+    if not 16 <= width <= 512:
+        raise ValueError(f"a stage's face width must be 16 to 512 pixels, not {width}")
+    return float(width)
+
+
+def _from_archive(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Detector:
+    start_shape, widths = arrays["start_shape"].astype(np.float32), [check_width(w) for w in meta["widths"]]
+    if start_shape.shape[1:] != (2,) or not 0.01 < np.ptp(start_shape, axis=0).max() < 100:
+        raise ValueError("its mean shape is not a shape")
+    sites = [arrays[f"sites{index}"].astype(int) for index in range(len(widths))]
+    if any(s.shape[1:] != (2,) or s.min() < 0 or s.max() >= len(start_shape) for s in sites):
+        raise ValueError("its features lie at points that it does not have")
+    scheme = meta["scheme"] and Scheme.from_dict(meta["scheme"])
+    if scheme is not None and scheme.n_points != len(start_shape):
+        raise ValueError("its scheme has another number of points")
+    space = LandmarkSpace(start_shape, widths, sites)
+    cascade = Cascade.from_arrays(arrays, [stage.size for stage in space.stages], start_shape.size)
+    return Detector()._set(space, cascade, scheme, arrays["weights"])
+
+
+def _as_uint8(image: Any) -> np.ndarray:
+    """Grey or RGB. A grey photo is passed on as it is, since tripling it would cost more than the face does."""
+    image = as_array(image)
+    return image if image.ndim == 2 and image.dtype == np.uint8 and image.size else as_rgb(image)
+
+
+def _is_batch(images: Any, n_boxes: int) -> bool:
+    if isinstance(images, list | tuple):
+        return True
+    shape = getattr(images, "shape", ())
+    # (B, H, W) is a grey stack, unless it is a tensor's (C, H, W).
+    grey_stack = isinstance(images, np.ndarray) and len(shape) == 3 and shape[0] == n_boxes and shape[2] > 4
+    return len(shape) == 4 or grey_stack

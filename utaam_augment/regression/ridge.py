@@ -1,0 +1,67 @@
+"""Weighted ridge regression from sums, so that memory does not grow with the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+
+@dataclass(frozen=True)
+class Regressor:
+    """``features @ matrix + bias``: the paper's weak regressor. ``matrix`` is (D, T) float32."""
+
+    matrix: np.ndarray
+    bias: np.ndarray
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return features @ self.matrix + self.bias
+
+
+class Moments:
+    """The sums over rows that ridge regression needs, in float32.
+
+    They are taken about ``origin``, a (D,) point near the features' mean, which keeps them well conditioned.
+    """
+
+    def __init__(self, origin: np.ndarray, n_targets: int) -> None:
+        self.origin = origin.astype(np.float32)
+        self.count = 0
+        self.feature_sum = np.zeros(len(origin))
+        self.target_sum = np.zeros(n_targets)
+        self.gram = np.zeros((len(origin), len(origin)), np.float32, order="F")  # Lower triangle only.
+        self.cross = np.zeros((len(origin), n_targets), np.float32)
+
+    def add(self, features: np.ndarray, targets: np.ndarray) -> None:
+        """Add a block of (B, D) features and their (B, T) targets."""
+        centred = np.subtract(features, self.origin, dtype=np.float32)
+        self.count += len(centred)
+        self.feature_sum += centred.sum(axis=0)
+        self.target_sum += targets.sum(axis=0)
+        self.gram = blas.ssyrk(1.0, centred.T, 1.0, self.gram, lower=1, overwrite_c=1)
+        self.cross += centred.T @ targets.astype(np.float32, copy=False)
+
+
+def solve_ridge(moments: Sequence[Moments], weights: Sequence[float], ridge: float) -> Regressor:
+    """Minimise the weighted mean squared error plus ``ridge`` times the matrix's squared norm (eq. 20).
+
+    ``weights`` gives the weight of each row in each of ``moments``, which share one origin. The bias is free.
+    """
+    total = sum(weight * part.count for part, weight in zip(moments, weights, strict=True))
+    if not total > 0:
+        raise ValueError("every training sample has a weight of zero")
+    shares = [(part, float(w / total)) for part, w in zip(moments, weights, strict=True) if w]
+    mean = np.sum([share * part.feature_sum for part, share in shares], axis=0)
+    target_mean = np.sum([share * part.target_sum for part, share in shares], axis=0)
+    cross = sum(share * part.cross for part, share in shares) - np.outer(mean, target_mean)
+
+    gram = shares[0][0].gram * np.float32(shares[0][1])
+    for part, share in shares[1:]:
+        blas.saxpy(part.gram.ravel("F"), gram.ravel("F"), a=share)
+    gram = blas.ssyr(-1.0, mean, a=gram, lower=1, overwrite_a=1)
+    gram[np.diag_indices(len(gram))] += ridge
+    _, matrix, failed = lapack.sposv(gram, cross, lower=1, overwrite_a=1)
+    if failed or not np.isfinite(matrix).all():
+        raise ValueError(f"ridge={ridge:g} is too small for these features, or they are not finite")
+    bias = target_mean - (mean + moments[0].origin) @ matrix
+    return Regressor(np.ascontiguousarray(matrix), bias.astype(np.float32))
