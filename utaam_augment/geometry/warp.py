@@ -131,3 +131,24 @@ def warp(
     out = cv2.remap(image, coordinates, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     out[index < 0] = 0
     return out
+
+
+@njit(cache=True, fastmath=True)
+def soften_seams(image: np.ndarray, index: np.ndarray, coordinates: np.ndarray, jump: float) -> None:
+    """Anti-alias an (H, W, C) warp in place, where one surface passes in front of another.
+
+    A seam lies between two neighbours whose source ``coordinates`` are more than ``jump`` apart.
+    """
+    height, width, channels = image.shape
+    for y in range(height):
+        for x in range(width):
+            t = index[y, x]
+            for v, u in (y, min(x + 1, width - 1)), (min(y + 1, height - 1), x):
+                if index[v, u] == t:
+                    continue
+                across = abs(coordinates[v, u, 0] - coordinates[y, x, 0])
+                if max(across, abs(coordinates[v, u, 1] - coordinates[y, x, 1])) > jump:
+                    for c in range(channels):
+                        here, there = np.float32(image[y, x, c]), np.float32(image[v, u, c])
+                        image[y, x, c] = here + 0.3125 * (there - here)
+                        image[v, u, c] = there + 0.3125 * (here - there)

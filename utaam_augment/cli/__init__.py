@@ -1,0 +1,51 @@
+"""The ``utaam-augment`` command. Each subcommand is a module with ``add_arguments`` and ``run``."""
+
+import argparse
+import importlib.util
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from .. import __version__
+
+COMMANDS = ("generate", "augment", "preview", "train", "predict", "evaluate", "build", "info")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see --help)\n")
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"utaam-augment: warning: {message}", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. An error is one line on standard error."""
+    os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
+    parser = _Parser(prog="utaam-augment", description="New head poses with exact labels.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        if not importlib.util.find_spec(f".{name}", __name__):
+            continue
+        module = importlib.import_module(f".{name}", __name__)
+        summary = (module.__doc__ or "").strip().splitlines()[0]
+        command = commands.add_parser(name, help=summary, description=summary)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            args.run(args)
+    except (ValueError, OSError, MemoryError) as error:
+        reason = " ".join(str(error).splitlines()) or "out of memory"
+        print(f"utaam-augment {args.command}: error: {reason}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print(f"utaam-augment {args.command}: interrupted", file=sys.stderr)
+        return 130
+    return 0

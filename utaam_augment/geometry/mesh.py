@@ -1,0 +1,147 @@
+"""The reference shape and its mesh, shared by every pose."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+from scipy.spatial import ConvexHull
+
+from .warp import drawing_order, triangulate
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """A face and two rings around it, laid out in the texture's frame.
+
+    Vertices come in this order: the ``n_points`` landmarks, any further points of the face, an inner
+    ring (ears, hair line, neck), and an outer ring past the head. Each ring has one vertex for each
+    of ``outline``.
+    """
+
+    reference: np.ndarray
+    """(V, 2) positions in the texture, in texels. The face's are the mean frontal shape."""
+    face_triangles: np.ndarray
+    """(T, 3) int32, the Delaunay mesh of the face's vertices."""
+    outline: np.ndarray
+    """(L,) the face's boundary vertices, clockwise on screen."""
+    n_points: int
+    size: tuple[int, int]
+    """Height and width of the texture."""
+    mirror: np.ndarray | None = None
+    """The face vertex that each face vertex becomes in a mirror, if known."""
+
+    @property
+    def n_face(self) -> int:
+        return len(self.reference) - 2 * len(self.outline)
+
+    @property
+    def inner_ring(self) -> slice:
+        return slice(self.n_face, self.n_face + len(self.outline))
+
+    @property
+    def outer_ring(self) -> slice:
+        return slice(self.n_face + len(self.outline), len(self.reference))
+
+    @cached_property
+    def normals(self) -> np.ndarray:
+        """(L, 2) outward unit normals of the outline in the front view."""
+        return outward_normals(self.reference[self.outline])
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """(E, 2) int32 edges of the face's triangles."""
+        return edges_of(self.face_triangles)
+
+    @cached_property
+    def triangles(self) -> np.ndarray:
+        """The face's triangles, then those from the outline to the inner ring, then the outer band's."""
+        index = np.arange(len(self.reference))
+        inner, outer = index[self.inner_ring], index[self.outer_ring]
+        return np.concatenate([self.face_triangles, band(self.outline, inner), band(inner, outer)])
+
+    def order(self, vertices: np.ndarray) -> np.ndarray:
+        """Indices into `triangles` for drawing (V, 3) vertices: the bands, then the face from far to near."""
+        return layered_order(vertices, self.triangles, len(self.face_triangles))
+
+
+def face_mesh(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The Delaunay triangles of (N, 2) points and their boundary, as `Mesh` wants them."""
+    return triangulate(points), ConvexHull(points).vertices.astype(np.int64)
+
+
+def edges_of(triangles: np.ndarray) -> np.ndarray:
+    return np.unique(np.sort(triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1), axis=0)
+
+
+def outward_normals(loop: np.ndarray) -> np.ndarray:
+    """Unit normals at the corners of a polygon that runs clockwise on screen."""
+    sides = np.roll(loop, -1, axis=0) - loop
+    sides /= np.linalg.norm(sides, axis=1, keepdims=True)
+    tangents = sides + np.roll(sides, 1, axis=0)
+    return tangents[:, ::-1] * [1, -1] / np.linalg.norm(tangents, axis=1, keepdims=True)
+
+
+def band(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
+    """(2 L, 3) triangles between two clockwise loops of L vertices."""
+    inner_next, outer_next = np.roll(inner, -1), np.roll(outer, -1)
+    halves = [np.stack([inner, outer, outer_next], axis=1), np.stack([inner, outer_next, inner_next], axis=1)]
+    return np.concatenate(halves).astype(np.int32)
+
+
+def spreading_weights(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """(W, K) weights that carry values at (K, 2) points smoothly to (W, 2) others, exactly where they meet.
+
+    The kernel is the plain distance, which does not overshoot between close points such as the lips'.
+    """
+    system = np.ones((len(known) + 1, len(known) + 1))
+    system[:-1, :-1] = np.linalg.norm(known[:, None] - known, axis=2)
+    system[-1, -1] = 0
+    right = np.vstack([np.linalg.norm(known[:, None] - wanted, axis=2), np.ones(len(wanted))])
+    return np.ascontiguousarray(np.linalg.lstsq(system, right, rcond=None)[0][:-1].T)
+
+
+@njit(cache=True)
+def layered_order(vertices: np.ndarray, triangles: np.ndarray, n_top: int) -> np.ndarray:
+    """A drawing order in which the first ``n_top`` triangles lie over the rest, whatever their depth."""
+    depth = vertices[:, 2]
+    under = drawing_order(vertices, depth, triangles[n_top:]) + n_top
+    return np.concatenate((under, drawing_order(vertices, depth, triangles[:n_top])))
+
+
+@njit(cache=True)
+def locate(
+    vertices: np.ndarray, triangles: np.ndarray, order: np.ndarray, points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The triangle drawn last at each of (N, 2) points, or -1, and the (N, 3) barycentric weights in it."""
+    found = np.full(len(points), -1)
+    weights = np.zeros((len(points), 3))
+    for t in order:
+        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
+        ax, ay = vertices[a, 0], vertices[a, 1]
+        ux, uy, vx, vy = vertices[b, 0] - ax, vertices[b, 1] - ay, vertices[c, 0] - ax, vertices[c, 1] - ay
+        top, bottom = ay + min(0.0, uy, vy) - 1e-9, ay + max(0.0, uy, vy) + 1e-9
+        inverse = 1.0 / (ux * vy - vx * uy)
+        for i in range(len(points)):
+            if top <= points[i, 1] <= bottom:
+                x, y = points[i, 0] - ax, points[i, 1] - ay
+                u, v = (x * vy - y * vx) * inverse, (y * ux - x * uy) * inverse
+                if u >= -1e-7 and v >= -1e-7 and u + v <= 1 + 1e-7:
+                    found[i] = t
+                    weights[i, 0], weights[i, 1], weights[i, 2] = 1 - u - v, u, v
+    return found, weights
+
+
+@njit(cache=True)
+def covered(vertices: np.ndarray, triangles: np.ndarray, order: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Which of (N, 3) points lie behind a nearer part of the (V, 3) mesh, as an eye behind the nose."""
+    found, weights = locate(vertices, triangles, order, points)
+    out = np.zeros(len(points), np.bool_)
+    for i in range(len(points)):
+        if found[i] >= 0:
+            depth = 0.0
+            for k in range(3):
+                depth += weights[i, k] * vertices[triangles[found[i], k], 2]
+            # The margin keeps one closed lip or eyelid from hiding the other.
+            out[i] = depth > points[i, 2] + 0.1
+    return out

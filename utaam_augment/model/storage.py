@@ -1,0 +1,149 @@
+"""Saving and loading models, and the pretrained one."""
+
+import math
+import os
+from dataclasses import fields
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..geometry.mesh import Mesh
+from ..io.archive import read_archive, write_archive
+from .frame import SIZE_STEP, vector_length
+from .modes import Views
+from .shape import ShapeTensor
+from .texture import MAX_TEXTURE_VALUES, TextureTensor
+from .utaam import UTAAM
+
+FORMAT_VERSION = 1
+PRETRAINED = ("london",)
+
+ModelLike = UTAAM | str | os.PathLike[str] | None
+"""A model, the path of one, a pretrained name, or None for the default pretrained model."""
+
+
+def save_model(model: UTAAM, path: str | os.PathLike[str]) -> None:
+    mesh, shape, texture = model.mesh, model.shape, model.texture
+    meta = {name: getattr(model, name) for name in ("identities", "illuminations", "expressions", "credit")}
+    meta |= {
+        "standard": bool(model.standard),
+        "n_points": mesh.n_points,
+        "size": mesh.size,
+        "step": texture.step,
+    }
+    arrays = {
+        "reference": mesh.reference,
+        "triangles": mesh.face_triangles,
+        "outline": mesh.outline,
+        "mirror": mesh.mirror,
+        "expression_textures": model.expression_textures,
+        "shading": model.shading,
+        "hidden": shape.hidden,
+        "shape_core": shape.core,
+        **{f"texture_core_{k}": np.frombuffer(strip, np.uint8) for k, strip in enumerate(texture.strips)},
+    }
+    for name, tensor in ("shape", shape), ("texture", texture):
+        arrays |= {f"{name}_mean": tensor.mean, f"{name}_views": tensor.views.angles}
+        arrays |= {f"{name}_factor_{mode}": factor for mode, factor in enumerate(tensor.factors)}
+    write_archive(path, "model", FORMAT_VERSION, meta, {k: v for k, v in arrays.items() if v is not None})
+
+
+def load_model(path: str | os.PathLike[str]) -> UTAAM:
+    """Open a saved model. No code runs from the file; a damaged one raises a ValueError that names it."""
+    return read_archive(path, "model", FORMAT_VERSION, _from_arrays)
+
+
+def load_pretrained(name: str = PRETRAINED[0]) -> UTAAM:
+    """The bundled model, loaded once per process."""
+    if name not in PRETRAINED:
+        raise ValueError(f"unknown pretrained model {name!r}: there is {', '.join(PRETRAINED)}")
+    return _load_bundled(name)
+
+
+@cache
+def _load_bundled(name: str) -> UTAAM:
+    model = load_model(Path(__file__).with_name(f"{name}.npz"))
+    model.derived["pretrained"] = name
+    return model
+
+
+def resolve_model(model: ModelLike) -> UTAAM:
+    """What every ``model=`` argument means. A file is read once for as long as it does not change."""
+    if isinstance(model, UTAAM):
+        return model
+    if model is None or (isinstance(model, str) and model in PRETRAINED):
+        return load_pretrained(model or PRETRAINED[0])
+    status = os.stat(model)
+    return _load_shared(os.path.abspath(model), status.st_mtime_ns, status.st_size)
+
+
+@lru_cache(maxsize=4)
+def _load_shared(path: str, *_stamp: int) -> UTAAM:
+    return load_model(path)
+
+
+def pickled(model: UTAAM) -> tuple[Any, ...]:
+    """What travels to a spawned worker: a pretrained model's name, or another's fields without its tables."""
+    if "pretrained" in model.derived:
+        return load_pretrained, (model.derived["pretrained"],)
+    return UTAAM, tuple(getattr(model, field.name) for field in fields(model) if field.init)
+
+
+def _from_arrays(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> UTAAM:
+    """Build a model, checking every shape and index: the compiled kernels do not check bounds."""
+
+    def take(name: str, *shape: int | None, dtype: type = np.float32, below: int | None = None) -> np.ndarray:
+        array = arrays[name]
+        fits = array.ndim == len(shape) and all(
+            n in (None, m) for n, m in zip(shape, array.shape, strict=True)
+        )
+        if not fits or not array.size or np.abs(array).max() > 1e6:
+            raise ValueError(f"{name} has the wrong shape or size")
+        if below is not None and not 0 <= array.min() <= array.max() < below:
+            raise ValueError(f"{name} points past the end of an array")
+        return np.ascontiguousarray(array, dtype)
+
+    people, lights, expressions = (
+        tuple(map(str, meta[k])) for k in ("identities", "illuminations", "expressions")
+    )
+    height, width = size = int(meta["size"][0]), int(meta["size"][1])
+    n_points, reference = int(meta["n_points"]), take("reference", None, 2, dtype=np.float64)
+    n_face = len(reference) - 2 * len(arrays["outline"])
+    if min(size) <= 0 or height % SIZE_STEP or width % 8 or not 3 <= n_points <= n_face <= 4000:
+        raise ValueError("the mesh or the texture has an impossible size")
+    mesh = Mesh(
+        reference,
+        take("triangles", None, 3, dtype=np.int32, below=n_face),
+        take("outline", None, dtype=np.int64, below=n_face),
+        n_points,
+        size,
+        take("mirror", n_face, dtype=np.int64, below=n_face) if "mirror" in arrays else None,
+    )
+    if len(mesh.face_triangles) > 2 * n_face or (meta["standard"] and n_points != 68):
+        raise ValueError("the mesh does not fit its points")
+
+    views, core = Views(arrays["shape_views"]), take("shape_core", None, None, None, None)
+    rows = (None, len(views), len(expressions), 3 * len(reference))
+    factors = tuple(take(f"shape_factor_{mode}", rows[mode], core.shape[mode]) for mode in range(4))
+    if len(factors[0]) < len(people):
+        raise ValueError("some people have no shape")
+    mean, hidden = take("shape_mean", len(reference), 3), take("hidden", len(views), n_points)
+    shape = ShapeTensor(mean, core, factors, views, hidden)
+
+    shading = take("shading", len(lights), height // 2, width // 2) if "shading" in arrays else None
+    views = Views(arrays["texture_views"])
+    counts = (len(people), len(views), len(lights) if shading is None else 1, None)
+    factors = tuple(take(f"texture_factor_{mode}", counts[mode], None) for mode in range(4))
+    mean = take("texture_mean", vector_length(size))
+    if math.prod(max(factor.shape) for factor in factors) * len(mean) > MAX_TEXTURE_VALUES:
+        raise ValueError(f"the texture is over the limit of {MAX_TEXTURE_VALUES:,} values")
+    strips = tuple(arrays.pop(f"texture_core_{k}").tobytes() for k in range(len(mean) // (8 * width)))
+    texture = TextureTensor(mean, strips, float(meta["step"]), factors, views, size)
+    # The archive's checksums vouch for the bytes; one strip shows that they match these ranks.
+    texture.rounded_strip(0)
+
+    states = take("expression_textures", len(expressions), dtype=np.int64, below=len(factors[3]))
+    standard, credit = bool(meta["standard"]), str(meta["credit"])
+    return UTAAM(mesh, shape, texture, people, lights, expressions, states, standard, shading, credit)
