@@ -1,4 +1,4 @@
-"""Landmark schemes: what each of a user's points is, in terms of the 68, and which points swap in a mirror."""
+"""Landmark schemes: what a user's points are in terms of the 68, and which of them swap in a mirror."""
 
 import json
 import operator
@@ -259,7 +259,7 @@ def _mirror_order(mirror: Any, weights: np.ndarray, anchored: np.ndarray) -> np.
     gaps = np.linalg.norm((weights[twins] - weights[:, MIRROR_68]) @ SKETCH_68, axis=1)
     if (odd := np.flatnonzero(anchored & anchored[twins] & (gaps > 0.3))).size:
         raise ValueError(
-            f"mirror sends point {odd[0]} to {twins[odd[0]]}, but by their anchors these are not mirror images"
+            f"mirror sends point {odd[0]} to {twins[odd[0]]}, but their anchors are not mirror images"
         )
     return twins
 

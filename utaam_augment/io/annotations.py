@@ -1,0 +1,249 @@
+"""Read and write labelled faces in any of the formats."""
+
+import errno
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from . import coco, dlib_xml, folder, landmark_csv, wflw
+from .atomic import atomic_write
+from .face import Face
+from .images import image_size, is_image
+from .paths import FileFinder, fold, is_hidden
+
+__all__ = ["FORMATS", "Annotations", "Face", "by_photo", "read_annotations", "write_annotations"]
+
+FORMATS = {"pts": "", "dlib": ".xml", "coco": ".json", "wflw": ".txt", "csv": ".csv"}
+"""Each format's name and the suffix of its file. ``pts`` is a folder."""
+
+_MODULES: dict[str, Any] = {"dlib": dlib_xml, "coco": coco, "wflw": wflw, "csv": landmark_csv}
+_BY_SUFFIX = {suffix: name for name, suffix in FORMATS.items() if suffix} | {".tsv": "csv"}
+# Where images lie, seen from the annotation file: beside it, as MMPose keeps them, and as WFLW unpacks.
+_IMAGE_FOLDERS = (".", "images", "../images", "..", "WFLW_images", "../WFLW_images", "../../WFLW_images")
+
+
+@dataclass
+class Annotations:
+    """What a folder or an annotation file holds.
+
+    Attributes
+    ----------
+    faces
+        The labelled faces whose image is there, all with the same number of points: in the file's
+        order, or for a folder sorted by path.
+    path
+        The folder or file that was read.
+    root
+        The folder that the images' names are relative to.
+    unlabelled_images
+        Images with no labelled face.
+    missing_images
+        Labelled images that are not there; for a folder, the ``.pts`` files that have no image.
+    records, header
+        Every entry, the ignored ones included, and the rest of the file, for writing it again.
+    """
+
+    faces: list[Face]
+    format: str
+    path: Path
+    root: Path
+    unlabelled_images: list[Path]
+    missing_images: list[Path]
+    records: list[Face] = field(repr=False)
+    header: object = field(default=None, repr=False)
+
+    def report(self) -> str:
+        """One line on the images without labels and the labels without an image; empty if there are none."""
+        kinds = (
+            (self.unlabelled_images, "image without labels", "images without labels"),
+            (self.missing_images, "label without an image", "labels without an image"),
+        )
+        return "; ".join(
+            f"{len(paths)} {many} (first: {paths[0]})" if paths[1:] else f"1 {one} ({paths[0]})"
+            for paths, one, many in kinds
+            if paths
+        )
+
+
+def read_annotations(
+    path: str | os.PathLike[str], images: str | os.PathLike[str] | None = None
+) -> Annotations:
+    """Read a folder of images beside ``.pts`` files, recursively, or an annotation file.
+
+    A folder with no ``.pts`` file and one annotation file stands for that file. ``images`` is the
+    folder that a file's image names are relative to; left out, the usual places are tried.
+    """
+    path = Path(path).expanduser().absolute()
+    if not path.exists():
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    found = _read_folder(path, images) if path.is_dir() else _read_file(path, images)
+    if not found.faces:
+        reason = found.report() or "it should hold images beside .pts files, or be an annotation file"
+        if found.missing_images and found.format != "pts":
+            reason += "; put the file beside its images, or say where they are (images=, --images)"
+        raise ValueError(f"{found.path} has no labelled face with an image: {reason}")
+    counts = Counter(len(face.keypoints) for face in found.faces)
+    usual, n_usual = counts.most_common(1)[0]
+    for face in found.faces:
+        if len(face.keypoints) != usual:
+            raise ValueError(
+                f"{face.source}: {len(face.keypoints)} points, where {n_usual} other faces have {usual}; "
+                "a dataset needs one landmark scheme"
+            )
+    return found
+
+
+def write_annotations(
+    path: str | os.PathLike[str],
+    faces: Annotations | Iterable[Face],
+    format: str | None = None,
+    *,
+    header: object = None,
+    overwrite: bool = False,
+) -> None:
+    """Save faces, or everything that ``read_annotations`` read, atomically.
+
+    The format follows the name's suffix unless given; any other name is a folder of ``.pts`` files.
+    A file names its images where they are. A folder gets copies of those that lie outside it.
+    ``header`` is ``Annotations.header``, to write other faces with that file's categories, part names
+    or columns. ``overwrite`` lets an annotation file be replaced; a folder's files never are.
+    """
+    path = Path(path)
+    format = format or _BY_SUFFIX.get(path.suffix.lower(), "pts")
+    if format not in FORMATS:
+        raise ValueError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")
+    if isinstance(faces, Annotations):
+        header = faces.header
+        faces = faces.records if format == faces.format else faces.faces
+        if format in ("pts", "wflw"):
+            _check_size_can_be_dropped(faces)
+    if format == "pts":
+        _write_folder(path, [face for face in faces if len(face.keypoints)])
+    else:
+        if not overwrite:
+            _refuse_existing([path])
+        _MODULES[format].write(path, faces, header)
+
+
+def by_photo(faces: Iterable[Face]) -> dict[Path, list[Face]]:
+    """The faces of each photo, in order of first appearance."""
+    photos: dict[Path, list[Face]] = {}
+    for face in faces:
+        photos.setdefault(face.image, []).append(face)
+    return photos
+
+
+def _marked(face: Face) -> Face:
+    return face if face.ignored or face.labelled.any() else replace(face, ignored=True)
+
+
+def _read_folder(root: Path, images: str | os.PathLike[str] | None) -> Annotations:
+    records, unlabelled, orphans = folder.read(root)
+    if not records and not orphans:
+        names = sorted(name for name in os.listdir(root) if not is_hidden(name) and name != folder.BOXES)
+        files = [name for name in names if Path(name).suffix.lower() in _BY_SUFFIX]
+        if len(files) > 1:
+            raise ValueError(f"{root} has no .pts files; name one annotation file: {', '.join(files[:5])}")
+        if files:
+            return _read_file(root / files[0], images)
+    records = [_marked(face) for face in records]
+    faces = [face for face in records if not face.ignored]
+    unlabelled += sorted({face.image for face in records} - {face.image for face in faces})
+    return Annotations(faces, "pts", root, root, unlabelled, orphans, records)
+
+
+def _read_file(path: Path, images: str | os.PathLike[str] | None) -> Annotations:
+    format = _BY_SUFFIX.get(path.suffix.lower())
+    if format is None:
+        raise ValueError(
+            f"{path}: give a folder of .pts files, or a file that ends in {', '.join(_BY_SUFFIX)}"
+        )
+    records, header = _MODULES[format].read(path)
+    finder = FileFinder()
+    names = list(dict.fromkeys(str(face.image) for face in records))
+    root = _image_folder(path, names, finder) if images is None else Path(images).expanduser().absolute()
+    located = {name: finder.locate(root, name) for name in names}
+    for index, face in enumerate(records):
+        records[index] = _marked(replace(face, image=located[str(face.image)]))
+    labelled = {face.image: face.size for face in records if not face.ignored}
+    present = {image for image in labelled if os.path.isfile(image)}
+    # Better now than hours into a training run.
+    for image, size in labelled.items():
+        if size and image in present:
+            _check_stated_size(image, size)
+    unlabelled = {image for image in located.values() if os.path.isfile(image)}
+    for place in {image.parent for image in present}:
+        unlabelled.update(
+            place / name for name in os.listdir(place) if is_image(name) and not is_hidden(name)
+        )
+    faces = [face for face in records if not face.ignored and face.image in present]
+    missing = [image for image in labelled if image not in present]
+    return Annotations(faces, format, path, root, sorted(unlabelled - present), missing, records, header)
+
+
+def _check_stated_size(image: Path, size: tuple[int, int]) -> None:
+    try:
+        image_size(image)
+    except ValueError:
+        return  # A damaged image is the same error in every format, when it is read.
+    image_size(image, size)
+
+
+def _image_folder(path: Path, names: Sequence[str], finder: FileFinder) -> Path:
+    """The first of the usual folders that holds the most of some names, spread over the file."""
+    # COCO pairs annotations/person_keypoints_train2017.json with train2017/.
+    split = path.stem.rpartition("_")[2]
+    places = [*_IMAGE_FOLDERS, split, f"images/{split}", f"../{split}", f"../images/{split}"]
+    candidates = [
+        Path(os.path.realpath(path.parent / place)) if ".." in place else path.parent / place
+        for place in places
+    ]
+    tried = names[:: len(names) // 50 + 1]
+    return max(candidates, key=lambda root: sum(os.path.isfile(finder.locate(root, name)) for name in tried))
+
+
+def _check_size_can_be_dropped(faces: Iterable[Face]) -> None:
+    for face in faces:
+        if face.size and face.size != image_size(face.image):
+            raise ValueError(
+                f"{face.image} was labelled without its EXIF rotation, which this format cannot say; "
+                "write dlib, coco or csv"
+            )
+
+
+def _refuse_existing(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if os.path.lexists(path):
+            raise FileExistsError(f"{path} exists already; choose another name")
+
+
+def _write_folder(root: Path, faces: list[Face]) -> None:
+    root = Path(os.path.abspath(root))
+    photos = by_photo(replace(face, image=Path(os.path.abspath(face.image))) for face in faces)
+    outside = [image for image in photos if not image.is_relative_to(root)]
+    copies = {}
+    if outside:
+        base = os.path.commonpath([image.parent for image in outside])
+        copies = {image: root / image.relative_to(base) for image in outside}
+    targets = {image: copies.get(image, image) for image in photos}
+    labels = [
+        path for image, photo in photos.items() for path in folder.pts_paths(targets[image], len(photo))
+    ]
+    # name_1.pts would be read as the labels of name_1.jpg, were there one.
+    stems = Counter(fold(str(path.with_suffix(""))) for path in {*targets.values(), *labels})
+    for image, photo in photos.items():
+        for path in folder.pts_paths(targets[image], len(photo)):
+            if stems[fold(str(path.with_suffix("")))] > (2 if len(photo) == 1 else 1):
+                raise ValueError(f"{path} would fit {image} and another image; rename one")
+    _refuse_existing([root / folder.BOXES, *copies.values(), *labels])
+    for image, photo in photos.items():
+        if image in copies:
+            with open(image, "rb") as original, atomic_write(copies[image]) as copy:
+                shutil.copyfileobj(original, copy)
+        photo[:] = [replace(face, image=targets[image]) for face in photo]
+        folder.write_points(photo)
+    folder.write_boxes(root / folder.BOXES, (face for photo in photos.values() for face in photo))

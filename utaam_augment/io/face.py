@@ -1,0 +1,100 @@
+"""The record that every annotation format is read into and written from."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..geometry.schemes import MAX_POINTS
+from ..sample import as_points, tight_box
+from .text import MAX_COORDINATE
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Face:
+    """One labelled face of a photo.
+
+    Attributes
+    ----------
+    keypoints : (N, 2) float32
+        0-based; NaN where unlabelled.
+    box : (4,) float32 or None
+        ``x_min, y_min, x_max, y_max``.
+    visible : (N,) bool or None
+    size : (width, height) or None
+        What the annotation states; pass it to ``read_image``.
+    ignored : bool
+        A record that is not to be trained on: a box marked so, a crowd, or an entry with no points.
+    source : str
+        Where in its file the face was read, for messages.
+    extra
+        Whatever else its format carries, which only that format's writer understands.
+    """
+
+    image: Path
+    keypoints: np.ndarray
+    box: np.ndarray | None = None
+    visible: np.ndarray | None = None
+    size: tuple[int, int] | None = None
+    synthetic: bool = False
+    ignored: bool = False
+    source: str = ""
+    extra: Any = None
+
+    @property
+    def labelled(self) -> np.ndarray:
+        """(N,) bool."""
+        return np.isfinite(self.keypoints).all(axis=1)
+
+    @property
+    def bare(self) -> bool:
+        """Whether this only lists a photo, with neither points nor a box."""
+        return self.box is None and not len(self.keypoints)
+
+    @property
+    def any_box(self) -> np.ndarray:
+        """The box, or else the points' tight box, for formats that need one."""
+        return tight_box(self.keypoints) if self.box is None else self.box
+
+
+NO_POINTS = np.zeros((0, 2), np.float32)
+
+
+def checked_points(points: Any) -> np.ndarray:
+    """(N, 2) float32 within the limits. A point with one NaN coordinate is unlabelled."""
+    if (np.abs(np.asarray(points, np.float64)) > MAX_COORDINATE + 1).any():
+        raise ValueError(f"a coordinate is past the limit of {MAX_COORDINATE:,.0f}")
+    points = np.array(as_points(points))
+    if len(points) > MAX_POINTS:
+        raise ValueError(f"{len(points):,} points are over the limit of {MAX_POINTS:,}")
+    points[np.isnan(points).any(axis=1)] = np.nan
+    return points
+
+
+def checked_box(corners: Sequence[float]) -> np.ndarray | None:
+    """(4,) float32 from ``x_min, y_min, x_max, y_max``; None if all four are blank or zero."""
+    box = checked_points(np.reshape(corners, (2, 2)))
+    if np.isnan(corners).all() or not box.any():
+        return None
+    if not (box[0] <= box[1]).all():
+        raise ValueError(
+            f"a box needs four numbers, with x_min <= x_max and y_min <= y_max, not {[*corners]}"
+        )
+    return box.flatten()
+
+
+def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
+    """(width, height), or None where a tool left them out or wrote a placeholder."""
+    width, height = float(width or 0), float(height or 0)
+    return (round(width), round(height)) if 0 < width < np.inf and 0 < height < np.inf else None
+
+
+def relative_name(image: Path, folder: Path) -> str:
+    """How an annotation file in ``folder`` names ``image``."""
+    # The system resolves ".." after links, so the way up starts from the folder's real place.
+    inside = Path(os.path.abspath(image)).is_relative_to(os.path.abspath(folder))
+    name = os.path.relpath(image, folder) if inside else os.path.relpath(image.resolve(), folder.resolve())
+    return name.replace(os.sep, "/")

@@ -1,0 +1,123 @@
+"""Photos in, RGB arrays out, and back."""
+
+import os
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from ..sample import as_rgb
+from .atomic import atomic_write
+
+MAX_PIXELS = 120_000_000
+
+_FORMATS = {
+    **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), "JPEG"),
+    **dict.fromkeys((".tif", ".tiff"), "TIFF"),
+    **dict.fromkeys((".ppm", ".pgm"), "PPM"),
+    **{".png": "PNG", ".bmp": "BMP", ".webp": "WEBP", ".gif": "GIF"},
+}
+IMAGE_SUFFIXES = frozenset(_FORMATS)
+
+_SAVE_OPTIONS: dict[str, dict[str, int]] = {
+    "JPEG": {"quality": 95, "subsampling": 0},
+    "PNG": {"compress_level": 1},
+    "WEBP": {"lossless": True},
+}
+# For each EXIF orientation that swaps width and height, what leads back to the stored pixels.
+_UNDO = {
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_90,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_270,
+}
+
+
+def is_image(path: str | os.PathLike[str]) -> bool:
+    """Whether the name ends like that of an image that we read."""
+    return os.path.splitext(path)[1].lower() in IMAGE_SUFFIXES
+
+
+def read_image(path: str | os.PathLike[str], size: tuple[int, int] | None = None) -> np.ndarray:
+    """(H, W, 3) uint8 RGB, turned by its EXIF orientation as a viewer shows it. Alpha is dropped.
+
+    ``size`` is the (width, height) that an annotation states. If that is the size of the stored
+    pixels and not of the turned ones, the labels were placed on the stored pixels, and those are
+    returned. If it is neither, the labels belong to another version of the image: a ValueError.
+    """
+    with _opened(path) as image:
+        orientation = _orientation(image)
+        as_stored = _follows_stored(image, size)
+        ImageOps.exif_transpose(image, in_place=True)
+        if as_stored:
+            image = image.transpose(_UNDO[orientation])
+        if image.mode.startswith("I"):
+            return as_rgb(np.clip(np.asarray(image), 0, 65535).astype(np.uint16))
+        if image.mode == "F":
+            return as_rgb(np.nan_to_num(np.asarray(image)))
+        return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def image_size(path: str | os.PathLike[str], size: tuple[int, int] | None = None) -> tuple[int, int]:
+    """The (width, height) of ``read_image(path, size)``, from the file's header."""
+    with _opened(path) as image:
+        if size is not None and tuple(size) == image.size:
+            return image.size
+        width, height = _shown_size(image)
+        return (height, width) if _follows_stored(image, size) else (width, height)
+
+
+def write_image(path: str | os.PathLike[str], image: np.ndarray) -> None:
+    """Save an image as 8-bit RGB, atomically, in the format that its name says."""
+    kind = _FORMATS.get(Path(path).suffix.lower())
+    if kind is None:
+        raise ValueError(f"{path}: an image's name must end in one of {', '.join(_FORMATS)}")
+    with atomic_write(path) as file:
+        Image.fromarray(as_rgb(image)).save(file, kind, **_SAVE_OPTIONS.get(kind, {}))
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+    too_large = f"the image is over the limit of {MAX_PIXELS // 10**6} megapixels"
+    with open(path, "rb") as file, warnings.catch_warnings():
+        # Pillow warns of its own, lower, pixel limit and of flaws in metadata that we do not use.
+        warnings.filterwarnings("ignore", module="PIL")
+        try:
+            with Image.open(file, formats=sorted(set(_FORMATS.values()))) as image:
+                if image.width * image.height > MAX_PIXELS:
+                    raise ValueError(too_large)
+                yield image
+        except Image.DecompressionBombError as error:
+            raise ValueError(f"{path}: {too_large}") from error
+        except UnidentifiedImageError as error:
+            raise ValueError(f"{path} is not a JPEG, PNG, TIFF, BMP, WebP, GIF or PPM image") from error
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from error
+        except (OSError, SyntaxError, EOFError, TypeError, LookupError, struct.error) as error:
+            raise ValueError(f"{path} is a damaged image: {error}") from error
+
+
+def _orientation(image: Image.Image) -> int:
+    return image.getexif().get(ExifTags.Base.Orientation, 1)
+
+
+def _shown_size(image: Image.Image) -> tuple[int, int]:
+    # Pillow turns a TIFF itself, and reports the turned size.
+    turned = _orientation(image) in _UNDO and image.format != "TIFF"
+    return (image.height, image.width) if turned else image.size
+
+
+def _follows_stored(image: Image.Image, size: tuple[int, int] | None) -> bool:
+    shown = _shown_size(image)
+    if size is None or tuple(size) == shown:
+        return False
+    if tuple(size) == shown[::-1] and _orientation(image) in _UNDO:
+        return True
+    raise ValueError(
+        f"the image is {shown[0]} x {shown[1]} pixels but its annotation says {size[0]} x {size[1]}; "
+        "if it was resized or turned after labelling use the original, else correct the annotation"
+    )

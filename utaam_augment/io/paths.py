@@ -1,0 +1,61 @@
+"""Find the files that annotations name, as they were named on another system."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def fold(name: str) -> str:
+    """One spelling for the names that Windows or macOS takes for the same."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def is_hidden(name: str) -> bool:
+    """Dot files include the ``._name`` twins that macOS leaves on other disks."""
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder under ``root`` with its file names, sorted. Links are followed; no folder comes twice."""
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    seen = set()
+    for folder, subfolders, names in os.walk(root, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not is_hidden(name))
+        yield Path(folder), sorted(name for name in names if not is_hidden(name))
+
+
+class FileFinder:
+    """Looks names up, allowing for backslashes, letter case and Unicode forms. Lists each folder once."""
+
+    def __init__(self) -> None:
+        self._listings: dict[Path, dict[str, list[str]]] = {}
+
+    def locate(self, folder: Path, name: str) -> Path:
+        """The path of ``name``, absolute or relative to ``folder``; as written if there is no such file."""
+        if os.path.exists(path := folder / name):
+            return path
+        written = Path(name.replace("\\", "/"))
+        path = folder
+        for part in written.parts:
+            if not os.path.exists(path / part):
+                matches = self._listing(path).get(fold(part), [])
+                if len(matches) != 1:
+                    return folder / written
+                part = matches[0]
+            path /= part
+        return path
+
+    def _listing(self, folder: Path) -> dict[str, list[str]]:
+        if folder not in self._listings:
+            listing = self._listings[folder] = {}
+            for name in os.listdir(folder) if os.path.isdir(folder) else ():
+                listing.setdefault(fold(name), []).append(name)
+        return self._listings[folder]

@@ -1,0 +1,251 @@
+"""CSV tables as people save them: any usual separator, decimal commas, a title, blank rows."""
+
+import csv
+import io
+import itertools
+import math
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..geometry.schemes import MAX_POINTS
+from .atomic import atomic_write
+from .paths import FileFinder
+from .text import line_error, parse_number, read_lines
+
+_LINES_ABOVE_HEADER = 50
+_FLAGS = {
+    **dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y"), True),
+    **dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n"), False),
+}
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+class MissingHeaderError(ValueError):
+    """The file is not a table of the kind that was asked for."""
+
+
+def column_key(title: str) -> str:
+    """A column's title in lower case, its words and numbers joined by ``_``: "X 12" is ``x_12``."""
+    return "_".join(re.findall(r"[^\W\d_]+|\d+", title.casefold()))
+
+
+class Table:
+    """The rows below the first line whose column keys satisfy ``is_header``; they are read as you iterate.
+
+    ``wanted`` describes that line, for the error when there is none.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], is_header: Callable[[list[str]], bool], wanted: str
+    ) -> None:
+        self.path = Path(path)
+        self.header_line, self.separator, self.titles = self._find_header(is_header, wanted)
+        self.keys = [column_key(title) for title in self.titles]
+        self.columns = {key: index for index, key in enumerate(self.keys)}
+        self._repeated = {key for index, key in enumerate(self.keys) if self.columns[key] != index}
+        self._marks: set[str] = set()
+        self._doubts: dict[str, tuple[int, str]] = {}
+
+    @property
+    def decimal_mark(self) -> str:
+        """The one that the numbers read so far use."""
+        return "," if "," in self._marks or "," in self._doubts else "."
+
+    def __iter__(self) -> Iterator["Row"]:
+        lines = itertools.islice(read_lines(self.path), self.header_line, None)
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        line = self.header_line + 1
+        try:
+            for cells in reader:
+                row = Row(self, line, [cell.strip() for cell in cells])
+                line = self.header_line + reader.line_num + 1
+                if any(row.cells[len(self.titles) :]):
+                    raise row.error(
+                        f"{len(cells)} cells under {len(self.titles)} columns; "
+                        f"put quotes around a cell that holds {self.separator!r}"
+                    )
+                if any("\n" in cell and self.separator in cell for cell in cells[-1:]) and (
+                    len(cells) < len(self.titles) or cells[-1].count(self.separator) >= len(self.titles) - 1
+                ):
+                    raise row.error("a quote is opened and not closed")
+                comment = row.cells and row.cells[0].startswith("#") and sum(map(bool, row.cells)) < 3
+                if any(row.cells) and row.cells != self.titles and not comment:
+                    yield row
+        except csv.Error as error:
+            raise line_error(self.path, line, error) from None
+        for mark, (line, text) in self._doubts.items():
+            if self._marks and mark not in self._marks:
+                raise line_error(
+                    self.path, line, f"{text} is ambiguous; write numbers with no thousands separator"
+                )
+
+    def _find_header(self, is_header: Callable[[list[str]], bool], wanted: str) -> tuple[int, str, list[str]]:
+        with closing(read_lines(self.path)) as lines:
+            for number, line in enumerate(itertools.islice(lines, _LINES_ABOVE_HEADER), 1):
+                for separator in ",;\t|":
+                    try:
+                        titles = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                    except csv.Error:
+                        continue
+                    if is_header([column_key(title) for title in titles]):
+                        return number, separator, [title.strip() for title in titles]
+        raise MissingHeaderError(f"{self.path}, line 1: found no header row with {wanted}")
+
+    def _note_decimal_mark(self, text: str, line: int) -> None:
+        for mark in ".,":
+            if mark in text and mark not in self._marks:
+                if _MAYBE_THOUSANDS.fullmatch(text):
+                    self._doubts.setdefault(mark, (line, text))
+                elif text.rfind(mark) == max(text.rfind("."), text.rfind(",")):
+                    self._marks.add(mark)
+
+
+@dataclass(slots=True)
+class Row:
+    """One row. A column that the table lacks reads like a blank cell."""
+
+    table: Table
+    line: int
+    cells: list[str]
+
+    def error(self, problem: object) -> ValueError:
+        return line_error(self.table.path, self.line, problem)
+
+    def text(self, key: str, default: str | None = None) -> str:
+        """The cell; blank is an error unless there is a default."""
+        if key in self.table._repeated:
+            raise line_error(self.table.path, self.table.header_line, f"two columns are named {key}")
+        index = self.table.columns.get(key, len(self.cells))
+        text = (self.cells[index] if index < len(self.cells) else "") or default
+        if text is None:
+            raise self.error(f"{key} is empty")
+        return text
+
+    def number(self, key: str, default: float | None = None) -> float:
+        text = self.text(key, "")
+        self.table._note_decimal_mark(text, self.line)
+        try:
+            value = parse_number(text.removesuffix("°"))
+        except ValueError as error:
+            raise self.error(f"{key}: {error}") from None
+        if not math.isnan(value):
+            return value
+        if default is None:
+            raise self.error(f"{key} is empty")
+        return default
+
+    def flag(self, key: str, default: bool) -> bool:
+        text = self.text(key, "")
+        if text and text.lower() not in _FLAGS:
+            raise self.error(f"{key} must be 1 or 0, not {text[:40]!r}")
+        return _FLAGS.get(text.lower(), default)
+
+    def indices(self, key: str, count: int = MAX_POINTS) -> tuple[int, ...]:
+        """0-based point indices below ``count``, separated by spaces."""
+        text = self.text(key, "")
+        # pandas writes a lone index in a column with blanks as "36.0".
+        words = [word.removesuffix(".0") for word in re.split(r"[\s,;]+", text) if word]
+        if not all(word.isdecimal() and len(word) < 10 and int(word) < count for word in words):
+            raise self.error(f"{key} must list points from 0 to {count - 1}, with spaces, not {text[:40]!r}")
+        return tuple(map(int, words))
+
+    def visible(self, count: int) -> np.ndarray | None:
+        """(count,) bool from the ``hidden`` column, if there is one."""
+        if "hidden" not in self.table.columns:
+            return None
+        visible = np.ones(count, bool)
+        visible[list(self.indices("hidden", count))] = False
+        return visible
+
+
+def read_table(path: str | os.PathLike[str], required: Sequence[str]) -> Table:
+    """A table that has at least the ``required`` columns, given by key. Any other column is optional."""
+    nearest: set[str] = set()
+
+    def is_header(keys: list[str]) -> bool:
+        nonlocal nearest
+        nearest = max(nearest, set(required).intersection(keys), key=len)
+        return len(nearest) == len(required)
+
+    try:
+        return Table(path, is_header, f"the columns {', '.join(required)}")
+    except MissingHeaderError as error:
+        lacking = ", ".join(key for key in required if key not in nearest)
+        raise MissingHeaderError(f"{error}; it lacks {lacking}" if nearest else str(error)) from None
+
+
+def write_table(path: str | os.PathLike[str], rows: Iterable[Sequence[str]], separator: str = ",") -> None:
+    """Save rows, the header first, atomically."""
+    with atomic_write(path) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
+        csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
+
+
+def path_cell(name: str) -> str:
+    """A relative path that no spreadsheet takes for a formula, nor our reader for a comment."""
+    return f"./{name}" if name.startswith(("=", "+", "-", "@", "#", " ", "\t", "\r")) else name
+
+
+def hidden_cell(visible: np.ndarray | None) -> str:
+    """The inverse of ``Row.visible``."""
+    return "" if visible is None else " ".join(map(str, np.flatnonzero(~np.asarray(visible, bool))))
+
+
+@dataclass(frozen=True, slots=True)
+class SampleRow:
+    """One photo of a multi-view table. Angles are in degrees; ``hidden`` holds 0-based points."""
+
+    line: int
+    image: Path
+    landmarks: Path
+    identity: str
+    yaw: float
+    pitch: float = 0.0
+    pose: str | None = None
+    expression: str = "neutral"
+    illumination: str = "default"
+    usable: bool = True
+    hidden: tuple[int, ...] = ()
+
+
+def read_sample_table(path: str | os.PathLike[str]) -> list[SampleRow]:
+    """The table that a model is built from. Its files are not opened.
+
+    An optional column that is absent or blank takes ``SampleRow``'s default. A row with ``usable`` 0
+    may leave its files and its yaw blank; the yaw is then NaN.
+    """
+    table = read_table(path, ("image", "landmarks", "identity", "yaw"))
+    finder = FileFinder()
+    rows = []
+    for row in table:
+        usable = row.flag("usable", True)
+        image, landmarks = (
+            finder.locate(table.path.parent, row.text(key, None if usable else ""))
+            for key in ("image", "landmarks")
+        )
+        yaw, pitch = row.number("yaw", None if usable else math.nan), row.number("pitch", 0.0)
+        if abs(yaw) > 180 or abs(pitch) > 90:
+            raise row.error(f"yaw {yaw:g} and pitch {pitch:g} must be degrees within 180 and 90 of the front")
+        rows.append(
+            SampleRow(
+                line=row.line,
+                image=image,
+                landmarks=landmarks,
+                identity=row.text("identity"),
+                yaw=yaw,
+                pitch=pitch,
+                pose=row.text("pose", "") or None,
+                expression=row.text("expression", "neutral"),
+                illumination=row.text("illumination", "default"),
+                usable=usable,
+                hidden=row.indices("hidden"),
+            )
+        )
+    if not rows:
+        raise line_error(path, table.header_line, "the table has no rows below its header")
+    return rows
