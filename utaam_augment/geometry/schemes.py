@@ -71,7 +71,7 @@ class Scheme:
     ) -> None:
         n_points = _whole(n_points, 3, MAX_POINTS, "n_points")
         weights = _mixes(anchors, n_points, "anchors")
-        anchored = weights.any(axis=1)
+        anchored = np.count_nonzero(weights, axis=1) > 0
         _check_spread(weights[anchored] @ SKETCH_68)
         estimated = _mixes({} if estimates is None else estimates, n_points, "estimates")
         if (both := np.flatnonzero(anchored & estimated.any(axis=1))).size:

@@ -12,7 +12,7 @@ from typing import Any
 from . import coco, dlib_xml, folder, landmark_csv, wflw
 from .atomic import atomic_write
 from .face import Face
-from .images import image_size, is_image
+from .images import StatedSizeError, image_size, is_image
 from .paths import FileFinder, fold, is_hidden
 
 __all__ = ["FORMATS", "Annotations", "Face", "by_photo", "read_annotations", "write_annotations"]
@@ -119,8 +119,8 @@ def write_annotations(
     if isinstance(faces, Annotations):
         header = faces.header
         faces = faces.records if format == faces.format else faces.faces
-        if format in ("pts", "wflw"):
-            _check_size_can_be_dropped(faces)
+    if format in ("pts", "wflw"):
+        faces = map(_without_size, faces)
     if format == "pts":
         _write_folder(path, [face for face in faces if len(face.keypoints)])
     else:
@@ -187,10 +187,11 @@ def _read_file(path: Path, images: str | os.PathLike[str] | None) -> Annotations
 
 def _check_stated_size(image: Path, size: tuple[int, int]) -> None:
     try:
-        image_size(image)
-    except ValueError:
-        return  # A damaged image is the same error in every format, when it is read.
-    image_size(image, size)
+        image_size(image, size)
+    except StatedSizeError:
+        raise
+    except (ValueError, OSError):
+        pass  # A damaged image is the same error in every format, when it is read.
 
 
 def _image_folder(path: Path, names: Sequence[str], finder: FileFinder) -> Path:
@@ -206,13 +207,13 @@ def _image_folder(path: Path, names: Sequence[str], finder: FileFinder) -> Path:
     return max(candidates, key=lambda root: sum(os.path.isfile(finder.locate(root, name)) for name in tried))
 
 
-def _check_size_can_be_dropped(faces: Iterable[Face]) -> None:
-    for face in faces:
-        if face.size and face.size != image_size(face.image):
-            raise ValueError(
-                f"{face.image} was labelled without its EXIF rotation, which this format cannot say; "
-                "write dlib, coco or csv"
-            )
+def _without_size(face: Face) -> Face:
+    if face.size and face.size != image_size(face.image):
+        raise ValueError(
+            f"{face.image} was labelled without its EXIF rotation, which this format cannot say; "
+            "write dlib, coco or csv"
+        )
+    return replace(face, size=None)
 
 
 def _refuse_existing(paths: Iterable[Path]) -> None:

@@ -161,14 +161,12 @@ def _annotation(face: Face, entry: _Entry) -> dict[str, Any]:
     labelled = face.labelled
     if face.visible is not None:
         flags = np.where(face.visible, 2, 1)
+    elif entry.flags is not None and len(entry.flags) == len(labelled):
+        flags = entry.flags
     else:
-        flags = entry.flags if entry.flags is not None and len(entry.flags) == len(labelled) else 2
+        flags = np.full(len(labelled), 2)
     rows = zip(np.nan_to_num(face.keypoints), (labelled * np.maximum(flags, 1)).tolist(), strict=True)
     fields = dict(entry.annotation)
-    fields["keypoints"] = [value for point, flag in rows for value in (*_numbers(point), flag)]
-    if face.synthetic:
-        fields["synthetic"] = True
-
     extent, (left, top, right, bottom) = tight_box(face.keypoints), _numbers(face.any_box)
     width, height = round(right - left, 9), round(bottom - top, 9)
     from_box = {"bbox": [left, top, width, height], "area": round(width * height, 3)}
@@ -184,7 +182,10 @@ def _annotation(face: Face, entry: _Entry) -> dict[str, Any]:
         if not np.array_equal(np.array([x, y, x + width, y + height], np.float32), face.box):
             fields |= from_box
     fields["num_keypoints"] = int(labelled.sum())
-    return {"category_id": 1, "iscrowd": int(face.ignored)} | fields
+    fields["keypoints"] = [value for point, flag in rows for value in (*_numbers(point), flag)]
+    if face.synthetic:
+        fields["synthetic"] = True
+    return {"id": None, "image_id": None, "category_id": 1, "iscrowd": int(face.ignored)} | fields
 
 
 def _moved_crop(fields: dict[str, Any], before: np.ndarray, after: np.ndarray) -> dict[str, Any]:

@@ -57,8 +57,8 @@ def read(root: Path) -> tuple[list[Face], list[Path], list[Path]]:
                 except (ValueError, OSError):
                     continue  # Outside the folder that was asked for, it may be anybody's.
                 _add_boxes(faces, table)
-        for path in tables:
-            _add_boxes(faces, _box_table(path))
+        for own in tables:
+            _add_boxes(faces, _box_table(own))
     return faces, unlabelled, orphans
 
 

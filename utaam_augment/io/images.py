@@ -37,6 +37,10 @@ _UNDO = {
 }
 
 
+class StatedSizeError(ValueError):
+    """An annotation's image size fits the image neither as it is stored nor as it is shown."""
+
+
 def is_image(path: str | os.PathLike[str]) -> bool:
     """Whether the name ends like that of an image that we read."""
     return os.path.splitext(path)[1].lower() in IMAGE_SUFFIXES
@@ -95,6 +99,8 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
             raise ValueError(f"{path}: {too_large}") from error
         except UnidentifiedImageError as error:
             raise ValueError(f"{path} is not a JPEG, PNG, TIFF, BMP, WebP, GIF or PPM image") from error
+        except StatedSizeError as error:
+            raise StatedSizeError(f"{path}: {error}") from None
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from error
         except (OSError, SyntaxError, EOFError, TypeError, LookupError, struct.error) as error:
@@ -117,7 +123,7 @@ def _follows_stored(image: Image.Image, size: tuple[int, int] | None) -> bool:
         return False
     if tuple(size) == shown[::-1] and _orientation(image) in _UNDO:
         return True
-    raise ValueError(
+    raise StatedSizeError(
         f"the image is {shown[0]} x {shown[1]} pixels but its annotation says {size[0]} x {size[1]}; "
         "if it was resized or turned after labelling use the original, else correct the annotation"
     )
