@@ -114,7 +114,7 @@ def test_missing_and_unlabelled_images_are_counted_and_far_ones_can_be_named(fol
     write_annotations(root / "far" / f"f{suffix}", faces)
     path = (root / "far" / f"f{suffix}").rename(root / f"f{suffix}")
     (root / "far" / "b.jpg").unlink()
-    with pytest.raises(ValueError, match="2 labels without an image.*--images"):
+    with pytest.raises(ValueError, match=r"2 labels without an image.*--images"):
         read_annotations(path)
     found = read_annotations(path, images=root / "far")
     names = [[path.name for path in paths] for paths in (found.missing_images, found.unlabelled_images)]

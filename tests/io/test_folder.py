@@ -46,6 +46,12 @@ def test_errors_name_the_file(folder_with, texts, message):
         read_annotations(root)
 
 
+def test_boxes_for_files_that_are_not_there_are_reported_once(folder_with):
+    texts = {"a.pts": LEFT, "lost.pts": LEFT, "boxes.csv": HEADER + "lost.jpg,1,1,9,9\nold/a.jpg,1,1,9,9\n"}
+    root = folder_with("a.jpg", texts=texts)
+    assert read_annotations(root).missing_images == [root / "lost.pts", root / "old" / "a.jpg"]
+
+
 def test_a_folder_with_nothing_to_read(folder_with):
     root = folder_with("a.jpg", "b.jpg")
     with pytest.raises(ValueError, match="2 images without labels"):

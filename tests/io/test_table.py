@@ -64,6 +64,10 @@ def test_errors_name_the_row(tmp_path, old, new, message):
         rows_of(tmp_path, CLEAN.replace(old, new))
 
 
+def test_a_label_in_another_case_is_the_same_state(tmp_path):
+    assert rows_of(tmp_path, CLEAN + "c.jpg,c.pts,JOSÉ,-40,,Left\n")[-1].pose == "left"
+
+
 def test_a_missing_sample_needs_no_files(tmp_path):
     row = rows_of(tmp_path, CLEAN + ",,008,,,,0,\n")[-1]
     assert not row.usable and math.isnan(row.yaw)

@@ -42,7 +42,8 @@ class Annotations:
     unlabelled_images
         Images with no labelled face.
     missing_images
-        Labelled images that are not there; for a folder, the ``.pts`` files that have no image.
+        Labelled images that are not there; for a folder, the ``.pts`` files that have no image
+        and the files that its ``boxes.csv`` names in vain.
     records, header
         Every entry, the ignored ones included, and the rest of the file, for writing it again.
     """

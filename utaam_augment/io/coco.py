@@ -151,7 +151,7 @@ def _face(photo: Face, annotation: dict[str, Any], where: str) -> Face:
         keypoints=points,
         box=box,
         synthetic=bool(annotation.pop("synthetic", False)),
-        ignored=bool(annotation.get("iscrowd")),
+        ignored=bool(float(annotation.get("iscrowd") or 0)),
         source=where,
         extra=_Entry(photo.extra.image, annotation, tight_box(points), triples[:, 2].astype(np.uint8)),
     )

@@ -26,7 +26,7 @@ _FILE_COLUMNS = ("file", "image", "filename", "file_name")
 
 
 def read(root: Path) -> tuple[list[Face], list[Path], list[Path]]:
-    """The faces under ``root``, the images with no ``.pts`` file, and the ``.pts`` files with no image."""
+    """The faces under ``root``, the images with no ``.pts`` file, and the labels with no image."""
     faces: list[Face] = []
     unlabelled: list[Path] = []
     orphans: list[Path] = []
@@ -58,7 +58,13 @@ def read(root: Path) -> tuple[list[Face], list[Path], list[Path]]:
                     continue  # Outside the folder that was asked for, it may be anybody's.
                 _add_boxes(faces, table)
         for own in tables:
-            _add_boxes(faces, _box_table(own))
+            counted = {os.path.splitext(os.path.abspath(path))[0] for path in orphans}
+            strays = _add_boxes(faces, _box_table(own))
+            orphans += [
+                Path(name)
+                for name in strays
+                if os.path.splitext(name)[0] not in counted and not os.path.exists(name)
+            ]
     return faces, unlabelled, orphans
 
 
@@ -117,17 +123,19 @@ def _box_table(path: Path) -> Table:
     return Table(path, lambda keys: len(_box_keys(keys)) == 5, f"the columns file, {', '.join(_CORNERS)}")
 
 
-def _add_boxes(faces: list[Face], table: Table) -> None:
-    """Give each face its row, which names its ``.pts`` file or its image."""
+def _add_boxes(faces: list[Face], table: Table) -> list[str]:
+    """Give each face its row, which names its ``.pts`` file or its image. Returns the other rows' files."""
     file, *corners = _box_keys(table.keys)
     named: dict[str, list[int]] = {}
     for index, face in enumerate(faces):
         for path in (face.source, face.image):
             named.setdefault(fold(os.path.abspath(path)), []).append(index)
     best: dict[int, float] = {}
+    strays = []
     for row in table:
         name = os.path.abspath(os.path.join(table.path.parent, row.text(file).replace("\\", "/")))
         if not (candidates := named.get(fold(name))):
+            strays.append(name)
             continue
         box = _row_box(row, corners)
         # Where a photo has several faces or several rows, a box belongs to the face that it covers best.
@@ -136,6 +144,7 @@ def _add_boxes(faces: list[Face], table: Table) -> None:
             best[index], face = overlap, faces[index]
             visible, synthetic = row.visible(len(face.keypoints)), row.flag("synthetic", False)
             faces[index] = replace(face, box=box, visible=visible, synthetic=synthetic)
+    return list(dict.fromkeys(strays))
 
 
 def _row_box(row: Row, corners: Sequence[str]) -> np.ndarray | None:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 
 def fold(name: str) -> str:
-    """One spelling for the names that Windows or macOS takes for the same."""
-    return unicodedata.normalize("NFC", name).casefold()
+    """One spelling for names that differ only in letter case or Unicode form."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def is_hidden(name: str) -> bool:

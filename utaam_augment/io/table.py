@@ -15,7 +15,7 @@ import numpy as np
 
 from ..geometry.schemes import MAX_POINTS
 from .atomic import atomic_write
-from .paths import FileFinder
+from .paths import FileFinder, fold
 from .text import line_error, parse_number, read_lines
 
 _LINES_ABOVE_HEADER = 50
@@ -80,7 +80,8 @@ class Table:
         except csv.Error as error:
             raise line_error(self.path, line, error) from None
         for mark, (line, text) in self._doubts.items():
-            if self._marks and mark not in self._marks:
+            clashes = self._marks or len(self._doubts) > 1 or mark == self.separator
+            if clashes and mark not in self._marks:
                 raise line_error(
                     self.path, line, f"{text} is ambiguous; write numbers with no thousands separator"
                 )
@@ -217,10 +218,17 @@ def read_sample_table(path: str | os.PathLike[str]) -> list[SampleRow]:
     """The table that a model is built from. Its files are not opened.
 
     An optional column that is absent or blank takes ``SampleRow``'s default. A row with ``usable`` 0
-    may leave its files and its yaw blank; the yaw is then NaN.
+    may leave its files and its yaw blank; the yaw is then NaN. Labels that differ only in letter case
+    or spacing are one state, under its first spelling.
     """
     table = read_table(path, ("image", "landmarks", "identity", "yaw"))
     finder = FileFinder()
+    spellings: dict[tuple[str, str], str] = {}
+
+    def state(row: Row, key: str, default: str | None = None) -> str:
+        text = row.text(key, default)
+        return spellings.setdefault((key, " ".join(fold(text).rstrip(".").split())), text)
+
     rows = []
     for row in table:
         usable = row.flag("usable", True)
@@ -236,12 +244,12 @@ def read_sample_table(path: str | os.PathLike[str]) -> list[SampleRow]:
                 line=row.line,
                 image=image,
                 landmarks=landmarks,
-                identity=row.text("identity"),
+                identity=state(row, "identity"),
                 yaw=yaw,
                 pitch=pitch,
-                pose=row.text("pose", "") or None,
-                expression=row.text("expression", "neutral"),
-                illumination=row.text("illumination", "default"),
+                pose=state(row, "pose", "") or None,
+                expression=state(row, "expression", "neutral"),
+                illumination=state(row, "illumination", "default"),
                 usable=usable,
                 hidden=row.indices("hidden"),
             )
