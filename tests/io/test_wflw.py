@@ -28,10 +28,11 @@ def test_a_list_finds_its_images_where_wflw_unpacks_them(folder_with, text):
     assert (root / "WFLW_images" / "out.txt").read_text() == LINE
 
 
-def test_the_short_test_list_has_no_boxes(folder_with):
-    root = folder_with("a.jpg", texts={"test.txt": f"{COORDINATES} a.jpg\n"})
+@pytest.mark.parametrize("box", ["", "1 2 50.5 55 "])
+def test_short_lists_have_no_attributes_and_maybe_no_box(folder_with, box):
+    root = folder_with("a.jpg", texts={"test.txt": f"{COORDINATES} {box}a.jpg\n"})
     found = read_annotations(root)
-    assert found.faces[0].keypoints.shape == (98, 2) and found.faces[0].box is None
+    assert found.faces[0].keypoints.shape == (98, 2) and (found.faces[0].box is None) == (not box)
     write_annotations(root / "out.txt", found)
     assert (root / "out.txt").read_text() == (root / "test.txt").read_text()
 

@@ -14,9 +14,9 @@ from .text import format_number, is_number, line_error, parse_number, read_lines
 
 @dataclass(frozen=True, slots=True)
 class _Line:
-    """``attributes`` are pose, expression, illumination, make-up, occlusion and blur; None in short lists."""
+    """``attributes``: pose, expression, illumination, make-up, occlusion and blur; None if no box either."""
 
-    attributes: str | None = "0 0 0 0 0 0"
+    attributes: tuple[str, ...] | None = ("0",) * 6
     whole_box: bool = True
 
 
@@ -44,7 +44,7 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
             if extra.attributes is not None:
                 # WFLW's own boxes are whole numbers, and its users' loaders count on that.
                 box = np.rint(face.any_box) + 0 if extra.whole_box else face.any_box
-                words += [*map(format_number, box), extra.attributes]
+                words += [*map(format_number, box), *extra.attributes]
             name = relative_name(face.image, path.parent)
             words.append(f"./{name}" if is_number(name.split()[0]) else name)
             file.write(f"{' '.join(words)}\n".encode())
@@ -61,8 +61,12 @@ def _face(line: str, words: list[str], source: str) -> Face:
     if count % 2 or count < 6:
         raise ValueError(f"{count} numbers; WFLW has 196 coordinates, 4 for the box and 6 attributes")
     image = Path(line.split(maxsplit=count)[-1].strip())
-    if count != 206 and not (count >= 16 and {*words[count - 6 : count]} <= {"0", "1"}):
+    if count == 206 or (count >= 16 and {*words[count - 6 : count]} <= {"0", "1"}):
+        end = count - 10
+    elif count == 200:
+        end = 196
+    else:
         return Face(image, checked_points(numbers), source=source, extra=_Line(None))
-    corners = numbers[-10:-6]
-    extra = _Line(" ".join(words[count - 6 : count]), all(value.is_integer() for value in corners))
-    return Face(image, checked_points(numbers[:-10]), checked_box(corners), source=source, extra=extra)
+    corners = numbers[end : end + 4]
+    extra = _Line(tuple(words[end + 4 : count]), all(value.is_integer() for value in corners))
+    return Face(image, checked_points(numbers[:end]), checked_box(corners), source=source, extra=extra)

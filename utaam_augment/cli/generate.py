@@ -1,0 +1,72 @@
+"""Write virtual faces with their landmarks.
+
+It needs no photos and no network. Run the same command again to resume a stopped job.
+"""
+
+import argparse
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .options import add_job_arguments, whole_number
+
+if TYPE_CHECKING:
+    from .jobs import Task
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("out", metavar="OUT", type=Path, help="a new or empty folder")
+    parser.add_argument("--count", type=whole_number(1, 10**7), default=1000, help="faces (default: 1000)")
+    parser.add_argument("--size", type=int, default=256, help="side of the images, pixels (default: 256)")
+    parser.add_argument(
+        "--occluders",
+        type=float,
+        nargs="?",
+        const=0.3,
+        default=0.0,
+        metavar="SHARE",
+        help="cover part of this share of the faces (0.3 if no number follows; default: none)",
+    )
+    parser.add_argument("--backgrounds", type=Path, metavar="FOLDER", help="photos with no faces in them")
+    parser.add_argument(
+        "--format",
+        choices=("pts", "dlib", "coco", "wflw", "csv"),
+        default="pts",
+        help="of the labels (default: pts)",
+    )
+    parser.add_argument("--image-format", choices=("jpg", "png"), default="jpg", help="(default: jpg)")
+    add_job_arguments(parser, "absolute", "the model's own points")
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..io.annotations import FORMATS
+    from ..io.face import NO_POINTS, Face
+    from ..io.paths import walk
+    from ..synthesis.recipes import VirtualRecipe
+    from .jobs import Job, Task, check_outside, digest, run_job, shared_settings
+
+    options = {key: getattr(args, key) for key in ("size", "occluders")}
+    shared = {key: getattr(args, key) for key in ("model", "scheme", "yaw", "pitch")}
+    settings = {"command": "generate", "count": args.count, "image format": args.image_format}
+    settings |= {**options, **shared_settings(**shared), "set of backgrounds": None}
+    if args.backgrounds:
+        check_outside(args.out, args.backgrounds)
+        files = (folder / name for folder, names in walk(args.backgrounds) for name in names)
+        settings["set of backgrounds"] = digest(f"{file.name} {file.stat().st_size}" for file in files)
+    recipe = VirtualRecipe(backgrounds=args.backgrounds, **options, **shared)
+
+    def tasks() -> Iterator[Task]:
+        digits = max(6, len(str(args.count - 1)))
+        for index in range(args.count):
+            image = args.out / f"{index:0{digits}}.{args.image_format}"
+            yield Task(index, image, [Face(image, NO_POINTS)])
+
+    labels = f"faces{FORMATS[args.format]}"
+    job = Job(args.out, settings, tasks, partial(_paint, recipe), args.format, labels)
+    print(run_job(job, args.seed, args.workers))
+
+
+def _paint(recipe: Any, task: "Task", rng: Any) -> tuple[Any, list[Any]]:
+    sample = recipe(rng)
+    return sample["image"], [sample]

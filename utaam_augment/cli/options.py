@@ -1,0 +1,38 @@
+"""Arguments that ``generate`` and ``augment`` share."""
+
+import argparse
+from collections.abc import Callable
+
+
+def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and len(text) < 40 and lowest <= int(text) <= highest):
+            raise argparse.ArgumentTypeError(
+                f"give a whole number from {lowest} to {highest:,}, not {text!r}"
+            )
+        return int(text)
+
+    return parse
+
+
+def add_job_arguments(parser: argparse.ArgumentParser, angles: str, scheme: str) -> None:
+    parser.add_argument(
+        "--seed",
+        type=whole_number(0, 2**64 - 1),
+        help="makes the result repeatable (default: a new one, kept in OUT so that a stopped job resumes)",
+    )
+    parser.add_argument("--model", help="a model file or a pretrained name (default: the bundled model)")
+    parser.add_argument("--scheme", help=f"68, 51, 49, wflw, cofw, 5 or a JSON file (default: {scheme})")
+    for name in ("yaw", "pitch"):
+        parser.add_argument(
+            f"--{name}",
+            type=float,
+            nargs=2,
+            metavar=("MIN", "MAX"),
+            help=f"range of {angles} {name}, degrees",
+        )
+    parser.add_argument(
+        "--workers",
+        type=whole_number(1, 1024),
+        help="processes; the result does not depend on it (default: one per core)",
+    )

@@ -1,0 +1,90 @@
+"""Map a function over a stream of inputs on several processes, with little held in memory."""
+
+import itertools
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+
+_function: Callable[[Any], Any]
+
+
+def core_count() -> int:
+    """The cores that this process may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # ProcessPoolExecutor takes no more there.
+    return min(cores, 61) if sys.platform == "win32" else cores
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """A sum split over threads rounds differently with their number, and the bytes written must not."""
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        cv2.setNumThreads(before)
+
+
+def map_unordered(
+    function: Callable[[_In], _Out], inputs: Iterable[_In], workers: int
+) -> Generator[_Out, None, None]:
+    """Results as they finish. ``function`` is pickled once per worker; one worker means this process."""
+    if workers == 1:
+        with one_thread():
+            yield from map(function, inputs)
+        return
+    inputs = iter(inputs)
+    # Spawned, a worker inherits neither the parent's annotations nor its threads and locks.
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start, (function,))
+    try:
+        running: set[Future[_Out]] = set()
+        while True:
+            running |= {
+                pool.submit(_call, item) for item in itertools.islice(inputs, 2 * workers - len(running))
+            }
+            if not running:
+                return
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            for future in done:
+                yield future.result()
+    except BrokenProcessPool as error:
+        raise OSError(
+            "a worker was killed, perhaps for lack of memory; run the command again with fewer --workers"
+        ) from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start(function: Callable[[Any], Any]) -> None:
+    global _function
+    _function = function
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    cv2.setNumThreads(1)
+    threadpool_limits(1)
+
+
+def _end_with_parent() -> None:
+    """A pool's workers would otherwise outlive a killed parent for good."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _call(item: Any) -> Any:
+    return _function(item)

@@ -1,0 +1,52 @@
+"""The face boxes of photos that need not be labelled: what a detector is run on."""
+
+import errno
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from . import folder
+from .annotations import _read_file, _read_folder
+from .face import NO_POINTS, Face
+from .paths import FileFinder, walk
+from .table import MissingHeaderError
+
+
+def read_boxes(path: str | os.PathLike[str], images: str | os.PathLike[str] | None = None) -> list[Face]:
+    """Every face that has a box, or points to put one around, with or without its image.
+
+    ``path`` is what ``read_annotations`` takes, or a table like ``boxes.csv``, or a folder that holds such
+    tables and no ``.pts`` file.
+    """
+    path = Path(path).expanduser().absolute()
+    if not path.exists():
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    if path.is_dir():
+        records = _read_folder(path, images).records
+        tables = [place / name for place, names in walk(path) for name in names if name.lower() == folder.BOXES]
+        boxed = {face.image for face in records}
+        records += [face for table in tables for face in _read_table(table, images) if face.image not in boxed]
+    else:
+        try:
+            records = _read_file(path, images).records
+        except MissingHeaderError:
+            records = _read_table(path, images)
+    faces = [face for face in records if face.box is not None or face.labelled.any()]
+    # A face that has points and is ignored was marked so by its file.
+    return [replace(face, box=face.any_box) for face in faces if not (face.ignored and face.labelled.any())]
+
+
+def _read_table(path: Path, images: str | os.PathLike[str] | None) -> list[Face]:
+    table, finder = folder._box_table(path), FileFinder()
+    file, *corners = folder._box_keys(table.keys)
+    root = path.parent if images is None else Path(images).expanduser().absolute()
+    rows = (row for row in table if not row.text(file).lower().endswith(".pts"))
+    return [
+        Face(
+            finder.locate(root, row.text(file)),
+            NO_POINTS,
+            folder._row_box(row, corners),
+            source=f"{path}, line {row.line}",
+        )
+        for row in rows
+    ]
