@@ -1,0 +1,120 @@
+"""The PCA-based models: AAM, Fast-SIC and the view-based AAM (paper, III-A and V-B)."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ..regression.result import FitResult
+from ..sample import Samples
+from .frame import ReferenceFrame
+from .patches import Patch, TrainingFaces, state_index
+from .solver import Level, Solver
+from .subspaces import Subspace, align_at_size, shape_subspace
+
+
+@dataclass(eq=False, kw_only=True)
+class AAM:
+    """One PCA of shapes and one of grey textures, fitted by forward-additive Gauss-Newton.
+
+    A result's parameters are ``similarity`` (2 x 3), the ``shape`` and ``texture`` weights of the
+    finest level, and ``residual``, the share of the texture's variance that the model leaves.
+
+    Parameters
+    ----------
+    widths
+        The pyramid: the box's longer side at each level, in pixels, coarse to fine.
+    shape_components
+        How many shape directions each level has, besides the similarity's four.
+    texture_components
+        How many texture directions every level has.
+    iterations
+        The most per level. With ``stop_early``, a level ends once the points move by 0.02 px.
+    shape_prior, texture_prior
+        The weights of Gaussian priors on the parameters. At 0 the cost is the paper's eq. 3.
+    """
+
+    widths: tuple[int, ...] = (20, 36, 64)
+    shape_components: tuple[int, ...] = (3, 8, 20)
+    texture_components: int = 100
+    iterations: int = 10
+    shape_prior: float = 0.3
+    texture_prior: float = 1.0
+    stop_early: bool = True
+    _models: list[tuple[list[Level], np.ndarray]] = field(default_factory=list, init=False, repr=False)
+
+    _required: ClassVar[tuple[str, ...]] = ()
+    _inverse: ClassVar[bool] = False
+
+    def fit(self, samples: Samples) -> Self:
+        """Learn from any sequence of samples. Their boxes should be like those that `predict` will get."""
+        if len(self.widths) != len(self.shape_components) or not self.widths:
+            raise ValueError("widths and shape_components must each have one entry per level")
+        if min(*self.widths, *self.shape_components, self.texture_components, self.iterations) < 1:
+            raise ValueError("widths, components and iterations must be at least 1")
+        faces = TrainingFaces(samples, max(self.widths), self._required)
+        self._learn(faces)
+        self.labels = faces.labels
+        return self
+
+    def predict(self, image: Any, box: Any) -> FitResult:
+        """Fit the face in ``box`` (x_min, y_min, x_max, y_max), from the mean shape."""
+        patch = self._patch(image, box)
+        return self._solve(patch, *self._models[0])
+
+    def _learn(self, faces: TrainingFaces) -> None:
+        self._models = [self._pyramid(faces, np.arange(len(faces.shapes)))]
+
+    def _pyramid(self, faces: TrainingFaces, chosen: np.ndarray) -> tuple[list[Level], np.ndarray]:
+        """The levels learnt from some of the faces, and their mean shape in the box."""
+        shapes, patches = faces.shapes[chosen], [faces.patches[index] for index in chosen]
+        levels = []
+        for width, model in zip(self.widths, self._shape_models(faces, align_at_size(shapes)), strict=True):
+            frame = ReferenceFrame(model.mean.reshape(-1, 2), width)
+            levels.append(
+                Level(frame, model, Subspace.pca(frame.textures(patches, shapes), self.texture_components))
+            )
+        return levels, shapes.mean(axis=0)
+
+    def _shape_models(self, faces: TrainingFaces, aligned: np.ndarray) -> list[Subspace]:
+        return [shape_subspace(aligned, rank) for rank in self.shape_components]
+
+    def _patch(self, image: Any, box: Any) -> Patch:
+        if not hasattr(self, "labels"):
+            raise ValueError(f"this {type(self).__name__} has not been trained: call fit first")
+        return Patch(image, box, max(self.widths))
+
+    def _solve(self, patch: Patch, levels: list[Level], start: np.ndarray) -> FitResult:
+        solver = Solver(self.iterations, self.shape_prior, self.texture_prior, self._inverse, self.stop_early)
+        return solver.solve(levels, patch, start)
+
+
+@dataclass(eq=False, kw_only=True)
+class FastSIC(AAM):
+    """The `AAM`, fitted by the fast simultaneous inverse compositional algorithm."""
+
+    _inverse: ClassVar[bool] = True
+
+
+@dataclass(eq=False, kw_only=True)
+class ViewBasedAAM(AAM):
+    """An `AAM` for each ``pose`` that the samples name, each in the frame of its own mean shape.
+
+    A result also has ``pose``: a 1 at the chosen view's place in ``labels["pose"]``.
+    """
+
+    _required: ClassVar[tuple[str, ...]] = ("pose",)
+
+    def predict(self, image: Any, box: Any, pose: Any = None) -> FitResult:
+        """Fit the model of ``pose``; without it, fit every view's and keep the one that leaves least."""
+        patch = self._patch(image, box)
+        poses = self.labels["pose"]
+        results = []
+        for view in range(len(poses)) if pose is None else [state_index(poses, "pose", pose)]:
+            results.append(self._solve(patch, *self._models[view]))
+            results[-1].parameters["pose"] = np.eye(len(poses))[view]
+        return min(results, key=lambda result: float(result.parameters["residual"]))
+
+    def _learn(self, faces: TrainingFaces) -> None:
+        views = range(len(faces.labels["pose"]))
+        self._models = [self._pyramid(faces, np.flatnonzero(faces.states["pose"] == view)) for view in views]

@@ -1,0 +1,77 @@
+"""The reference frame in which an AAM compares shape-free textures."""
+
+import cv2
+import numpy as np
+
+from ..geometry.warp import areas, pixel_map, planes, rasterize, triangulate, warp
+from .patches import Patch, level_pixels
+
+
+class ReferenceFrame:
+    """The P pixels inside the Delaunay mesh of a shape, drawn at ``width`` pixels to the box's side."""
+
+    def __init__(self, shape: np.ndarray, width: int) -> None:
+        self.width = width
+        self.points = (shape - shape.min(axis=0)) * width + 1
+        self.triangles = triangulate(self.points)
+        columns, rows = np.ceil(self.points.max(axis=0)).astype(int) + 2
+        self._index = rasterize(self.points, self.triangles, np.arange(len(self.triangles)), rows, columns)
+        self._inside = self._index >= 0
+        self._pixels = np.flatnonzero(self._inside)
+        if len(self._pixels) < 16:
+            raise ValueError("the faces fill too little of their boxes to compare textures")
+        # Each pixel is a fixed mix of the vertices, which is the derivative of the warp.
+        mixes = planes(self.points, np.eye(len(shape)), self.triangles)[self._index[self._inside]]
+        y, x = np.nonzero(self._inside)
+        self.mixes = (mixes[..., 0] * x[:, None] + mixes[..., 1] * y[:, None] + mixes[..., 2]).astype(
+            np.float32
+        )
+        self._neighbours = self._find_neighbours(y, x)
+        touching = np.zeros((len(shape), len(self.triangles)))
+        touching[self.triangles.T, np.arange(len(self.triangles))] = areas(self.points, self.triangles)
+        self._touching = touching / touching.sum(axis=1, keepdims=True).clip(min=1e-9)
+
+    def sample(self, level: np.ndarray, shape: np.ndarray) -> np.ndarray:
+        """(P,) or (P, C): a pyramid level's values inside ``shape``, which is in box coordinates."""
+        affine = planes(self.points, level_pixels(shape, self.width), self.triangles)
+        where = pixel_map(self._index, affine, False)
+        warped = cv2.remap(level, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return warped.reshape(self._index.size, *level.shape[2:]).take(self._pixels, axis=0)
+
+    def textures(self, patches: list[Patch], shapes: np.ndarray) -> np.ndarray:
+        """(M, P) shape-free textures, each of mean 0 and variance 1."""
+        pairs = zip(patches, shapes, strict=True)
+        return np.stack([normalise(self.sample(patch.level(self.width), shape))[0] for patch, shape in pairs])
+
+    def gradient(self, texture: np.ndarray) -> np.ndarray:
+        """(2, P): a texture's slope along x and y per box side, one-sided at the mesh's edge."""
+        after, before, step = self._neighbours
+        return (texture[after] - texture[before]) * step
+
+    def vertex_jacobians(self, shape: np.ndarray) -> np.ndarray:
+        """(N, 2, 2): the warp's derivative at each vertex, averaged over its triangles by area."""
+        linear = planes(self.points, shape * self.width, self.triangles)[..., :2]
+        return (self._touching @ linear.reshape(-1, 4)).reshape(-1, 2, 2)
+
+    def draw(self, texture: np.ndarray, points: np.ndarray, image_shape: tuple[int, int]) -> np.ndarray:
+        """(H, W, 3) uint8: grey levels warped from this frame onto ``points``, on black."""
+        picture = np.full(self._index.shape, texture.mean(), np.float32)
+        picture[self._inside] = texture
+        grey = picture.clip(0, 255).round().astype(np.uint8)
+        return cv2.cvtColor(warp(grey, self.points, points, self.triangles, image_shape), cv2.COLOR_GRAY2RGB)
+
+    def _find_neighbours(self, y: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        own, number = np.arange(len(x)), np.full(self._index.shape, -1)
+        number[y, x] = own
+        after = np.stack([number[y, x + 1], number[y + 1, x]])
+        before = np.stack([number[y, x - 1], number[y - 1, x]])
+        step = self.width / ((after >= 0) * 1.0 + (before >= 0)).clip(min=1)
+        return np.where(after < 0, own, after), np.where(before < 0, own, before), step.astype(np.float32)
+
+
+def normalise(texture: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """The texture at mean 0 and variance 1, and the brightness and contrast that were taken out."""
+    brightness = float(texture.mean())
+    centred = texture - brightness
+    contrast = float(np.sqrt(centred @ centred / len(centred))) + 1e-3
+    return centred / contrast, brightness, contrast

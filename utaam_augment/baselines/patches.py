@@ -1,0 +1,92 @@
+"""Faces in box coordinates: the origin at the box's centre, its side as the unit."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ..geometry.similarity import invert, similarity, transform_points
+from ..sample import Samples, as_rgb, as_sample
+
+MODES = ("identity", "pose", "illumination", "expression")
+
+
+class Patch:
+    """The grey pixels of a square twice the size of a box, whose side becomes ``width`` pixels."""
+
+    def __init__(self, image: Any, box: Any, width: int) -> None:
+        image, corners = as_rgb(image), np.asarray(box, np.float64).reshape(-1, 2)
+        if corners.shape != (2, 2) or not (np.isfinite(corners).all() and (corners[1] > corners[0]).all()):
+            raise ValueError(f"a box is x_min, y_min, x_max, y_max, with some width and height, not {box}")
+        side = float((corners[1] - corners[0]).max())
+        self.image_shape = image.shape[:2]
+        self.to_image = similarity(side, 0, corners.mean(axis=0))
+        # Sampling finely and then averaging keeps a large face from aliasing.
+        fine = width * int(np.clip(np.ceil(side / width), 1, 8))
+        matrix = similarity(side / fine, 0, corners.mean(axis=0) + side * (0.5 / fine - 1))
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        pixels = cv2.warpAffine(image, matrix, (2 * fine,) * 2, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        self.grey = cv2.resize(
+            cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (2 * width,) * 2, interpolation=cv2.INTER_AREA
+        )
+
+    def level(self, width: int) -> np.ndarray:
+        """(2 width, 2 width) float32: one smoothed level of the pyramid."""
+        grey = cv2.resize(self.grey.astype(np.float32), (2 * width,) * 2, interpolation=cv2.INTER_AREA)
+        return cv2.GaussianBlur(grey, (5, 5), 0.7)
+
+
+def level_pixels(points: np.ndarray, width: int) -> np.ndarray:
+    """Where points in box coordinates lie on ``Patch.level(width)``."""
+    return (points + 1) * width - 0.5
+
+
+class TrainingFaces:
+    """Samples read once, as patches, (M, N, 2) shapes in box coordinates and the states that they name.
+
+    ``labels[mode]`` lists a mode's states, and ``states[mode]`` indexes it for each face. A mode that
+    no sample names has the one state None.
+    """
+
+    def __init__(self, samples: Samples, width: int, required: Sequence[str] = ()) -> None:
+        self.patches: list[Patch] = []
+        shapes: list[np.ndarray] = []
+        indices: dict[str, dict[Any, int]] = {mode: {} for mode in MODES}
+        states = []
+        for number in range(len(samples)):
+            item = samples[number]
+            sample, named = as_sample(item), item if isinstance(item, Mapping) else {}
+            points = sample["keypoints"]
+            if absent := [mode for mode in required if mode not in named]:
+                raise ValueError(f"sample {number} has no {absent[0]!r}, which this model is organised by")
+            if shapes and len(points) != len(shapes[0]):
+                raise ValueError(
+                    f"sample {number} has {len(points)} points, but the first has {len(shapes[0])}"
+                )
+            if not np.isfinite(points).all():
+                raise ValueError(f"sample {number} has an unlabelled point; an AAM needs them all")
+            self.patches.append(Patch(sample["image"], sample["box"], width))
+            shapes.append(transform_points(invert(self.patches[-1].to_image), points))
+            states.append([indices[m].setdefault(named.get(m), len(indices[m])) for m in MODES])
+        if len(shapes) < 2:
+            raise ValueError(f"an AAM needs at least 2 faces, not {len(shapes)}")
+        self.shapes = np.stack(shapes)
+        self.labels = {mode: list(indices[mode]) for mode in MODES}
+        self.states = dict(zip(MODES, np.transpose(states), strict=True))
+
+    def grid(self, values: np.ndarray, modes: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Each face's ``values``, flattened and averaged into the cells of these modes, and which have any."""
+        sizes = [len(self.labels[mode]) for mode in modes]
+        cells = tuple(self.states[mode] for mode in modes)
+        sums, counts = np.zeros((*sizes, values[0].size), values.dtype), np.zeros(sizes, values.dtype)
+        np.add.at(sums, cells, values.reshape(len(values), -1))
+        np.add.at(counts, cells, 1)
+        return sums / counts.clip(min=1)[..., None], counts > 0
+
+
+def state_index(labels: list[Any], mode: str, state: Any) -> int:
+    """The place of a state that the caller gave among those seen in training."""
+    if state not in labels:
+        raise ValueError(f"no training face had the {mode} {state!r}; they had {labels}")
+    return labels.index(state)
