@@ -14,8 +14,6 @@ from .initialisation import STARTS, initialise, prepare
 from .m2sa import m2sa
 from .span import SampleSpan
 
-__all__ = ["METHODS", "STARTS", "Completion", "complete", "complete_and_report", "initialise"]
-
 METHODS = ("m2sa", "cp-wopt")
 
 _HELD_OUT = 0.15
@@ -32,6 +30,14 @@ class Completion:
     settings: dict[str, Any]
     error_ratio: float
     """RMS error on the held-out samples (their leading directions), over that of the first guess."""
+
+
+def check_choices(method: str, start: str) -> None:
+    """Refuse an unknown method or start."""
+    if method not in METHODS:
+        raise ValueError(f"the completion must be one of {METHODS}, not {method!r}")
+    if start not in STARTS:
+        raise ValueError(f"start must be one of {STARTS}, not {start!r}")
 
 
 def complete(
@@ -72,14 +78,11 @@ def complete_and_report(
     overwrite: bool = False,
 ) -> tuple[np.ndarray, Completion | None]:
     """`complete`, and what it chose: None if nothing was missing or too little is there to learn from."""
-    if method not in METHODS:
-        raise ValueError(f"the completion must be one of {METHODS}, not {method!r}")
-    if start not in STARTS:
-        raise ValueError(f"start must be one of {STARTS}, not {start!r}")
+    check_choices(method, start)
     out, rng = prepare(tensor, observed, overwrite), np.random.default_rng(seed)
     if observed.all():
         return out, None
-    with tqdm(desc=f"Completing by {method}", unit=" fits", disable=not progress) as bar:
+    with tqdm(desc=f"completing by {method}", unit=" fits", disable=not progress) as bar:
         span = SampleSpan(out.reshape(observed.size, -1), observed.ravel(), rng)
         if observed.sum() < 4 or not span.scores.size:
             return initialise(out, observed, start, rng, overwrite=True), None

@@ -1,0 +1,71 @@
+"""Build a model from a table of your own multi-view photos."""
+
+import argparse
+import os
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "table",
+        type=Path,
+        metavar="SAMPLES.csv",
+        help="columns: image, landmarks, identity, yaw; "
+        "optionally pitch, pose, expression, illumination, usable, hidden",
+    )
+    parser.add_argument("output", type=Path, metavar="MODEL.npz")
+    parser.add_argument(
+        "--completion", choices=("m2sa", "cp-wopt"), default="m2sa", help="what fills the gaps"
+    )
+    parser.add_argument("--start", choices=("paper", "random"), default="paper", help="its first guess")
+    parser.add_argument("--scheme", help="a built-in name or a JSON file (default: told from the photos)")
+    parser.add_argument(
+        "--mirror", type=_indices, metavar="I,J,...", help="each point's twin in a mirror, from 0"
+    )
+    parser.add_argument(
+        "--resolution", type=int, help="the texture's side, a multiple of 32 (default: up to 256)"
+    )
+    parser.add_argument(
+        "--rank",
+        type=_rank,
+        action="append",
+        default=[],
+        metavar="MODE=N",
+        help="the most that identity, pose, illumination or expression keeps; may be repeated",
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--overwrite", action="store_true", help="replace MODEL.npz if it exists")
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..model.build import Builder
+
+    output: Path = args.output
+    if output.suffix.lower() != ".npz" or output.is_dir():
+        raise ValueError(f"{output}: the model must be a file whose name ends in .npz")
+    if output.exists() and not args.overwrite:
+        raise ValueError(f"{output} exists: choose another name, or pass --overwrite")
+    folder = next(parent for parent in output.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise ValueError(f"cannot write {output}: {folder} is not a folder that you may write to")
+    settings = {
+        name: getattr(args, name) for name in ("completion", "start", "scheme", "mirror", "resolution")
+    }
+    model, report = Builder(**settings, ranks=dict(args.rank), seed=args.seed).build(args.table)
+    print(report)
+    model.save(output)
+    print(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")
+
+
+def _indices(text: str) -> list[int]:
+    words = text.replace(",", " ").split()
+    if not all(word.isdecimal() for word in words):
+        raise argparse.ArgumentTypeError("give point numbers, separated by commas")
+    return [int(word) for word in words]
+
+
+def _rank(text: str) -> tuple[str, int]:
+    mode, _, rank = text.partition("=")
+    if not rank.isdecimal():
+        raise argparse.ArgumentTypeError("give a mode and a number, such as identity=40")
+    return mode.lower(), int(rank)
