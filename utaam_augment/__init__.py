@@ -16,7 +16,8 @@ _HOMES = {
     "model.pose": ["estimate_pose"],
     "model.build": ["build_model"],
     "synthesis.repose": ["repose"],
-    "regression.detectors": ["CCR", "SDM", "load_detector"],
+    "regression.detectors": ["CCR", "SDM"],
+    "regression.detector": ["load_detector"],
     "regression.fitter": ["CascadedFitter"],
     "transforms": [
         "CropFace",

@@ -134,21 +134,31 @@ def warp(
 
 
 @njit(cache=True, fastmath=True)
-def soften_seams(image: np.ndarray, index: np.ndarray, coordinates: np.ndarray, jump: float) -> None:
-    """Anti-alias an (H, W, C) warp in place, where one surface passes in front of another.
+def soften_seams(image: np.ndarray, coordinates: np.ndarray, jump: float) -> None:
+    """Anti-alias an (H, W, C) warp in place, where one surface passes behind another or is seen edge-on.
 
     A seam lies between two neighbours whose source ``coordinates`` are more than ``jump`` apart.
     """
     height, width, channels = image.shape
+    rows, limit = coordinates.reshape(height, 2 * width), np.float32(jump)
+    marks = np.zeros((2 * width + 7) // 8 * 8, np.uint8)
+    words = marks.view(np.uint64)
     for y in range(height):
-        for x in range(width):
-            t = index[y, x]
-            for v, u in (y, min(x + 1, width - 1)), (min(y + 1, height - 1), x):
-                if index[v, u] == t:
+        for down in range(2 if y + 1 < height else 1):
+            here, there = rows[y], rows[y + 1] if down else rows[y, 2:]
+            marks[len(there) :] = 0
+            for i in range(len(there)):
+                marks[i] = abs(there[i] - here[i]) > limit
+            # Seams are rare: pass over four pixels at a time.
+            for word in range(len(words)):
+                if words[word] == 0:
                     continue
-                across = abs(coordinates[v, u, 0] - coordinates[y, x, 0])
-                if max(across, abs(coordinates[v, u, 1] - coordinates[y, x, 1])) > jump:
-                    for c in range(channels):
-                        here, there = np.float32(image[y, x, c]), np.float32(image[v, u, c])
-                        image[y, x, c] = here + 0.3125 * (there - here)
-                        image[v, u, c] = there + 0.3125 * (here - there)
+                for x in range(4 * word, 4 * word + 4):
+                    if marks[2 * x] or marks[2 * x + 1]:
+                        for c in range(channels):
+                            one, other = (
+                                np.float32(image[y, x, c]),
+                                np.float32(image[y + down, x + 1 - down, c]),
+                            )
+                            image[y, x, c] = one + 0.3125 * (other - one)
+                            image[y + down, x + 1 - down, c] = other + 0.3125 * (one - other)

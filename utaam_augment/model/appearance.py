@@ -28,6 +28,10 @@ class Appearance:
         self._mask = pack_mask(self.face_mask)
         self._runs = np.flatnonzero(np.diff(self._mask > 0, prepend=False, append=False)).reshape(-1, 2)
 
+    def prepare(self) -> None:
+        """Unpack the textures now, so that workers forked later share them."""
+        _ = self._skin
+
     @cached_property
     def slices(self) -> np.ndarray:
         return self.model.texture.slices.reshape(-1, len(self._mask))

@@ -72,6 +72,9 @@ class ShapeFitter:
             [[0, 0, 0, 0, 1e-7, (noise / _PITCH_SPREAD) ** 2], (noise / spreads) ** 2]
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return shape_fitter, (self.model, self.points.scheme)
+
     def fit(self, points: np.ndarray, rigid: bool = False) -> ShapeFit:
         """Fit (n, 2) points, of which some may be NaN. With ``rigid``, the identity stays the mean."""
         self.points.check_count(len(points))
@@ -86,6 +89,11 @@ class ShapeFitter:
             raise UnfittableShape("the keypoints do not form a face in this scheme")
         mirrored = bool(placement[0, 0] * placement[1, 1] < placement[0, 1] * placement[1, 0])
         return ShapeFit(placement, float(state[4]), float(state[5]), state[6:], mirrored, error)
+
+    def labels(self, fit: ShapeFit) -> np.ndarray:
+        """The fitted face's (n, 2) points in the model's frame."""
+        vertices, hidden = self.shapes.at(fit.yaw, fit.pitch, fit.coefficients)
+        return self.points.weights @ mesh_landmarks(vertices, self.model.mesh.edges, hidden, fit.yaw)
 
 
 def shape_fitter(model: ModelLike, scheme: SchemeLike) -> ShapeFitter:

@@ -49,6 +49,12 @@ def check_size(size: int) -> None:
         raise ValueError(f"size must be a whole number of pixels from 8 to {MAX_SIZE}, not {size!r}")
 
 
+def check_margin(margin: float) -> float:
+    if not 0 <= margin <= 10:
+        raise ValueError(f"margin must be from 0 to 10, not {margin!r}")
+    return margin
+
+
 def framing(points: np.ndarray, size: int, roll: float = 0.0, margin: float = 0.3) -> np.ndarray:
     """The similarity that rolls points and centres them in a square image, with ``margin`` on each side."""
     matrix = similarity(1.0, roll)
@@ -95,10 +101,10 @@ class Renderer:
         placement: np.ndarray,
         shape: tuple[int, int],
         face_only: bool = False,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The head as an RGBA image of ``shape``, moved there by the 2 x 3 ``placement``.
 
-        Also returns the triangle and the texel of each pixel. With ``face_only``, alpha fades out at the jaw.
+        Also returns the texel of each pixel. With ``face_only``, alpha fades out at the jaw.
         """
         mesh = self.model.mesh
         unit = np.hypot(placement[0, 0], placement[1, 0])
@@ -116,21 +122,22 @@ class Renderer:
             opened = min(0.45 * amount, lip_gap(head.vertices))
             teeth = (1.0, 0.75, 0.4)[face.texture_identity.argmax() % 3]
             paint_mouth(layer, index, mesh.triangles, pixels, unit, opened, teeth)
-        return layer, index, coordinates
+        return layer, coordinates
 
     def draw(self, face: FaceWeights, head: Head, placement: np.ndarray, canvas: np.ndarray) -> None:
         """Draw the head over an (H, W, 3) uint8 ``canvas``, in place."""
-        layer, index, coordinates = self.layer(face, head, placement, canvas.shape[:2])
+        layer, coordinates = self.layer(face, head, placement, canvas.shape[:2])
         _over(layer.reshape(-1), canvas.reshape(-1))
-        soften_seams(canvas, index, coordinates, 6.0)
+        soften_seams(canvas, coordinates, 3.0 * max(1.0, self._texels_per_unit / np.hypot(*placement[:, 0])))
 
     def portrait(
         self, face: FaceWeights, size: int, roll: float = 0.0, margin: float = 0.3, scheme: SchemeLike = None
     ) -> Sample:
         """The face as a sample, centred on plain grey."""
         check_size(size)
-        if not (np.isfinite(roll) and 0 <= margin <= 10):
-            raise ValueError("roll must be finite, and margin from 0 to 10")
+        check_margin(margin)
+        if not np.isfinite(roll):
+            raise ValueError(f"roll must be a number of degrees, not {roll!r}")
         head = self.head(face)
         points, visible = head.labels(point_map(self.model, scheme))
         placement = framing(head.points, size, roll, margin)

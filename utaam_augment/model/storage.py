@@ -48,11 +48,14 @@ def save_model(model: UTAAM, path: str | os.PathLike[str]) -> None:
         arrays |= {f"{name}_mean": tensor.mean, f"{name}_views": tensor.views.angles}
         arrays |= {f"{name}_factor_{mode}": factor for mode, factor in enumerate(tensor.factors)}
     write_archive(path, "model", FORMAT_VERSION, meta, {k: v for k, v in arrays.items() if v is not None})
+    model.derived["path"] = os.path.abspath(path)
 
 
 def load_model(path: str | os.PathLike[str]) -> UTAAM:
     """Open a saved model. No code runs from the file; a damaged one raises a ValueError that names it."""
-    return read_archive(path, "model", FORMAT_VERSION, _from_arrays)
+    model = read_archive(path, "model", FORMAT_VERSION, _from_arrays)
+    model.derived["path"] = os.path.abspath(path)
+    return model
 
 
 def load_pretrained(name: str = PRETRAINED[0]) -> UTAAM:
@@ -82,6 +85,14 @@ def resolve_model(model: ModelLike) -> UTAAM:
 @lru_cache(maxsize=4)
 def _load_shared(path: str, *_stamp: int) -> UTAAM:
     return load_model(path)
+
+
+def model_name(model: UTAAM) -> str:
+    """The pretrained name or the path that `resolve_model` finds this model under."""
+    name = model.derived.get("pretrained") or model.derived.get("path")
+    if name is None:
+        raise ValueError("a saved pipeline names its model's file: call model.save(path) first")
+    return name
 
 
 def pickled(model: UTAAM) -> tuple[Any, ...]:

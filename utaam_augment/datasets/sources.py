@@ -1,0 +1,194 @@
+"""Real, virtual and re-posed faces."""
+
+import copy
+import os
+import warnings
+
+import numpy as np
+
+from ..geometry.schemes import SchemeLike, check_count, resolve_scheme, scheme_for_count
+from ..io.annotations import read_annotations
+from ..io.images import read_image
+from ..model.pose import shape_fitter
+from ..model.storage import ModelLike
+from ..model.weights import Range
+from ..sample import Sample, Samples, make_sample
+from ..synthesis.draws import MAX_YAW
+from ..synthesis.labelling import spaced_labels
+from ..synthesis.photo import self_occluded
+from ..synthesis.recipes import EXPRESSION, LIGHTING, OCCLUDERS, ReposeRecipe, VirtualRecipe
+from ..synthesis.scene import Backgrounds
+from .base import FaceDataset, Transform, fetch, scheme_of
+
+
+class LandmarkDataset(FaceDataset):
+    """The labelled faces of a folder (images beside ``.pts``, recursive) or of an annotation file.
+
+    Parameters
+    ----------
+    size : if given, each item is a square crop of this side around the face.
+    transform : called as ``transform(image=..., keypoints=...)``, after the crop.
+    seed : if given, an item depends on the seed, the epoch and its index alone.
+    margin : the crop's room on each side of the points, as a share of their extent.
+    scheme : by default the built-in one with the dataset's number of points, if there is one.
+    images : the folder that an annotation file's image names are relative to, if it is not found.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        size: int | None = None,
+        transform: Transform | None = None,
+        seed: int | None = None,
+        *,
+        margin: float = 0.3,
+        scheme: SchemeLike = None,
+        images: str | os.PathLike[str] | None = None,
+    ) -> None:
+        super().__init__(size, margin, transform, seed)
+        self.annotations = read_annotations(path, images)
+        self.faces = self.annotations.faces
+        n_points = len(self.faces[0].keypoints)
+        self.scheme = scheme_for_count(n_points) if scheme is None else resolve_scheme(scheme)
+        if self.scheme is not None:
+            check_count(n_points, self.scheme)
+            # Made here, forked workers share it.
+            shape_fitter(None, self.scheme)
+        if report := self.annotations.report():
+            warnings.warn(f"{path}: {report}", stacklevel=2)
+
+    def __len__(self) -> int:
+        return len(self.faces)
+
+    def keypoints(self, index: int) -> np.ndarray:
+        """A face's points in its photo, without reading the photo."""
+        return self.faces[index].keypoints.copy()
+
+    def make(self, index: int, rng: np.random.Generator) -> Sample:
+        face = self.faces[index]
+        visible = face.visible
+        # A synthetic face's file already says exactly what is hidden.
+        if self.scheme is not None and not (face.synthetic and visible is not None):
+            shown = ~self_occluded(shape_fitter(None, self.scheme), face.keypoints)
+            visible = shown if visible is None else visible & shown
+        return make_sample(
+            read_image(face.image, face.size), face.keypoints, face.box, visible, face.synthetic
+        )
+
+
+class VirtualFaceDataset(FaceDataset):
+    """Virtual people in random poses, expressions, lights and scenes, made on the fly.
+
+    Parameters
+    ----------
+    yaw, pitch : ranges of the pose in degrees; by default 60 and 20 either way.
+    backgrounds : a folder of images, or a sequence of paths or images; by default made-up scenes.
+    occluders : the share of faces that are partly covered.
+    camera : whether to vary exposure, colour, blur and noise.
+    labelled_like : real samples. The points then follow their scheme and labelling habits.
+    model : a model, a path or a pretrained name.
+    scheme : the scheme to label in; by default the model's own.
+
+    The others are those of `LandmarkDataset`.
+    """
+
+    def __init__(
+        self,
+        length: int = 46_800,
+        size: int = 256,
+        transform: Transform | None = None,
+        seed: int | None = None,
+        *,
+        margin: float = 0.3,
+        yaw: float | Range | None = None,
+        pitch: float | Range | None = None,
+        backgrounds: Backgrounds = None,
+        occluders: float = OCCLUDERS,
+        camera: bool = True,
+        labelled_like: Samples | None = None,
+        model: ModelLike = None,
+        scheme: SchemeLike = None,
+    ) -> None:
+        super().__init__(size, margin, transform, seed)
+        if length < 0:
+            raise ValueError(f"length must be zero or more, not {length}")
+        self.length, self.model, self.scheme = length, model, scheme
+        self.recipe = VirtualRecipe(model, size, scheme, yaw, pitch, backgrounds, occluders, margin, camera)
+        self.recipe.model.renderer.appearance.prepare()
+        if labelled_like is not None:
+            self._label_like(labelled_like)
+
+    def __len__(self) -> int:
+        return self.length
+
+    def _label_like(self, real: Samples) -> None:
+        if self.scheme is None:
+            self.scheme = scheme_of(real, self.model)
+        self.recipe = self.recipe.labelled_like(real, self.scheme)
+
+    def with_labels_like(self, real: Samples) -> "VirtualFaceDataset":
+        """The same faces, labelled like ``real``, unless they are already labelled like some."""
+        if self.recipe.offset is not None:
+            return self
+        twin = copy.copy(self)
+        twin._label_like(real)
+        return twin
+
+    def make(self, index: int, rng: np.random.Generator) -> Sample:
+        return self.recipe(rng)
+
+    def cropped(self, sample: Sample, size: int) -> Sample:
+        return sample
+
+
+class ReposedDataset(FaceDataset):
+    """Each face of ``dataset`` in ``copies`` new poses, some with a new light or expression.
+
+    Parameters
+    ----------
+    dataset : any sequence of samples or of ``(image, keypoints)`` pairs.
+    yaw, pitch, max_yaw : as in `RandomHeadPose`. By default, the yaws that ``dataset`` lacks are favoured.
+    lighting, expression : the shares of items that also get these changed.
+    model : a model, a path or a pretrained name.
+    scheme : by default the built-in one with the dataset's number of points.
+
+    The others are those of `LandmarkDataset`.
+    """
+
+    def __init__(
+        self,
+        dataset: Samples,
+        copies: int = 4,
+        size: int | None = None,
+        transform: Transform | None = None,
+        seed: int | None = None,
+        *,
+        margin: float = 0.3,
+        yaw: float | Range | None = None,
+        pitch: float | Range | None = None,
+        max_yaw: float = MAX_YAW,
+        lighting: float = LIGHTING,
+        expression: float = EXPRESSION,
+        model: ModelLike = None,
+        scheme: SchemeLike = None,
+    ) -> None:
+        super().__init__(size, margin, transform, seed)
+        if copies < 1:
+            raise ValueError(f"copies must be 1 or more, not {copies}")
+        self.dataset, self.copies, self.model = dataset, copies, model
+        self.scheme = scheme_of(dataset, model) if scheme is None else scheme
+        self.recipe = ReposeRecipe(model, self.scheme, yaw, pitch, max_yaw, lighting, expression)
+        self.recipe.adapt(spaced_labels(dataset, 300))
+
+    def __len__(self) -> int:
+        return len(self.dataset) * self.copies
+
+    def wrapped(self) -> list[Samples]:
+        return [self.dataset]
+
+    def source_index(self, index: int) -> int:
+        """The index in ``dataset`` of the face behind an item."""
+        return index % len(self.dataset)
+
+    def make(self, index: int, rng: np.random.Generator) -> Sample:
+        return self.recipe(fetch(self.dataset, self.source_index(index), rng), rng)

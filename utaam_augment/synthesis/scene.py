@@ -1,0 +1,140 @@
+"""What surrounds a virtual face: backgrounds, occluders, and the camera's colour, blur and noise.
+
+Fresh random pixels would cost more than the face, so all of these are cut from small fixed banks.
+"""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numba import njit
+
+from ..io.images import is_image, read_image
+from ..io.paths import walk
+from ..sample import as_rgb
+
+Backgrounds = str | os.PathLike[str] | Sequence[Any] | None
+"""A folder of images, one image file, a sequence of paths or images, or None for made-up scenes."""
+
+_SCENE = 256
+_NOISE_VALUES = 2**20
+
+
+@cache
+def _scenes() -> np.ndarray:
+    """Overlapping shapes of every size ("dead leaves"), which have the edges and contrasts of real photos."""
+    rng = np.random.default_rng(0)
+    scenes = np.empty((48, _SCENE, _SCENE, 3), np.uint8)
+    for scene in scenes:
+        palette = rng.uniform(10, 245, (5, 1)) + rng.normal(0, rng.uniform(5, 45), (5, 3))
+        scene[:] = palette[0].clip(0, 255)
+        for radius in np.sort(6 / rng.uniform(0.05, 1, rng.choice([6, 30, 150])) ** 1.1)[::-1]:
+            colour = (palette[rng.integers(5)] + rng.normal(0, 18)).clip(0, 255).tolist()
+            box = tuple(rng.uniform(0, _SCENE, 2)), (radius * rng.uniform(0.2, 2), radius * rng.uniform(1, 6))
+            if rng.random() < 0.5:
+                cv2.ellipse(scene, (*box, rng.uniform(0, 180)), colour, -1, cv2.LINE_AA)
+            else:
+                corners = cv2.boxPoints((*box, rng.normal(90 * rng.integers(2), 10))).astype(np.int32)
+                cv2.fillConvexPoly(scene, corners, colour, cv2.LINE_AA)
+        grain = sum(
+            cv2.resize(
+                rng.normal(0, rng.uniform(0, spread), (side, side)),
+                scene.shape[:2],
+                interpolation=cv2.INTER_CUBIC,
+            )
+            for side, spread in ((4, 25), (16, 12), (96, 9))
+        )
+        scene[:] = cv2.GaussianBlur(scene + grain[..., None], (0, 0), rng.choice([0.5, 1, 2, 4])).clip(0, 255)
+    return scenes
+
+
+@cache
+def _noise() -> np.ndarray:
+    """Gaussian noise with a deviation of 32."""
+    return np.random.default_rng(0).normal(0, 32, _NOISE_VALUES).clip(-127, 127).round().astype(np.int8)
+
+
+def _cut(image: np.ndarray, size: tuple[int, int], rng: np.random.Generator, least: float) -> np.ndarray:
+    """A random square of ``image``, of at least the share ``least`` of its shorter side, resized to (w, h)."""
+    scale, across, down = rng.random(3)
+    side = max(int(min(image.shape[:2]) * (least + scale * (1 - least))), 1)
+    top, left = int(down * (image.shape[0] - side + 1)), int(across * (image.shape[1] - side + 1))
+    method = cv2.INTER_AREA if side > 2 * max(size) else cv2.INTER_LINEAR
+    return cv2.resize(image[top : top + side, left : left + side], size, interpolation=method)
+
+
+class Backdrops:
+    """Draws square backgrounds."""
+
+    def __init__(self, backgrounds: Backgrounds = None) -> None:
+        if isinstance(backgrounds, str | os.PathLike):
+            root = Path(backgrounds)
+            if not root.exists():
+                raise FileNotFoundError(f"no backgrounds at {root}")
+            files = (
+                [root]
+                if root.is_file()
+                else [folder / name for folder, names in walk(root) for name in names]
+            )
+            backgrounds = sorted(file for file in files if is_image(file))
+        elif isinstance(backgrounds, np.ndarray) and backgrounds.ndim == 3 and backgrounds.shape[2] <= 4:
+            backgrounds = [backgrounds]
+        if backgrounds is not None and not len(backgrounds):
+            raise ValueError("there are no images among the backgrounds")
+        self.own = backgrounds
+
+    def draw(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        images = _scenes() if self.own is None else self.own
+        image = images[int(rng.integers(len(images)))]
+        if self.own is not None:
+            image = as_rgb(read_image(image) if isinstance(image, str | os.PathLike) else image)
+        return _cut(image, (size, size), rng, 0.45)
+
+
+def occlude(image: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> None:
+    """Lay a patterned blob or bar, like a hand, hair or a microphone, over a part of the face, in place."""
+    extent = np.ptp(points, axis=0).max()
+    centre = points[rng.integers(len(points))] + rng.normal(0, 0.1 * extent, 2)
+    angles = np.linspace(0, 2 * np.pi, 14, endpoint=False)
+    radii = extent * rng.uniform(0.85, 1.15, len(angles))
+    blob = radii * (rng.uniform(0.1, 0.35) * np.cos(angles) + 1j * rng.uniform(0.03, 0.16) * np.sin(angles))
+    blob = blob * np.exp(1j * rng.uniform(0, np.pi)) + complex(*centre)
+    corners = np.column_stack([blob.real, blob.imag])
+    low = np.clip(corners.min(axis=0) - 1, 0, image.shape[1::-1]).astype(int)
+    high = np.clip(corners.max(axis=0) + 2, 0, image.shape[1::-1]).astype(int)
+    window, scenes = image[low[1] : high[1], low[0] : high[0]], _scenes()
+    if window.size:
+        mask = np.zeros(window.shape[:2], np.uint8)
+        cv2.fillPoly(mask, [np.rint(16 * (corners - low)).astype(np.int32)], 255, cv2.LINE_AA, 4)
+        pattern = _cut(scenes[rng.integers(len(scenes))][:128, :128], window.shape[1::-1], rng, 0.3)
+        share = mask * np.float32(1 / 255)
+        window[:] = cv2.blendLinear(pattern, window, share, 1 - share)
+
+
+def photograph(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An (H, W, 3) uint8 image as some camera would take it: exposure, white balance, blur and noise."""
+    blur, gamma, gain, black, grain = rng.random(5)
+    sigma = (2.4 * blur**2 - 0.3) * len(image) / 256
+    if sigma > 0.35:
+        image = cv2.GaussianBlur(image, (2 * int(1.6 * sigma + 1) + 1,) * 2, sigma)
+    levels = np.linspace(0, 1, 256)[:, None] ** (0.65 + 0.65 * gamma)
+    curves = 30 * black**2 + 255 * levels * (0.75 + 0.4 * gain) * (1 + 0.05 * rng.standard_normal(3))
+    image = cv2.LUT(image, curves.clip(0, 255).astype(np.uint8)[None])
+    _add_noise(image.reshape(-1), _noise(), int(rng.integers(_NOISE_VALUES)), int(50 * grain**2))
+    return image
+
+
+@njit(cache=True)
+def _add_noise(values: np.ndarray, noise: np.ndarray, start: int, amount: int) -> None:
+    """Add ``amount / 256`` of the noise bank from ``start`` on, wrapping around."""
+    done, scale = 0, np.int16(amount)
+    while done < len(values):
+        part, source = values[done : done + len(noise) - start], noise[start:]
+        for i in range(len(part)):
+            value = np.int16(part[i]) + np.int16((np.int16(source[i]) * scale + np.int16(128)) >> np.int16(8))
+            part[i] = min(max(np.int16(value), np.int16(0)), np.int16(255))
+        done, start = done + len(part), 0

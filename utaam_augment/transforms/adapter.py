@@ -1,0 +1,160 @@
+"""One base class for albumentations 2.0 and AlbumentationsX, which share an import name but not their hooks."""
+
+import os
+import random
+import sys
+import zlib
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import albumentations as A
+import numpy as np
+from albumentations.core.type_definitions import Targets
+
+from ..geometry.schemes import Scheme
+from ..model.storage import model_name
+from ..model.utaam import UTAAM
+
+_IS_X = hasattr(A.DualTransform, "sample_parameters")
+if _IS_X:
+    from albumentations.core.transform_params import SampledParams
+
+
+class Change(Protocol):
+    """What one call of a transform does to each kind of target. Coordinates are in pixels."""
+
+    def image(self, image: np.ndarray) -> np.ndarray: ...
+
+    def mask(self, mask: np.ndarray) -> np.ndarray: ...
+
+    def keypoints(self, rows: np.ndarray, are_faces: bool) -> np.ndarray:
+        """``rows`` is a copy, with x and y first. ``are_faces`` is false for an additional target."""
+
+    def boxes(self, corners: np.ndarray) -> np.ndarray: ...
+
+    def size(self, before: tuple[int, int]) -> tuple[int, int]: ...
+
+
+class FaceTransform(A.DualTransform):
+    """Draws one seed for each call, from which `change` works out the rest.
+
+    A replay thus refits the face that it is given, and its labels are right for any input.
+    """
+
+    _targets = tuple(
+        target
+        for target in Targets
+        if target.name in ("IMAGE", "IMAGES", "MASK", "MASKS", "BBOXES", "KEYPOINTS")
+    )
+
+    def change(
+        self, points: np.ndarray, size: tuple[int, int], seed: int, data: dict[str, Any]
+    ) -> Change | None:
+        """The change for an image of ``size`` (height, width) with these (M, 2) keypoints; None for none."""
+        raise NotImplementedError
+
+    def apply_with_params(self, drawn: Any, *_: Any, **data: Any) -> dict[str, Any]:
+        params = drawn.params if _IS_X else drawn
+        picture = data["image"] if data.get("image") is not None else data["images"][0]
+        size, rows = picture.shape[:2], _rows(data.get("keypoints"))
+        change = self.change(rows[:, :2], size, params["seed"], data)
+        if change is None:
+            return data
+        out = dict(data)
+        for key, value in data.items():
+            kind = self.kind_of(key)
+            if kind is None or value is None or not len(value):
+                continue
+            if kind in ("image", "mask"):
+                out[key] = getattr(change, kind)(value)
+            elif kind in ("images", "masks"):
+                out[key] = np.stack([getattr(change, kind[:-1])(one) for one in value])
+            elif kind == "keypoints":
+                out[key] = change.keypoints(_rows(value).copy(), key == "keypoints")
+            elif kind == "bboxes":
+                # Boxes arrive as shares of the image, whose 0 is the first pixel's edge and not its centre.
+                out[key] = boxes = _rows(value).copy()
+                corners = change.boxes(boxes[:, :4] * np.tile(size[::-1], 2) - 0.5)
+                boxes[:, :4] = (corners + 0.5) / np.tile(change.size(size)[::-1], 2)
+            else:
+                raise ValueError(f"{type(self).__name__} does not support {key}")
+        return out
+
+    def kind_of(self, key: str) -> str | None:
+        kind = self._additional_targets.get(key, key)
+        return kind if kind in _KINDS else None
+
+    @classmethod
+    def get_class_fullname(cls) -> str:
+        """Saved pipelines name the public module, so that they outlive a change of layout."""
+        ours = cls.__module__.startswith(__package__)
+        return f"{__package__ if ours else cls.__module__}.{cls.__name__}"
+
+    def to_dict_private(self) -> dict[str, Any]:
+        return {name: _plain(value) for name, value in super().to_dict_private().items()}
+
+    def get_dict_with_id(self) -> dict[str, Any]:
+        # A replay stays in this process, so it can hold a model that has no file.
+        return super().to_dict_private() | {"id": id(self)}
+
+    if _IS_X:
+
+        def sample_parameters(self, params: Any, data: Any, targets: Any, sampling: Any) -> Any:
+            return SampledParams(params={"seed": sampling.py_random.getrandbits(62)})
+
+    else:
+
+        def get_params(self) -> dict[str, Any]:
+            return {"seed": self.py_random.getrandbits(62)}
+
+        def set_random_seed(self, seed: int | None) -> None:
+            # Compose gives all its transforms one seed, which would make them fire together.
+            self.seed = seed
+            self._start_stream()
+
+        def set_random_state(self, random_generator: np.random.Generator, py_random: random.Random) -> None:
+            super().set_random_state(random_generator, py_random)
+            self._process = os.getpid()
+
+        def should_apply(self, force_apply: bool = False) -> bool:
+            # A DataLoader's workers are all copies of one transform, made anew in each epoch.
+            if self._process != os.getpid():
+                self._start_stream()
+            return super().should_apply(force_apply)
+
+        def _start_stream(self) -> None:
+            loader = sys.modules.get("torch.utils.data")
+            worker = loader and loader.get_worker_info()
+            name = zlib.crc32(type(self).__name__.encode())
+            rng = np.random.default_rng(
+                None if self.seed is None else [self.seed, name, worker.id + 1 if worker else 0]
+            )
+            self.set_random_state(rng, random.Random(rng.bytes(16)))
+
+
+_KINDS = ("image", "images", "mask", "masks", "keypoints", "bboxes", "volume", "volumes", "mask3d", "masks3d")
+
+
+def _rows(value: Sequence[Any] | np.ndarray | None) -> np.ndarray:
+    if value is None or not len(value):
+        return np.zeros((0, 2), np.float32)
+    rows = np.asarray(value)
+    if rows.ndim != 2 or rows.shape[1] < 2:
+        raise ValueError(f"keypoints and boxes must have one row each, not the shape {rows.shape}")
+    return rows if rows.dtype.kind == "f" else rows.astype(np.float32)
+
+
+def _plain(value: Any) -> Any:
+    """An argument as JSON and YAML can hold it."""
+    if isinstance(value, UTAAM):
+        return model_name(value)
+    if isinstance(value, Scheme):
+        return value.to_dict()
+    if isinstance(value, np.generic):
+        return value.item()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def split_faces(points: np.ndarray, n_points: int, multiple_faces: bool) -> np.ndarray:
+    """(K, n, 2) faces if there may be several and the count allows it, else all the points as one."""
+    return points.reshape(-1, n_points, 2) if multiple_faces and len(points) % n_points == 0 else points[None]

@@ -1,0 +1,114 @@
+"""Flat transforms that know the points are a face."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..geometry.schemes import SchemeLike
+from ..geometry.similarity import transform_points
+from ..model.points import point_map
+from ..model.render import check_margin, check_size
+from ..model.storage import ModelLike, resolve_model
+from ..synthesis.crop import crop_image, crop_mask, square_around
+from .adapter import FaceTransform, split_faces
+
+_ANGLE, _SCALE = 3, 4
+"""Columns of a keypoint inside albumentations."""
+
+
+class FlipFace(FaceTransform):
+    """Mirror the image and swap left and right points, so that each index keeps its meaning.
+
+    Further keypoint columns and label fields are reordered with their points.
+
+    Parameters
+    ----------
+    scheme : the keypoints' scheme, which must have a mirror order; 68 by default.
+    model : a model of one's own, to use its mirror order instead.
+    multiple_faces : whether the keypoints may be several faces, one after the other.
+    """
+
+    def __init__(
+        self, scheme: SchemeLike = None, model: ModelLike = None, multiple_faces: bool = False, p: float = 0.5
+    ) -> None:
+        super().__init__(p=p)
+        self.scheme, self.model, self.multiple_faces = scheme, model, multiple_faces
+        self._points = point_map(resolve_model(model), scheme)
+        if self._points.mirror is None:
+            raise ValueError("cannot mirror these points: their scheme or model has no mirror order")
+
+    def change(
+        self, points: np.ndarray, size: tuple[int, int], seed: int, data: dict[str, Any]
+    ) -> "_Flip | None":
+        if not len(points):
+            return None
+        faces = split_faces(points, self._points.n_points, self.multiple_faces)
+        self._points.check_count(faces.shape[1])
+        return _Flip(size[1], np.arange(len(points)).reshape(len(faces), -1)[:, self._points.mirror].ravel())
+
+
+@dataclass(frozen=True)
+class _Flip:
+    width: int
+    order: np.ndarray
+
+    def image(self, image: np.ndarray) -> np.ndarray:
+        return np.take(image, np.arange(self.width - 1, -1, -1), axis=1)
+
+    mask = image
+
+    def keypoints(self, rows: np.ndarray, are_faces: bool) -> np.ndarray:
+        rows[:, 0] = self.width - 1 - rows[:, 0]
+        if rows.shape[1] > _SCALE:
+            rows[:, _ANGLE] = (np.pi - rows[:, _ANGLE]) % (2 * np.pi)
+        return rows[self.order] if len(rows) == len(self.order) else rows
+
+    def boxes(self, corners: np.ndarray) -> np.ndarray:
+        return corners[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (self.width - 1, 0, self.width - 1, 0)
+
+    def size(self, before: tuple[int, int]) -> tuple[int, int]:
+        return before
+
+
+class CropFace(FaceTransform):
+    """Cut a square around the keypoints, of any scheme, and resize it. What lies off the image is black.
+
+    A sample with no face is resized whole, so that it still collates.
+
+    Parameters
+    ----------
+    size : the side of the result, in pixels.
+    margin : the room on each side of the points, as a share of their extent.
+    """
+
+    def __init__(self, size: int = 256, margin: float = 0.3, p: float = 1.0) -> None:
+        super().__init__(p=p)
+        check_size(size)
+        self.size, self.margin = size, check_margin(margin)
+
+    def change(self, points: np.ndarray, size: tuple[int, int], seed: int, data: dict[str, Any]) -> "_Crop":
+        return _Crop(square_around(points, size, self.size, self.margin), self.size)
+
+
+@dataclass(frozen=True)
+class _Crop:
+    matrix: np.ndarray
+    side: int
+
+    def image(self, image: np.ndarray) -> np.ndarray:
+        return crop_image(image, self.matrix, self.side)
+
+    def mask(self, mask: np.ndarray) -> np.ndarray:
+        return crop_mask(mask, self.matrix, self.side)
+
+    def keypoints(self, rows: np.ndarray, are_faces: bool) -> np.ndarray:
+        rows[:, :2] = rows[:, :2] * self.matrix[0, 0] + self.matrix[:, 2]
+        rows[:, _SCALE : _SCALE + 1] *= self.matrix[0, 0]
+        return rows
+
+    def boxes(self, corners: np.ndarray) -> np.ndarray:
+        return transform_points(self.matrix, corners.reshape(-1, 2)).reshape(-1, 4)
+
+    def size(self, before: tuple[int, int]) -> tuple[int, int]:
+        return self.side, self.side
