@@ -2,7 +2,7 @@
 
 Each job is a fresh process with one worker, so that its figures cover the bookkeeping and the
 rendering alike. ``augment`` reads what ``generate`` wrote and makes one copy of each face: the
-case in which the input's labels, which it holds in memory, are largest.
+case in which the input's labels are largest.
 """
 
 import argparse

@@ -17,7 +17,7 @@ def test_images_find_their_labels_and_the_rest_is_counted(folder_with):
     (root / "sub" / "loop").symlink_to(root)
     found = read_annotations(root)
     names = [face.image.relative_to(root).as_posix() for face in found.faces]
-    assert names == ["a.v2.JPG", "own.jpg", "own_1.jpg", "pair.png", "pair.png", "whole.png", "sub/Zoë.jpeg"]
+    assert names == ["a.v2.JPG", "own.jpg", "own_1.jpg", "pair.png", "pair.png", "sub/Zoë.jpeg", "whole.png"]
     assert (found.unlabelled_images, found.missing_images) == ([root / "lonely.jpg"], [root / "lost.pts"])
     assert "1 image without labels" in found.report() and "1 label without an image" in found.report()
 

@@ -5,9 +5,14 @@ Run the same command again to resume a stopped job.
 
 import argparse
 import sys
+import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .options import add_job_arguments, whole_number
+
+if TYPE_CHECKING:
+    from .copies import Copies
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,26 +32,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..io.annotations import read_annotations
-    from ..model.storage import resolve_model
-    from ..synthesis.recipes import ReposeRecipe
-    from .copies import Copies, Turner, dataset_scheme
-    from .jobs import Job, check_outside, run_job, shared_settings
-    from .workers import one_thread
+    from .copies import Copies
+    from .jobs import check_outside
 
     for source in filter(None, (args.source, args.images)):
         check_outside(args.out, source)
     annotations = read_annotations(args.source, args.images)
     if report := annotations.report():
         print(f"left out: {report}", file=sys.stderr)
+    with tempfile.TemporaryFile() as spool:
+        copies = Copies(annotations, spool, args.out, args.copies, args.originals)
+        del annotations  # The model takes their place in memory.
+        print(_write(copies, args))
+
+
+def _write(copies: "Copies", args: argparse.Namespace) -> str:
+    from ..model.storage import resolve_model
+    from ..synthesis.recipes import ReposeRecipe
+    from .copies import Turner
+    from .jobs import Job, run_job, shared_settings
+    from .workers import one_thread
+
     model = resolve_model(args.model)
-    scheme = dataset_scheme(annotations, model, args.scheme)
+    scheme = copies.scheme(model, args.scheme)
     recipe = ReposeRecipe(model=model, scheme=scheme, yaw=args.yaw, pitch=args.pitch)
     with one_thread():
-        recipe.adapt([face.keypoints for face in annotations.faces])
-    copies = Copies(annotations, args.out, args.copies, args.originals)
+        recipe.adapt(list(copies.shapes))
     settings = {"command": "augment", "input": copies.digest(), "number of copies": args.copies}
     settings |= {"choice of --originals": args.originals}
     settings |= shared_settings(args.model, scheme, args.yaw, args.pitch)
-    name, header = annotations.path.name, annotations.header
-    job = Job(args.out, settings, copies.tasks, Turner(recipe), annotations.format, name, header)
-    print(run_job(job, args.seed, args.workers))
+    job = Job(
+        args.out, settings, copies.tasks, Turner(recipe), copies.format, copies.path.name, copies.header
+    )
+    return run_job(job, args.seed, args.workers)

@@ -2,88 +2,111 @@
 
 import itertools
 import os
+import pickle
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
 from ..geometry.schemes import Scheme, resolve_scheme, scheme_for_count
-from ..io.annotations import Annotations, by_photo
+from ..io.annotations import Annotations, Face, by_photo
 from ..io.images import read_image
 from ..io.paths import fold
-from ..model.utaam import UTAAM
 from ..sample import Sample, make_sample
-from ..synthesis.recipes import ReposeRecipe
 from .jobs import Task, UnreadablePhoto, digest
+
+if TYPE_CHECKING:
+    from ..model.utaam import UTAAM
+    from ..synthesis.recipes import ReposeRecipe
+
+_SHAPES_KEPT = 2000
+"""Enough to see which poses a dataset lacks."""
 
 # dlib does not decode entities in a file name, and the loaders of WFLW lists split lines at spaces.
 _UNSAFE = {"dlib": r"[&<>'\"]", "wflw": r"\s"}
 
 
-def dataset_scheme(annotations: Annotations, model: UTAAM, given: str | None) -> Scheme | None:
-    """The scheme that was named, or the built-in one for this count; None for a model's own points."""
-    count = len(annotations.faces[0].keypoints)
-    scheme = resolve_scheme(given) if given else scheme_for_count(count) if model.standard else None
-    if scheme is None and model.standard:
-        raise ValueError(
-            f"{annotations.path} has {count} points per face, which no built-in scheme has; "
-            "describe them in a JSON file and pass it as --scheme"
-        )
-    owner, expected = ("--scheme", scheme.n_points) if scheme else ("the model", model.n_points)
-    if count != expected:
-        raise ValueError(f"{annotations.path} has {count} points per face, but {owner} has {expected}")
-    return scheme
-
-
 class Copies:
-    """``OUT/folder/name-pose1.jpg`` and so on for each photo, in the input's folder structure."""
+    """``OUT/folder/name-pose1.jpg`` and so on for each photo, in the input's folder structure.
 
-    def __init__(self, annotations: Annotations, out: Path, copies: int, originals: bool) -> None:
-        self._out, self._format = out, annotations.format
+    The labels wait in ``spool``, a scratch file, so that a long job does not hold them in memory.
+    """
+
+    def __init__(
+        self, annotations: Annotations, spool: IO[bytes], out: Path, copies: int, originals: bool
+    ) -> None:
+        self.path, self.format, self.header = annotations.path, annotations.format, annotations.header
+        self._spool, self._out = spool, out
         self._numbers, self._digits = range(0 if originals else 1, copies + 1), len(str(copies))
-        wanted = {face.image for face in annotations.faces}
-        self._photos = by_photo(
-            face for face in annotations.records if face.image in wanted and not face.bare
-        )
-        folders = {os.path.abspath(image.parent) for image in wanted}
-        root = os.path.abspath(annotations.root)
-        inside = all(Path(folder).is_relative_to(root) for folder in folders)
-        base = root if inside else os.path.commonpath(folders)
-        self._stems = list(self._distinct_stems(base))
+        faces = annotations.faces
+        picks = np.random.default_rng(0).permutation(len(faces))[:_SHAPES_KEPT]
+        self.shapes = np.stack([faces[index].keypoints for index in picks])
+        wanted = {face.image for face in faces}
+        photos = by_photo(face for face in annotations.records if face.image in wanted and not face.bare)
+        self._n_photos = len(photos)
+        for entry in zip(self._stems(list(photos), annotations.root), photos.values(), strict=True):
+            pickle.dump(entry, spool)
 
     def tasks(self) -> Iterator[Task]:
         index = itertools.count()
-        for stem, (image, faces) in zip(self._stems, self._photos.items(), strict=True):
-            suffix = ".jpg" if image.suffix.lower() in (".jpg", ".jpeg", ".jpe", ".jfif") else ".png"
+        for stem, faces in self._photos():
+            lossy = faces[0].image.suffix.lower() in (".jpg", ".jpeg", ".jpe", ".jfif")
             for number in self._numbers:
-                copy = self._out / f"{stem}-pose{number:0{self._digits}}{suffix}"
+                copy = self._out / f"{stem}-pose{number:0{self._digits}}{'.jpg' if lossy else '.png'}"
                 yield Task(next(index), copy, faces, original=number == 0)
 
     def digest(self) -> str:
         """Of the names and labels. Not of the pixels, so that a job resumes once a photo is repaired."""
         return digest(
             f"{stem} {face.keypoints.tobytes().hex()} {None if face.box is None else face.box.tolist()}"
-            for stem, faces in zip(self._stems, self._photos.values(), strict=True)
+            for stem, faces in self._photos()
             for face in faces
         )
 
-    def _distinct_stems(self, base: str) -> Iterator[str]:
+    def scheme(self, model: "UTAAM", given: str | None) -> Scheme | None:
+        """The scheme that was named, or the built-in one for this count; None for a model's own points."""
+        count = self.shapes.shape[1]
+        scheme = resolve_scheme(given) if given else scheme_for_count(count) if model.standard else None
+        if scheme is None and model.standard:
+            raise ValueError(
+                f"{self.path} has {count} points per face, which no built-in scheme has; "
+                "describe them in a JSON file and pass it as --scheme"
+            )
+        owner, expected = ("--scheme", scheme.n_points) if scheme else ("the model", model.n_points)
+        if count != expected:
+            raise ValueError(f"{self.path} has {count} points per face, but {owner} has {expected}")
+        return scheme
+
+    def _photos(self) -> Iterator[tuple[str, list[Face]]]:
+        place = 0
+        for _ in range(self._n_photos):
+            self._spool.seek(place)
+            entry = pickle.load(self._spool)
+            place = self._spool.tell()
+            yield entry
+
+    def _stems(self, images: list[Path], root: Path) -> Iterator[str]:
+        folders = {os.path.abspath(image.parent) for image in images}
+        inside = all(Path(folder).is_relative_to(os.path.abspath(root)) for folder in folders)
+        base = root if inside else os.path.commonpath(folders)
         taken = set()
-        for image in self._photos:
+        for image in images:
             stem = os.path.splitext(os.path.relpath(image, base))[0]
-            if self._format in _UNSAFE:
-                stem = re.sub(_UNSAFE[self._format], "_", stem)
-            others = (f"{stem}~{number}" for number in itertools.count(2))
-            stem = next(name for name in itertools.chain([stem], others) if fold(name) not in taken)
-            taken.add(fold(stem))
-            yield stem
+            if self.format in _UNSAFE:
+                stem = re.sub(_UNSAFE[self.format], "_", stem)
+            name, numbers = stem, itertools.count(2)
+            while fold(name) in taken:
+                name = f"{stem}~{next(numbers)}"
+            taken.add(fold(name))
+            yield name
 
 
 class Turner:
     """Turns a photo's faces one after the other, each with the others held in place."""
 
-    def __init__(self, recipe: ReposeRecipe) -> None:
+    def __init__(self, recipe: "ReposeRecipe") -> None:
         self._recipe = recipe
         self._last: tuple[Path, np.ndarray] | None = None
 

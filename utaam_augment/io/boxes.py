@@ -23,9 +23,13 @@ def read_boxes(path: str | os.PathLike[str], images: str | os.PathLike[str] | No
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     if path.is_dir():
         records = _read_folder(path, images).records
-        tables = [place / name for place, names in walk(path) for name in names if name.lower() == folder.BOXES]
+        tables = [
+            place / name for place, names in walk(path) for name in names if name.lower() == folder.BOXES
+        ]
         boxed = {face.image for face in records}
-        records += [face for table in tables for face in _read_table(table, images) if face.image not in boxed]
+        records += [
+            face for table in tables for face in _read_table(table, images) if face.image not in boxed
+        ]
     else:
         try:
             records = _read_file(path, images).records

@@ -48,6 +48,7 @@ def read(root: Path) -> tuple[list[Face], list[Path], list[Path]]:
                     used.add(image)
                     faces.append(Face(images[image], read_pts(path), source=path))
         unlabelled += [path for name, path in images.items() if name not in used]
+    faces.sort(key=lambda face: face.source.split(os.sep))
     if faces:
         # Datasets keep one table above their split folders. A nearer table is read later, and wins.
         for parent in reversed(Path(os.path.abspath(root)).parents[:_PARENTS_SEARCHED]):
