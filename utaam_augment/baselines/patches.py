@@ -76,7 +76,7 @@ class TrainingFaces:
         self.states = dict(zip(MODES, np.transpose(states), strict=True))
 
     def grid(self, values: np.ndarray, modes: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Each face's ``values``, flattened and averaged into the cells of these modes, and which have any."""
+        """Each face's ``values``, flat, averaged into the cells of these modes; and which cells have any."""
         sizes = [len(self.labels[mode]) for mode in modes]
         cells = tuple(self.states[mode] for mode in modes)
         sums, counts = np.zeros((*sizes, values[0].size), values.dtype), np.zeros(sizes, values.dtype)

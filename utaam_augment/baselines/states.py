@@ -30,7 +30,7 @@ class StateEstimator:
         self._inverses = np.linalg.inv(self._people @ self._people.swapaxes(-1, -2) + self._ridge)
 
     def discrete(self, face: np.ndarray, given: list[np.ndarray | None]) -> list[np.ndarray]:
-        """A mixture per mode: the ``given`` one, or else one-hot at the state whose people explain the face best."""
+        """A mixture per mode: the ``given`` one, or the one state whose people explain the face best."""
         error = (face - self._means)[..., None]
         along = self._people @ error
         costs = np.square(error).sum(axis=(-2, -1)) - (along * (self._inverses @ along)).sum(axis=(-2, -1))

@@ -18,7 +18,7 @@ class Subspace:
 
     @classmethod
     def spanning(cls, mean: np.ndarray, deviations: np.ndarray, samples: int, rank: int) -> "Subspace":
-        """The leading directions of the rows of ``deviations``, which hold the scatter of ``samples`` faces."""
+        """The leading directions of ``deviations``, whose rows hold the scatter of ``samples`` faces."""
         wide = len(deviations) < deviations.shape[1]
         gram = deviations @ deviations.T if wide else deviations.T @ deviations
         energies, vectors = eigh(gram, subset_by_index=(max(len(gram) - rank, 0), len(gram) - 1))

@@ -97,7 +97,7 @@ class Builder:
     def build_grid(
         self, grid: Grid, shapes: np.ndarray, photo: Callable[[SampleRow], np.ndarray]
     ) -> tuple[UTAAM, BuildReport]:
-        """The same from the (M, N, 2) ``shapes`` of a grid's rows and a function that gives a row's RGB photo."""
+        """The same from the (M, N, 2) ``shapes`` of a grid's rows; ``photo`` gives a row's RGB image."""
         resolution, n_points = self._resolution(grid, shapes), shapes.shape[1]
         hidden, views = grid.hidden(n_points), grid.cells[:, 1]
         aligned = align_views(shapes, views, grid.angles, hidden)
@@ -149,8 +149,8 @@ class Builder:
             side = int(max(64, min(sharp + SIZE_STEP - 1, affordable, 256))) // SIZE_STEP * SIZE_STEP
         if cells * vector_length((side, side)) > MAX_TEXTURE_VALUES:
             raise ValueError(
-                f"{grid.source}: a grid of {' x '.join(map(str, grid.sizes))} cells at a resolution of {side} is "
-                f"over the limit of {MAX_TEXTURE_VALUES:,} texture values: lower the resolution, or merge states"
+                f"{grid.source}: {' x '.join(map(str, grid.sizes))} cells at a resolution of {side} are over "
+                f"the limit of {MAX_TEXTURE_VALUES:,} texture values: lower the resolution, or merge states"
             )
         return int(side)
 

@@ -43,8 +43,8 @@ class Grid:
         self.identities, people = _states([row.identity for row in self.rows])
         self.illuminations, lights = _states([row.illumination for row in self.rows])
         self.expressions, expressions = _states([row.expression for row in self.rows], first="neutral")
-        known = {name.casefold() for name in self.identities}
-        self.left_out = _states([row.identity for row in rows if row.identity.casefold() not in known])[0]
+        known = set(self.identities)
+        self.left_out = _states([row.identity for row in rows if row.identity not in known])[0]
         self.poses, views, self.angles = self._views()
         sizes = len(self.identities), len(self.poses), len(self.illuminations), len(self.expressions)
         for (name, limit), size in zip(MAX_STATES.items(), sizes, strict=True):
@@ -133,9 +133,9 @@ class Grid:
             or (cells > 1 and len(angles) > 3 and (photos == 1).mean() > 0.75)
         ):
             raise ValueError(
-                f"{self.source}: its {len(self.rows):,} photos have {len(angles):,} different angles, which look "
-                "measured per image. Add a pose column that names each photo's view (such as left or front): "
-                "rows with one pose are one view, at their median angle"
+                f"{self.source}: its {len(self.rows):,} photos have {len(angles):,} different angles, "
+                "which look measured per image. Add a pose column that names each photo's view (such as "
+                "left or front): rows with one pose are one view, at their median angle"
             )
 
     def _refuse_repeats(self) -> None:
@@ -152,12 +152,10 @@ class Grid:
 
 
 def _states(labels: list[str], first: str | None = None) -> tuple[tuple[str, ...], np.ndarray]:
-    """The distinct labels, whatever their letter case, as first spelt; and each label's index among them."""
-    spelling: dict[str, str] = {}
-    for label in labels:
-        spelling.setdefault(label.casefold(), label)
-    index = {key: place for place, key in enumerate(sorted(spelling, key=lambda key: key != first))}
-    return tuple(spelling[key] for key in index), np.array([index[label.casefold()] for label in labels], int)
+    """The distinct labels, and each label's index among them."""
+    names = sorted(dict.fromkeys(labels), key=lambda label: label.casefold() != first)
+    index = {name: place for place, name in enumerate(names)}
+    return tuple(names), np.array([index[label] for label in labels], int)
 
 
 def _gaps(angles: np.ndarray) -> np.ndarray:
@@ -171,8 +169,8 @@ def _checked_shape(row: SampleRow) -> np.ndarray:
     if not np.isfinite(shape).all():
         point = np.isfinite(shape).all(axis=1).argmin()
         raise ValueError(
-            f"point {point} of {row.landmarks} is unlabelled. Put a self-occluded point on the face's outline "
-            "and list it under hidden, or set usable to 0"
+            f"point {point} of {row.landmarks} is unlabelled. Put a self-occluded point on the "
+            "face's outline and list it under hidden, or set usable to 0"
         )
     if np.ptp(shape[:, 1]) < 2:
         raise ValueError(f"the points of {row.landmarks} span under 2 pixels; they must be in pixels")
