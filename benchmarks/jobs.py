@@ -30,7 +30,7 @@ def measure(*arguments: object) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--counts", type=int, nargs="+", default=[2_000, 20_000])
-    parser.add_argument("--size", type=int, default=96)
+    parser.add_argument("--size", type=int, default=64)
     parser.add_argument("--format", default="pts")
     args = parser.parse_args()
     print("| Command | Images | Peak memory, MB | CPU time per image, ms |\n|---|---|---|---|")

@@ -125,6 +125,14 @@ def test_an_unknown_count_needs_a_scheme(dataset, tmp_path, capsys):
     assert all(face.synthetic for face in read_annotations(tmp_path / "out").faces)
 
 
+def test_shapes_that_are_no_face_are_counted_and_copied_as_they_are(dataset, tmp_path, capsys):
+    source = dataset(relabel=lambda points: np.random.default_rng(0).permutation(points))
+    assert augment(source, tmp_path / "out", "--copies 1") == 0
+    assert "4 face(s) could not be turned" in capsys.readouterr().out
+    np.testing.assert_array_equal(read_image(tmp_path / "out" / "b-pose1.png"), read_image(source / "b.png"))
+    assert (tmp_path / "out" / "b-pose1.pts").read_bytes() == (source / "b.pts").read_bytes()
+
+
 def test_photos_with_one_stem_or_outside_the_files_folder_get_names_of_their_own(dataset, tmp_path):
     face = read_annotations(dataset()).faces[1]
     write_image(face.image.with_suffix(".bmp"), read_image(face.image))

@@ -96,8 +96,7 @@ def run_job(job: Job, seed: int | None, workers: int | None) -> str:
 
         total, n_left = (sum(1 for _ in tasks) for tasks in (job.tasks(), left()))
         failures = _work_through(job, journal, left(), n_left, total, workers) if n_left else set()
-        if need_labels:
-            _write_labels(job, journal)
+        unchanged = _write_labels(job, journal) if need_labels else 0
         if failures:
             raise ValueError(
                 f"{len(failures)} unreadable photo(s) left out of {job.out}; the rest is written. "
@@ -105,7 +104,8 @@ def run_job(job: Job, seed: int | None, workers: int | None) -> str:
             )
         journal.finish()
     earlier = f", {total - n_left} of them from an earlier run" if n_left < total else ""
-    return f"{total} images in {job.out}{earlier} (seed {journal.seed})"
+    kept = f"; {unchanged} face(s) could not be turned and are as they were" if unchanged else ""
+    return f"{total} images in {job.out}{earlier}{kept} (seed {journal.seed})"
 
 
 def _work_through(
@@ -175,10 +175,20 @@ def _faces(task: Task, labels: str) -> list[Face]:
     return faces
 
 
-def _write_labels(job: Job, journal: Journal) -> None:
-    results = ((task, journal.result(task.index)) for task in job.tasks())
-    faces = (face for task, labels in results if labels for face in _faces(task, labels))
+def _write_labels(job: Job, journal: Journal) -> int:
+    """Returns how many faces were meant to change and did not."""
+    unchanged = 0
+
+    def faces() -> Iterator[Face]:
+        nonlocal unchanged
+        for task in job.tasks():
+            if labels := journal.result(task.index):
+                for face in _faces(task, labels):
+                    unchanged += not (face.synthetic or face.ignored or task.original)
+                    yield face
+
     if job.format == "pts":
-        folder.write_boxes(job.labels, faces)
+        folder.write_boxes(job.labels, faces())
     else:
-        write_annotations(job.labels, faces, job.format, header=job.header, overwrite=True)
+        write_annotations(job.labels, faces(), job.format, header=job.header, overwrite=True)
+    return unchanged

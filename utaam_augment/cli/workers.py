@@ -54,9 +54,9 @@ def map_unordered(
     try:
         running: set[Future[_Out]] = set()
         while True:
-            running |= {
-                pool.submit(_call, item) for item in itertools.islice(inputs, 2 * workers - len(running))
-            }
+            for item in itertools.islice(inputs, 2 * workers - len(running)):
+                with _interrupts_held():
+                    running.add(pool.submit(_call, item))
             if not running:
                 return
             done, running = wait(running, return_when=FIRST_COMPLETED)
@@ -68,6 +68,19 @@ def map_unordered(
         ) from error
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A worker that starts in here inherits the hold, so Ctrl-C cannot make it print a traceback."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _start(function: Callable[[Any], Any]) -> None:
