@@ -75,6 +75,18 @@ class Cascade:
         return cls([Regressor(*pair) for pair in zip(matrices, biases, strict=True)])
 
 
+def exchange_errors(space: Space, group: Starts, rng: np.random.Generator, share: float) -> None:
+    """Give a ``share`` of the rows another row's error in place of their own.
+
+    After a stage or two, all starts on one image have come to the same place, and the next stage would
+    learn to recognise images rather than errors.
+    """
+    rows = np.flatnonzero(rng.random(len(group.states)) < share)
+    if len(rows):
+        errors = space.steps(group.goals[rows], group.states[rows])
+        group.states[rows] = space.advance(group.goals[rows], rng.permutation(errors))
+
+
 def train_cascade(
     space: Space,
     groups: Sequence[Starts],
@@ -82,18 +94,23 @@ def train_cascade(
     ridge: float | Callable[[int, Weights], float],
     weigh: Callable[[int, Callable[[Weights], np.ndarray]], Weights] | None = None,
     progress: bool = False,
+    scatter: Callable[[Starts], None] | None = None,
 ) -> Cascade:
     """Learn ``n_stages`` regressors, each on the states that the one before leaves. Moves ``groups``' states.
 
     ``ridge`` is a number or ``ridge(stage, weights)``. ``weigh(stage, trial)`` gives the sources' weights,
     which are otherwise 1. It may call ``trial(weights)``, at the cost of one solve, for the (rows, T) steps
-    that would remain for the held-out rows of source 0.
+    that would remain for the held-out rows of source 0. ``scatter(group)`` may disturb a group's states
+    between stages.
     """
     groups = [group for group in groups if len(group.states)]
     regressors = []
     rows = n_stages * sum(len(group.states) for group in groups)
     with tqdm(total=rows, desc="training", unit="start", unit_scale=True, disable=not progress) as bar:
         for index in range(n_stages):
+            if scatter and index:
+                for group in groups:
+                    scatter(group)
             stage = _Stage(space, groups, index, ridge, bar.update)
             weights = weigh(index, stage.trial) if weigh else (1.0,) * (1 + max(g.source for g in groups))
             regressors.append(stage.finish(weights))

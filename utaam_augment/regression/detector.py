@@ -1,7 +1,7 @@
 """A trained landmark detector: predicting, saving and loading."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..io.archive import read_archive, write_archive
 from ..sample import as_array, as_rgb
 from .cascade import Cascade
 from .crops import Crop, box_size, crop_face
-from .features import ShapeFeatures, ShapeFrame, as_complex, as_pairs
+from .features import CompactFeatures, ShapeFeatures, ShapeFrame, as_complex, as_pairs
 from .starts import place_in_box
 
 FORMAT_VERSION = 1
@@ -24,10 +24,8 @@ BATCH = 256
 class LandmarkSpace:
     """The cascade's states are (N, 2) shapes in a crop; its steps are taken in each shape's own frame."""
 
-    def __init__(self, start_shape: np.ndarray, widths: Sequence[float], sites: Sequence[np.ndarray]) -> None:
-        self.start_shape = start_shape
-        self.frame = ShapeFrame(start_shape)
-        self.stages = [ShapeFeatures(self.frame, *stage) for stage in zip(widths, sites, strict=True)]
+    def __init__(self, start_shape: np.ndarray, stages: Sequence[CompactFeatures]) -> None:
+        self.start_shape, self.stages, self.frame = start_shape, stages, stages[0].features.frame
 
     def features(self, stage: int, images: Sequence[Crop], states: np.ndarray) -> np.ndarray:
         return self.stages[stage](images, states)
@@ -83,7 +81,7 @@ class Detector:
             points[rows] = self._predict(images, boxes[rows])
         return points
 
-    def _predict(self, images: Any, boxes: np.ndarray) -> np.ndarray:
+    def _predict(self, images: Iterable[np.ndarray], boxes: np.ndarray) -> np.ndarray:
         space = self._fitted()
         crops, matrices, starts = [], [], []
         for image, box in zip(images, boxes, strict=True):
@@ -99,9 +97,11 @@ class Detector:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a versioned ``.npz`` with no pickle, for ``load_detector``."""
         space = self._fitted()
-        meta = {"scheme": self.scheme and self.scheme.to_dict(), "widths": [s.width for s in space.stages]}
-        sites = {f"sites{index}": stage.sites for index, stage in enumerate(space.stages)}
-        arrays = {"start_shape": space.start_shape, "weights": self.weights, **sites}
+        widths = [stage.features.width for stage in space.stages]
+        meta = {"scheme": self.scheme and self.scheme.to_dict(), "widths": widths}
+        arrays = {"start_shape": space.start_shape, "weights": self.weights}
+        for index, stage in enumerate(space.stages):
+            arrays |= {f"sites{index}": stage.features.sites, f"bases{index}": stage.bases}
         write_archive(path, "detector", FORMAT_VERSION, meta, arrays | self._cascade.to_arrays())
 
     def _set(
@@ -151,13 +151,18 @@ def _from_archive(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Detect
     scheme = meta["scheme"] and Scheme.from_dict(meta["scheme"])
     if scheme is not None and scheme.n_points != len(start_shape):
         raise ValueError("its scheme has another number of points")
-    space = LandmarkSpace(start_shape, widths, sites)
+    frame = ShapeFrame(start_shape)
+    stages = [
+        CompactFeatures(ShapeFeatures(frame, width, places), arrays[f"bases{index}"])
+        for index, (width, places) in enumerate(zip(widths, sites, strict=True))
+    ]
+    space = LandmarkSpace(start_shape, stages)
     cascade = Cascade.from_arrays(arrays, [stage.size for stage in space.stages], start_shape.size)
     return Detector()._set(space, cascade, scheme, arrays["weights"])
 
 
 def _as_uint8(image: Any) -> np.ndarray:
-    """Grey or RGB. A grey photo is passed on as it is, since tripling it would cost more than the face does."""
+    """Grey or RGB. A grey photo stays grey, since tripling it would cost more than the face does."""
     image = as_array(image)
     return image if image.ndim == 2 and image.dtype == np.uint8 and image.size else as_rgb(image)
 

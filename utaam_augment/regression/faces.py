@@ -34,20 +34,26 @@ class CroppedFaces:
     def views(
         self, faces: np.ndarray, count: int, mirror: np.ndarray | None, rng: np.random.Generator
     ) -> tuple[list[Crop], np.ndarray]:
-        """``count`` crops and their shapes, going round ``faces`` evenly and mirroring each every other time."""
-        chosen = np.resize(rng.permutation(faces), count)
+        """``count`` crops and their shapes, going round ``faces`` and mirroring each every other time."""
+        rounds, places = np.divmod(np.arange(count), max(len(faces), 1))
+        flips = ((rounds + places) % 2 == 1) & (mirror is not None)
+        return self.mirrored(np.resize(rng.permutation(faces), count), flips, mirror)
+
+    def mirrored(
+        self, chosen: np.ndarray, flips: np.ndarray, mirror: np.ndarray | None
+    ) -> tuple[list[Crop], np.ndarray]:
+        """The crops and shapes of the ``chosen`` faces, those marked in ``flips`` as mirror images."""
         shapes = self.shapes[chosen]
-        flips = np.zeros(count, bool)
-        if mirror is not None:
-            rounds, places = np.divmod(np.arange(count), max(len(faces), 1))
-            flips = (rounds + places) % 2 == 1
+        if flips.any():
             shapes[flips] = shapes[flips][:, mirror] * [-1, 1] + [CROP_SIZE - 1, 0]
         pairs = zip(chosen.tolist(), flips.tolist(), strict=True)
         return [Crop(self.crops[face].pixels, flip) for face, flip in pairs], shapes
 
 
-def crop_faces(samples: Samples | CroppedFaces, name: str = "faces", progress: bool = False) -> CroppedFaces:
-    """Crop every usable face. ``name`` is for messages.
+def crop_faces(
+    samples: Samples | CroppedFaces, name: str = "faces", progress: bool = False, n_points: int | None = None
+) -> CroppedFaces:
+    """Crop every usable face. All must have ``n_points``, or as many as the first. ``name`` is for messages.
 
     Unlabelled points are estimated from the labelled ones. A face with no point on its image, or too few to
     place it, is left out with a warning.
@@ -56,7 +62,6 @@ def crop_faces(samples: Samples | CroppedFaces, name: str = "faces", progress: b
         return samples
     found: dict[int, tuple[Crop, np.ndarray, np.ndarray]] = {}
     partial: dict[int, np.ndarray] = {}
-    n_points = None
 
     def keep(index: int, image: np.ndarray, shape: np.ndarray, box: np.ndarray) -> None:
         crop, matrix = crop_face(image, shape)
@@ -72,9 +77,7 @@ def crop_faces(samples: Samples | CroppedFaces, name: str = "faces", progress: b
         if not 2 <= n_points <= MAX_POINTS:
             raise ValueError(f"a face must have 2 to {MAX_POINTS} points, but the {name} have {n_points}")
         if len(shape) != n_points:
-            raise ValueError(
-                f"sample {index} of the {name} has {len(shape)} points, those before it {n_points}"
-            )
+            raise ValueError(f"sample {index} of the {name} has {len(shape)} points, not {n_points}")
         if not _placeable(shape, sample["image"].shape):
             continue
         if np.isfinite(shape).all():
@@ -93,8 +96,8 @@ def crop_faces(samples: Samples | CroppedFaces, name: str = "faces", progress: b
     if len(found) < len(samples):
         first = next(index for index in range(len(samples)) if index not in found)
         warnings.warn(
-            f"left out {len(samples) - len(found)} of the {len(samples)} {name} (the first is sample {first}): "
-            "too few labelled points, or points far off the image",
+            f"left out {len(samples) - len(found)} of the {len(samples)} {name} "
+            f"(the first is sample {first}): too few labelled points, or points far off the image",
             stacklevel=3,
         )
     indices = sorted(found)

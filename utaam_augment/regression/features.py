@@ -9,6 +9,7 @@ from .crops import Crop, face_size
 from .hog import DESCRIPTOR_SIZE, REACH, hog
 
 SHAPE_GAIN = 4.0
+"""Brings the sites' positions to the spread of the descriptors, since one ridge serves both."""
 
 
 def as_complex(shapes: np.ndarray) -> np.ndarray:
@@ -22,7 +23,7 @@ def as_pairs(points: np.ndarray) -> np.ndarray:
 
 
 class ShapeFrame:
-    """The frame in which a shape has the position, size and roll of ``reference``. Its unit is a face's width."""
+    """Where a shape has the position, size and roll of ``reference``. The unit is a face's width."""
 
     def __init__(self, reference: np.ndarray) -> None:
         self.reference = ((reference - reference.mean(axis=0)) / face_size(reference)).astype(np.float32)
@@ -91,6 +92,38 @@ class ShapeFeatures:
         ):
             hog(_resample(crop, factor, origin, extent), places, row[:n_hog].reshape(-1, DESCRIPTOR_SIZE))
         return features
+
+
+class CompactFeatures:
+    """``features`` with each site's descriptor reduced to K principal components: (S, 72, K) ``bases``.
+
+    Under half of the components carry nearly all that ridge regression uses, at a fraction of the training.
+    """
+
+    def __init__(self, features: ShapeFeatures, bases: np.ndarray) -> None:
+        if bases.ndim != 3 or bases.shape[:2] != (len(features.sites), DESCRIPTOR_SIZE):
+            raise ValueError("the descriptors' bases do not match their sites")
+        self.features, self.bases = features, np.ascontiguousarray(bases, np.float32)
+        self.size = len(bases) * (bases.shape[2] + 2)
+
+    @classmethod
+    def learn(
+        cls, features: ShapeFeatures, crops: Sequence[Crop], shapes: np.ndarray, components: int
+    ) -> "CompactFeatures":
+        """From the descriptors at these (B, N, 2) shapes."""
+        descriptors, _ = _split(features(crops, shapes), len(features.sites))
+        centred = descriptors - descriptors.mean(axis=1, keepdims=True)
+        return cls(features, np.linalg.eigh(centred.transpose(0, 2, 1) @ centred)[1][:, :, -components:])
+
+    def __call__(self, crops: Sequence[Crop], shapes: np.ndarray) -> np.ndarray:
+        descriptors, positions = _split(self.features(crops, shapes), len(self.bases))
+        return np.hstack([(descriptors @ self.bases).transpose(1, 0, 2).reshape(len(shapes), -1), positions])
+
+
+def _split(features: np.ndarray, n_sites: int) -> tuple[np.ndarray, np.ndarray]:
+    """The (S, B, 72) descriptors and (B, 2S) positions in ``ShapeFeatures``' result."""
+    descriptors = features[:, : -2 * n_sites].reshape(len(features), n_sites, DESCRIPTOR_SIZE)
+    return descriptors.transpose(1, 0, 2), features[:, -2 * n_sites :]
 
 
 def _resample(crop: Crop, factor: complex, origin: complex, extent: list[int]) -> np.ndarray:

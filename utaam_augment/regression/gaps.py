@@ -54,7 +54,7 @@ class GapFiller:
 
 
 def _align_shared(shape: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """``shape`` aligned to ``target`` by the points that both have; all NaN if they do not fix a similarity."""
+    """``shape`` aligned to ``target`` by the points that both have; all NaN if those are too few."""
     shared = np.isfinite(shape + target).all(axis=1)
     if shared.sum() < 2 or not np.ptp(shape[shared], axis=0).any():
         return np.full_like(shape, np.nan)

@@ -14,7 +14,7 @@ ROLL, SCALE = 0.15, 0.07
 
 
 def place_in_box(start_shape: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """(..., N, 2) float32: ``start_shape``, which is in box sizes from a box's centre, in each of ``boxes``."""
+    """(..., N, 2) float32: ``start_shape``, given in box sizes from the centre, in each of ``boxes``."""
     placed = start_shape * box_size(boxes)[..., None, None] + box_centre(boxes)[..., None, :]
     return placed.astype(np.float32)
 
@@ -46,7 +46,8 @@ class BoxHabits:
         """One random start for each of the (B, N, 2) true shapes."""
         span = float(box_size(tight_boxes(self.start_shape)) / face_size(self.start_shape))
         least = np.array([MIN_SHIFT / span, MIN_SHIFT / span, MIN_SCALE])
-        spread = np.sqrt(np.maximum(least**2 - self.offsets.var(axis=0), (least / 2) ** 2) + [0, 0, SCALE**2])
+        lacking = np.maximum(least**2 - self.offsets.var(axis=0), (least / 2) ** 2)
+        spread = np.sqrt(lacking + np.array([0, 0, SCALE**2]))
         offsets = rng.choice(self.offsets, len(shapes)) + spread * rng.standard_normal((len(shapes), 3))
         tight = tight_boxes(shapes)
         sizes = box_size(tight)[:, None]

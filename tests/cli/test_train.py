@@ -1,0 +1,136 @@
+"""``train``, then ``predict`` and ``evaluate`` on what it wrote."""
+
+import contextlib
+import io
+import re
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from utaam_augment import VirtualFaceDataset, load_detector
+from utaam_augment.cli import main
+from utaam_augment.io.annotations import Face, read_annotations, write_annotations
+from utaam_augment.io.images import read_image, write_image
+from utaam_augment.io.pts import read_pts
+from utaam_augment.regression import detectors
+
+
+def command(*words):
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        status = main([str(word) for word in words])
+    return status, out.getvalue(), err.getvalue()
+
+
+def refusal(*words):
+    status, _, err = command(*words)
+    assert status == 1
+    return err.splitlines()[-1]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_stages():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(detectors.SDM.__init__.__kwdefaults__, "stages", [(44, 10), (70, 14), (90, 14)])
+        yield
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    root = tmp_path_factory.mktemp("photos")
+    faces = []
+    for index, sample in enumerate(VirtualFaceDataset(24, size=128, seed=0, yaw=40)):
+        write_image(root / f"{index:02}.png", sample["image"])
+        faces.append(Face(root / f"{index:02}.png", sample["keypoints"], sample["box"] + [-3, -9, 3, 0]))
+    write_annotations(root, faces)
+    return root
+
+
+@pytest.fixture(scope="module")
+def trained(photos, tmp_path_factory):
+    path = tmp_path_factory.mktemp("trained") / "detector.npz"
+    options = ["--copies=1", "--virtual=30", "--starts=500", "--seed=0", "--compare", photos]
+    status, out, err = command("train", photos, path, *options)
+    assert status == 0, err
+    return path, out
+
+
+@pytest.fixture(scope="module")
+def expected(photos, trained):
+    detector, faces = load_detector(trained[0]), read_annotations(photos).faces
+    return np.array([detector.predict(read_image(face.image), face.box) for face in faces])
+
+
+def test_train_prints_the_weights_that_it_saved_and_the_comparison(trained):
+    path, out = trained
+    assert "CCR on 24 real, 24 re-posed, 30 virtual faces" in out
+    printed = [re.search(rf"^  {name} (.*)", out, re.M)[1].split() for name in ("re-posed", "virtual")]
+    np.testing.assert_allclose(np.array(printed, float).T, load_detector(path).weights, atol=1e-3)
+    assert re.search(r"real only +detector.npz\nNME +\d\.\d\d +\d\.\d\d", out)
+
+
+def test_points_of_no_scheme_train_on_the_photos_alone(photos, tmp_path):
+    faces = [replace(face, keypoints=face.keypoints[::6]) for face in read_annotations(photos).faces]
+    write_annotations(labels := tmp_path / "labels.csv", faces)
+    assert "--scheme" in refusal("train", labels, tmp_path / "own.npz", "--virtual=10")
+    status, _, err = command("train", labels, tmp_path / "own.npz", "--starts=200")
+    assert status == 0
+    assert "training without synthetic faces" in err
+    assert "of the box diagonal" in command("evaluate", tmp_path / "own.npz", labels)[1]
+    assert "has 68 points per face, but a detector has 12" in refusal(
+        "evaluate", tmp_path / "own.npz", photos
+    )
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.json", "out"])
+def test_predict_needs_only_boxes(photos, trained, expected, tmp_path, name):
+    bare = shutil.copytree(photos, tmp_path / "bare", ignore=shutil.ignore_patterns("*.pts"))
+    source = bare / "boxes.csv" if name == "out.json" else bare
+    assert command("predict", trained[0], source, tmp_path / name)[0] == 0
+    written = [face.keypoints for face in read_annotations(tmp_path / name).faces]
+    np.testing.assert_allclose(written, expected, atol=1e-3)
+    assert not list(bare.glob("*.pts"))
+
+
+def test_predict_reads_dlib_boxes_and_reports_one_off_its_image(photos, trained, tmp_path):
+    boxes = "".join(f"<box top='20' left='{left}' width='80' height='80'/>" for left in (20, 900))
+    xml = f"<dataset><images><image file='{photos / '00.png'}'>{boxes}</image></images></dataset>"
+    (tmp_path / "boxes.xml").write_text(xml)
+    status, _, err = command("predict", trained[0], tmp_path / "boxes.xml", tmp_path / "out.xml")
+    assert status == 0
+    assert "no points for 1 of 2 faces" in err
+    assert len(read_annotations(tmp_path / "out.xml").faces) == 1
+
+
+def test_predict_on_one_image(photos, trained, expected, tmp_path):
+    face = read_annotations(photos).faces[3]
+    assert command("predict", trained[0], face.image, tmp_path / "a.pts", "--box", *face.box.tolist())[0] == 0
+    np.testing.assert_allclose(read_pts(tmp_path / "a.pts"), expected[3], atol=1e-3)
+    assert "needs --box" in refusal("predict", trained[0], face.image, tmp_path / "b.pts")
+
+
+def test_evaluate_prints_the_measures_and_draws_the_curve(photos, trained, expected, tmp_path):
+    truth = np.array([face.keypoints for face in read_annotations(photos).faces])
+    errors = 100 * np.linalg.norm(expected - truth, axis=2).mean(axis=1)
+    errors /= np.linalg.norm(truth[:, 36] - truth[:, 45], axis=1)
+    status, out, _ = command("evaluate", trained[0], photos, "--threshold=4", "--plot", tmp_path / "ced.png")
+    assert status == 0
+    assert re.search(rf"NME +{errors.mean():.2f}\nfailures above 4 +{(errors > 4).mean():.1%}\n", out)
+    assert sum(map(int, re.findall(r"yaw \S+ \((\d+) faces", out))) == 24
+    assert Image.open(tmp_path / "ced.png").format == "PNG"
+
+
+def test_nothing_is_overwritten(photos, trained):
+    def contents():
+        return {path: path.read_bytes() for path in [*photos.iterdir(), trained[0]]}
+
+    before = contents()
+    assert "exists already" in refusal("train", photos, trained[0])
+    assert "exists already" in refusal("predict", trained[0], photos, photos)
+    assert "exists already" in refusal("predict", trained[0], photos, photos / "boxes.csv")
+    assert "inside the input" in refusal("predict", trained[0], photos, photos / "new")
+    assert "exists already" in refusal("evaluate", trained[0], photos, "--plot", photos / "00.png")
+    assert contents() == before

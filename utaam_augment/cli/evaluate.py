@@ -1,0 +1,130 @@
+"""Measure detectors on labelled faces: NME, failure rate, AUC, error by yaw and a CED plot."""
+
+import argparse
+import contextlib
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .predict import add_images_argument, predict_faces, refuse_existing
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from ..geometry.schemes import Scheme
+    from ..io.face import Face
+    from ..regression.detector import Detector
+
+PLOT_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("detectors", metavar="DETECTOR", type=Path, nargs="+", help="files that train wrote")
+    parser.add_argument(
+        "source", metavar="IN", type=Path, help="a folder of .pts files or an annotation file"
+    )
+    parser.add_argument(
+        "--normalise",
+        "--normalize",
+        choices=("corners", "pupils", "box"),
+        help="outer eye corners, pupils, or the diagonal of the points' box (default: the first that exists)",
+    )
+    parser.add_argument(
+        "--threshold", type=float, default=10.0, help="the NME, in percent, of a failure (default: 10)"
+    )
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="a new .png, .pdf or .svg for the CED plot")
+    add_images_argument(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..regression.detector import load_detector
+
+    if not 0 < args.threshold < math.inf:
+        raise ValueError(f"--threshold must be positive, not {args.threshold}")
+    if args.plot:
+        refuse_existing(args.plot)
+        if args.plot.suffix.lower() not in PLOT_SUFFIXES:
+            raise ValueError(f"{args.plot}: a plot's name must end in one of {', '.join(PLOT_SUFFIXES)}")
+    detectors = {str(path): load_detector(path) for path in args.detectors}
+    faces = labelled_faces(args.source, args.images, {d.n_points for d in detectors.values()})
+    report(detectors, faces, args.normalise, args.threshold, args.plot)
+
+
+def labelled_faces(source: Path, images: Path | None, counts: set[int]) -> list["Face"]:
+    """The faces of ``source``, if they have the number of points that the detectors give."""
+    from ..io.annotations import read_annotations
+
+    annotations = read_annotations(source, images)
+    if left_out := annotations.report():
+        print(f"left out: {left_out}", file=sys.stderr)
+    n_points = len(annotations.faces[0].keypoints)
+    if others := counts - {n_points}:
+        raise ValueError(f"{source} has {n_points} points per face, but a detector has {min(others)}")
+    return annotations.faces
+
+
+def report(
+    detectors: Mapping[str, "Detector"],
+    faces: Sequence["Face"],
+    by: str | None = None,
+    threshold: float = 10.0,
+    plot: Path | None = None,
+) -> None:
+    """Print a column of measures for each detector."""
+    import numpy as np
+
+    from .. import metrics
+
+    truth = np.stack([face.keypoints for face in faces])
+    scheme = next((detector.scheme for detector in detectors.values() if detector.scheme), None)
+    by = by or (
+        "corners" if scheme and scheme.eye_corners else "pupils" if scheme and scheme.pupils else "box"
+    )
+    if scheme is None and by != "box":
+        raise ValueError("the detector has no scheme that says where the eyes are: use --normalise box")
+    measurable = np.isfinite(metrics.normaliser(truth, by, scheme))
+    if not measurable.any():
+        raise ValueError(f"no face has its {metrics.NORMALISERS[by]} labelled: try another --normalise")
+    errors = {}
+    for name, points in zip(detectors, predict_faces(list(detectors.values()), faces), strict=True):
+        predicted = [np.full(truth.shape[1:], np.nan) if shape is None else shape for shape in points]
+        errors[name] = metrics.nme(predicted, truth, by, scheme)
+
+    # A face with an unusable box is a failure, but has no error to average.
+    finite = [np.where(np.isinf(column), np.nan, column) for column in errors.values()]
+    rows = {
+        "": list(errors),
+        "NME": [f"{np.nanmean(column):.2f}" for column in finite],
+        f"failures above {threshold:g}": [
+            f"{metrics.failure_rate(e, threshold):.1%}" for e in errors.values()
+        ],
+        f"AUC up to {threshold:g}": [f"{metrics.auc(e, threshold):.3f}" for e in errors.values()],
+    }
+    yaws = _yaws(truth, scheme)
+    for bands in zip(*(metrics.error_by_yaw(column, yaws) for column in finite), strict=True):
+        low, high, count, _ = bands[0]
+        if count:
+            rows[f"NME at yaw {low}-{high} ({count:,} faces)"] = [f"{band.error:.2f}" for band in bands]
+
+    skipped = "" if measurable.all() else f"; {(~measurable).sum():,} more lack those points"
+    print(f"{measurable.sum():,} faces, errors in percent of the {metrics.NORMALISERS[by]}{skipped}")
+    for title, cells in rows.items():
+        columns = (cell.rjust(max(len(name), 6)) for cell, name in zip(cells, errors, strict=True))
+        print(title.ljust(max(map(len, rows))), *columns, sep="  ")
+    if plot:
+        metrics.save_ced(plot, errors, by, threshold)
+
+
+def _yaws(truth: "np.ndarray", scheme: "Scheme | None") -> "np.ndarray":
+    """Each face's yaw, from its true points; NaN where they give none."""
+    import numpy as np
+
+    from ..model.pose import UnfittableShape, estimate_pose
+
+    yaws = np.full(len(truth), np.nan)
+    for index, points in enumerate(truth if scheme else ()):
+        with contextlib.suppress(UnfittableShape):
+            yaws[index] = estimate_pose(points, scheme=scheme)[0]
+    return yaws

@@ -1,0 +1,134 @@
+"""Find the landmarks of boxed faces with a trained detector."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from ..io.face import Face
+    from ..regression.detector import Detector
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("detector", metavar="DETECTOR", type=Path, help="a file that train wrote")
+    parser.add_argument(
+        "source",
+        metavar="IN",
+        type=Path,
+        help="a folder with a boxes.csv or .pts files, an annotation file with boxes, or one image",
+    )
+    parser.add_argument(
+        "out",
+        metavar="OUT",
+        type=Path,
+        help="a new .csv, .xml (dlib), .json (COCO) or .txt (WFLW) file, or a new folder for .pts files",
+    )
+    parser.add_argument(
+        "--box",
+        type=float,
+        nargs=4,
+        action="append",
+        metavar=("X_MIN", "Y_MIN", "X_MAX", "Y_MAX"),
+        help="where IN is one image, a face in it; repeat it for more",
+    )
+    add_images_argument(parser)
+
+
+def add_images_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--images", type=Path, metavar="FOLDER", help="where an annotation file's images are, if not near it"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..io.annotations import write_annotations
+    from ..io.face import Face
+    from ..regression.detector import load_detector
+    from .jobs import check_outside
+
+    if not args.out.is_dir() or any(args.out.iterdir()):
+        refuse_existing(args.out)
+    if not args.out.suffix or args.out.is_dir():
+        check_outside(args.out, args.source)
+    detector = load_detector(args.detector)
+    faces = _boxed_faces(args)
+    (points,) = predict_faces([detector], faces)
+    found = [
+        Face(face.image, keypoints, face.box, size=face.size)
+        for face, keypoints in zip(faces, points, strict=True)
+        if keypoints is not None
+    ]
+    if args.out.suffix.lower() == ".pts":
+        _write_one(args.out, found)
+    else:
+        write_annotations(args.out, found)
+    print(f"wrote the points of {len(found):,} face{'s' * (len(found) != 1)} to {args.out}")
+
+
+def refuse_existing(path: Path) -> None:
+    if os.path.lexists(path):
+        raise FileExistsError(f"{path} exists already; choose another name")
+
+
+def predict_faces(
+    detectors: Sequence["Detector"], faces: Sequence["Face"]
+) -> list[list["np.ndarray | None"]]:
+    """Each detector's points for each face; None, with one line on stderr, where the box is unusable."""
+    from tqdm import tqdm
+
+    from ..io.images import read_image
+    from ..regression.detector import check_box
+
+    results: list[list[np.ndarray | None]] = [[] for _ in detectors]
+    problems, shown = [], None
+    for face in tqdm(faces, desc="predicting", unit="face", disable=len(faces) < 2):
+        if shown != (face.image, face.size):
+            image, shown = read_image(face.image, face.size), (face.image, face.size)
+        usable = True
+        try:
+            check_box(face.any_box, image.shape)
+        except ValueError as error:
+            usable = False
+            problems.append(f"{face.source or face.image}: {error}")
+        for detector, points in zip(detectors, results, strict=True):
+            points.append(detector.predict(image, face.any_box) if usable else None)
+    if len(problems) == len(faces):
+        raise ValueError(problems[0])
+    if problems:
+        print(f"no points for {len(problems)} of {len(faces)} faces (first: {problems[0]})", file=sys.stderr)
+    return results
+
+
+def _boxed_faces(args: argparse.Namespace) -> list["Face"]:
+    import numpy as np
+
+    from ..io.boxes import read_boxes
+    from ..io.face import NO_POINTS, Face
+    from ..io.images import is_image
+
+    if is_image(args.source) != bool(args.box):
+        raise ValueError("one image needs --box, and --box needs IN to be one image")
+    if args.box:
+        return [Face(args.source.absolute(), NO_POINTS, np.array(box, np.float32)) for box in args.box]
+    listed = read_boxes(args.source, args.images)
+    missing = {face.image for face in listed if not face.image.is_file()}
+    faces = [face for face in listed if face.image not in missing]
+    if not faces:
+        advice = f"{min(missing)} is missing" if missing else "add a boxes.csv: file,x_min,y_min,x_max,y_max"
+        raise ValueError(f"{args.source} has no face box with an image; {advice}")
+    if missing:
+        print(f"left out: {len(missing)} missing images (first: {min(missing)})", file=sys.stderr)
+    return faces
+
+
+def _write_one(path: Path, faces: Sequence["Face"]) -> None:
+    from ..io.pts import write_pts
+
+    if len(faces) != 1:
+        raise ValueError(f"a .pts file holds one face, not {len(faces)}: make OUT a folder or a .csv file")
+    write_pts(path, faces[0].keypoints)

@@ -1,0 +1,149 @@
+"""Train a landmark detector on labelled photos plus re-posed and virtual faces."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .evaluate import labelled_faces, report
+from .options import whole_number
+from .predict import add_images_argument, refuse_existing
+
+if TYPE_CHECKING:
+    from ..regression.detector import Detector
+    from ..regression.faces import CroppedFaces
+    from ..sample import Samples
+
+COPIES, VIRTUAL_FACES = 4, 6000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source", metavar="IN", type=Path, help="a folder of .pts files or an annotation file"
+    )
+    parser.add_argument("out", metavar="DETECTOR", type=Path, help="a new .npz file")
+    parser.add_argument(
+        "--method",
+        choices=("ccr", "sdm"),
+        default="ccr",
+        help="ccr weighs each synthetic source, sdm weighs all faces alike (default: ccr)",
+    )
+    parser.add_argument(
+        "--copies", type=whole_number(0, 1000), help=f"re-posed copies of each photo (default: {COPIES})"
+    )
+    parser.add_argument(
+        "--virtual", type=whole_number(0, 10**6), help=f"virtual faces (default: {VIRTUAL_FACES})"
+    )
+    parser.add_argument(
+        "--weights",
+        nargs="+",
+        metavar="W",
+        help="for ccr: 'falling', or a weight for each of the 5 stages (default: chosen on held-out faces)",
+    )
+    parser.add_argument(
+        "--starts", type=whole_number(1, 10**6), help="starting shapes to train on; fewer is quicker"
+    )
+    parser.add_argument(
+        "--compare",
+        type=Path,
+        metavar="TEST",
+        help="also train on the real faces alone, and measure both detectors on these labelled faces",
+    )
+    parser.add_argument("--seed", type=whole_number(0, 2**64 - 1), help="makes the result repeatable")
+    parser.add_argument("--model", help="a model file or a pretrained name (default: the bundled model)")
+    parser.add_argument("--scheme", help="68, 51, 49, wflw, cofw, 5 or a JSON file (default: by the points)")
+    add_images_argument(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..datasets import LandmarkDataset
+    from ..geometry.schemes import resolve_scheme
+    from ..regression.detectors import CCR, MIN_FACES, SDM
+    from ..regression.faces import crop_faces
+
+    refuse_existing(args.out)
+    # Find out now, not after the training, whether the detector can be written.
+    args.out.parent.mkdir(parents=True, exist_ok=True)
+    settings = {"scheme": args.scheme, "starts": args.starts}
+    schedule = _schedule(args)
+    trainer = (
+        CCR(args.seed, weights=schedule, **settings) if args.method == "ccr" else SDM(args.seed, **settings)
+    )
+    n_points = resolve_scheme(args.scheme).n_points if args.scheme else None
+    real = crop_faces(LandmarkDataset(args.source, images=args.images), "real faces", True, n_points)
+    if not len(real):
+        raise ValueError(f"{args.source} has no face whose points lie on its image")
+    test = labelled_faces(args.compare, None, {real.shapes.shape[1]}) if args.compare else None
+    if test and len(real) < MIN_FACES:
+        raise ValueError(f"--compare needs at least {MIN_FACES} real faces to train on, not {len(real)}")
+    synthetic = _synthetic_sources(args, real)
+
+    detector = trainer.fit(real, list(synthetic.values()))
+    detector.save(args.out)
+    counts = [f"{len(source):,} {name}" for name, source in {"real": real, **synthetic}.items()]
+    print(f"wrote {args.out}: {args.method.upper()} on {', '.join(counts)} faces")
+    if synthetic and args.method == "ccr":
+        _print_weights(detector, list(synthetic))
+    if test:
+        starts = trainer.count_starts([len(real), *map(len, synthetic.values())])
+        baseline = SDM(args.seed, scheme=args.scheme, starts=sum(starts)).fit(real)
+        report({"real only": baseline, args.out.name: detector}, test)
+
+
+def _schedule(args: argparse.Namespace) -> str | list[float]:
+    if args.weights is None:
+        return "auto"
+    if args.method != "ccr":
+        raise ValueError("--weights needs --method ccr")
+    if args.weights in (["auto"], ["falling"]):
+        return args.weights[0]
+    try:
+        return [float(weight) for weight in args.weights]
+    except ValueError:
+        raise ValueError(f"--weights takes 'falling' or numbers, not {' '.join(args.weights)!r}") from None
+
+
+def _synthetic_sources(args: argparse.Namespace, real: "CroppedFaces") -> dict[str, "Samples"]:
+    """The sources that the points allow. One that they do not is an error only if it was asked for."""
+    from ..datasets import ReposedDataset, VirtualFaceDataset
+    from ..geometry.schemes import resolve_scheme
+    from ..model.points import point_map
+    from ..model.storage import resolve_model
+    from ..regression.layout import recognise_scheme, upright_mean
+
+    copies = COPIES if args.copies is None else args.copies
+    virtual = VIRTUAL_FACES if args.virtual is None else args.virtual
+    if not copies and not virtual:
+        return {}
+    model, scheme = resolve_model(args.model), None
+    if model.standard:
+        scheme = resolve_scheme(args.scheme) if args.scheme else recognise_scheme(upright_mean(real.shapes))
+        if scheme is None:
+            problem = (
+                f"these {real.shapes.shape[1]} points are no built-in scheme; describe them with --scheme"
+            )
+            _go_without("synthetic faces", problem, args.copies or args.virtual)
+            return {}
+    if virtual and not point_map(model, scheme).known.all():
+        _go_without("virtual faces", "the scheme does not say where every point lies", args.virtual)
+        virtual = 0
+    shared = {"seed": args.seed, "scheme": scheme, "model": model}
+    sources: dict[str, Samples] = {}
+    if copies:
+        sources["re-posed"] = ReposedDataset(real.samples, copies=copies, **shared)
+    if virtual:
+        sources["virtual"] = VirtualFaceDataset(virtual, **shared)
+    return sources
+
+
+def _go_without(what: str, problem: str, asked: int | None) -> None:
+    if asked:
+        raise ValueError(f"cannot make {what}: {problem}")
+    print(f"training without {what}: {problem}", file=sys.stderr)
+
+
+def _print_weights(detector: "Detector", names: list[str]) -> None:
+    print("weight of a synthetic face, against 1 for a real one:")
+    print("  stage   ", *(f"{stage:7}" for stage in range(1, len(detector.weights) + 1)))
+    for name, weights in zip(names, detector.weights.T, strict=True):
+        print(f"  {name:8}", *(f"{weight:7.3f}" for weight in weights))

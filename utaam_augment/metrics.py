@@ -1,0 +1,124 @@
+"""Errors of predicted landmarks. All are in percent of a length that is measured on each true face."""
+
+import itertools
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .geometry.schemes import SchemeLike, check_count, resolve_scheme
+from .io.atomic import atomic_write
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+NORMALISERS = {"corners": "outer eye corners", "pupils": "pupils", "box": "box diagonal"}
+THRESHOLD = 10.0
+"""The error above which a face counts as a failure."""
+YAW_EDGES = (0, 15, 30, 45, 60, 90)
+
+
+class YawBand(NamedTuple):
+    """The faces turned, either way, by ``low`` to ``high`` degrees. ``error`` is NaN if there are none."""
+
+    low: float
+    high: float
+    faces: int
+    error: float
+
+
+def normaliser(truth: Any, by: str = "corners", scheme: SchemeLike = None) -> np.ndarray:
+    """The length in pixels that errors on the (..., N, 2) ``truth`` are divided by; NaN if unlabelled.
+
+    ``"corners"`` is the distance between the outer eye corners, ``"pupils"`` that between the eyes' centres,
+    and ``"box"`` the diagonal of the labelled points' tight box, which needs no scheme.
+    """
+    truth = np.asarray(truth, np.float64)
+    if by not in NORMALISERS:
+        raise ValueError(f"unknown normaliser {by!r}: choose from {', '.join(NORMALISERS)}")
+    if by == "box":
+        span = np.fmax.reduce(truth, axis=-2) - np.fmin.reduce(truth, axis=-2)
+    else:
+        scheme = resolve_scheme(scheme)
+        check_count(truth.shape[-2], scheme)
+        ends = scheme.eye_corners if by == "corners" else scheme.pupils
+        if ends is None:
+            raise ValueError(f"the scheme {scheme.name!r} has no {NORMALISERS[by]}: normalise by 'box'")
+        span = truth[..., ends[0], :].mean(axis=-2) - truth[..., ends[1], :].mean(axis=-2)
+    lengths = np.linalg.norm(span, axis=-1)
+    return np.where(lengths > 0, lengths, np.nan)
+
+
+def nme(predicted: Any, truth: Any, by: str = "corners", scheme: SchemeLike = None) -> np.ndarray:
+    """Each face's mean point error, in percent of ``normaliser(truth, by, scheme)``, for (..., N, 2) points.
+
+    Unlabelled (NaN) true points are left out, and a face without its normaliser gives NaN, which the other
+    measures leave out. A NaN prediction is an infinite error.
+    """
+    predicted, truth = np.asarray(predicted, np.float64), np.asarray(truth, np.float64)
+    if predicted.shape != truth.shape or truth.ndim < 2 or truth.shape[-1] != 2:
+        raise ValueError(f"points must have one shape, (..., N, 2), not {predicted.shape} and {truth.shape}")
+    labelled = np.isfinite(truth).all(axis=-1)
+    distances = np.linalg.norm(predicted - truth, axis=-1)
+    total = np.where(np.isnan(distances), np.inf, distances).sum(axis=-1, where=labelled)
+    return 100 * total / np.maximum(labelled.sum(axis=-1), 1) / normaliser(truth, by, scheme)
+
+
+def ced(errors: Any, thresholds: Any) -> np.ndarray:
+    """The cumulative error distribution: the share of faces whose error is at most each threshold."""
+    errors = np.sort(_measured(errors))
+    return np.searchsorted(errors, thresholds, side="right") / len(errors)
+
+
+def failure_rate(errors: Any, threshold: float = THRESHOLD) -> float:
+    """The share of faces, from 0 to 1, whose error is above ``threshold``."""
+    return float(np.mean(_measured(errors) > threshold))
+
+
+def auc(errors: Any, threshold: float = THRESHOLD) -> float:
+    """The exact area under the CED from 0 to ``threshold``, divided by ``threshold``: 1 is perfect."""
+    if not 0 < threshold < np.inf:
+        raise ValueError(f"the threshold must be positive, not {threshold}")
+    return float(np.maximum(1 - _measured(errors) / threshold, 0).mean())
+
+
+def error_by_yaw(errors: Any, yaws: Any, edges: Sequence[float] = YAW_EDGES) -> list[YawBand]:
+    """The mean error in each band of absolute yaw, in degrees. The last band takes everything past it."""
+    errors, turns = np.asarray(errors, np.float64), np.abs(yaws)
+    band = np.where(np.isnan(errors + turns), -1, np.searchsorted(edges[:-1], turns, side="right") - 1)
+    parts = (errors[band == index] for index in range(len(edges) - 1))
+    return [
+        YawBand(low, high, len(part), float(part.mean()) if len(part) else np.nan)
+        for (low, high), part in zip(itertools.pairwise(edges), parts, strict=True)
+    ]
+
+
+def draw_ced(axes: "Axes", curves: Mapping[str, Any], by: str = "corners", limit: float = THRESHOLD) -> None:
+    """Draw the CED of each named set of errors, from 0 to ``limit``, on matplotlib axes."""
+    thresholds = np.linspace(0, limit, 401)
+    lines = [axes.plot(thresholds, ced(errors, thresholds))[0] for errors in curves.values()]
+    axes.set(xlim=(0, limit), ylim=(0, 1), xlabel=f"NME, % of {NORMALISERS[by]}", ylabel="share of faces")
+    axes.grid(alpha=0.3)
+    for text in axes.legend(lines, list(curves), loc="lower right").get_texts():
+        text.set_parse_math(False)
+
+
+def save_ced(
+    path: str | os.PathLike[str], curves: Mapping[str, Any], by: str = "corners", limit: float = THRESHOLD
+) -> None:
+    """Write ``draw_ced``'s plot, atomically, in the format that the name says."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6, 4), layout="constrained")
+    draw_ced(figure.subplots(), curves, by, limit)
+    with atomic_write(path) as file:
+        figure.savefig(file, format=Path(path).suffix[1:].lower() or "png", dpi=150)
+
+
+def _measured(errors: Any) -> np.ndarray:
+    errors = np.asarray(errors, np.float64).ravel()
+    if np.isnan(errors).all():
+        raise ValueError("there are no errors to summarise: no face has the points that normalise them")
+    return errors[~np.isnan(errors)]
