@@ -19,7 +19,7 @@ _NOISE = 0.06
 _EXPRESSION_SPREAD = 0.6
 _PITCH_SPREAD = 15.0
 _MAX_ERROR, _MAX_POINT_ERROR = 0.2, 0.9
-"""The RMS and the single error past which points are no face. 300-W's worst are about half of these."""
+"""The RMS and the single error past which points are no face. 300-W's worst RMS is 0.14."""
 
 
 class UnfittableShape(ValueError):
@@ -252,9 +252,19 @@ def _fit(
             for n in range(len(roots)):
                 row[n] *= roots[n]
         step = _step(jacobian, residual, prior, state)
+        for k, nodes in (4, yaws), (5, pitches):
+            allowed = min(max(state[k] + min(max(step[k], -15.0), 15.0), nodes[0]), nodes[-1]) - state[k]
+            if abs(allowed - step[k]) > 1e-3:
+                # The angle stops at its limit, and the rest must not count on its going further.
+                residual -= np.float32(allowed) * jacobian[k]
+                jacobian[k] = 0
+                state[k] += allowed
+                step = _step(jacobian, residual, prior, state)
+        step[4] *= jacobian[4].any()
+        step[5] *= jacobian[5].any()
         shift += factor * complex(step[2], step[3])
         factor *= complex(1 + step[0], step[1])
-        state[4] = min(max(state[4] + min(max(step[4], -12.0), 12.0), yaws[0]), yaws[-1])
+        state[4] = min(max(state[4] + step[4], yaws[0]), yaws[-1])
         state[5] = min(max(state[5] + step[5], pitches[0]), pitches[-1])
         state[6:] += step[6:]
     placement[0] = sign * factor.real, -sign * factor.imag, sign * shift.real

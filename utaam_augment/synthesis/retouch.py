@@ -17,6 +17,7 @@ from .warp import FaceWarp
 
 _SEAM = 3.5
 """Neighbouring pixels that come from farther apart than this are blended."""
+_SQUARE = np.array([[[0, 1, 0, 1]], [[0, 0, 1, 1]]])
 _CLEARANCE = 2.5
 """Pixels around a face's points that belong to that face."""
 
@@ -83,8 +84,14 @@ class Retouch:
             out = window.copy()
         else:
             out = warp.pixels(window)
+            x, y = np.minimum(
+                np.abs(warp.pinned[1].T[..., None] + _SQUARE).astype(int),
+                np.reshape(warp.size[::-1], (2, 1, 1)) - 1,
+            )
+            under_labels = out[y, x]
             fill_from_other_side(out, window, warp)
             soften_seams(out, warp.coordinates, _SEAM)
+            out[y, x] = under_labels
         if self.edit.expression is not None and face.model.standard:
             opened = lip_gap(warp.target.vertices) - lip_gap(face.rest.vertices)
             paint_mouth(out, warp.index, warp.layers.triangles, warp.after, face.unit, opened, 0.85)

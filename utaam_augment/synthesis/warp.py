@@ -4,8 +4,9 @@ from functools import cached_property
 
 import cv2
 import numpy as np
+from numba import njit
 
-from ..geometry.mesh import layered_order, locate
+from ..geometry.mesh import covered, layered_order, locate
 from ..geometry.outline import mesh_landmarks, outline_at
 from ..geometry.similarity import invert, transform_points
 from ..geometry.warp import pixel_map, planes, rasterize
@@ -16,8 +17,6 @@ from .photo import PhotoFace, Posed
 _RIM, _WIDE_RIM = 0.04, 0.07
 """In the model's unit. A scheme with contour points between the mesh's needs the wide one to carry them."""
 _FOREHEAD_DOUBT = 0.15
-_COVERED = 0.03
-"""A point is covered where the picture shows a pixel this far from its own, and over 1.5 px."""
 
 
 class FaceWarp:
@@ -27,14 +26,14 @@ class FaceWarp:
         self.face, self.source, self.target, self.shape = face, source, target, shape
         mesh, placement = face.model.mesh, face.fit.placement
         self.layers = layers = layers_of(face.model)
-        hidden = np.zeros(mesh.n_face, bool)
+        hidden = np.ones(mesh.n_face, bool)
         hidden[: mesh.n_points] = target.hidden
-        # A rim along the far side would draw a line of what lay beside the jaw around the cheek.
+        # Only labels that show need the rim. Elsewhere it would draw a line of background around the face.
         width = max(_WIDE_RIM if face.fitter.points.vertex.min() < 0 else _RIM, 1.5 / face.unit)
         rims = np.where(hidden[mesh.outline], 0.0, width)
         # The skull's far side, which a turn toward the front brings back from the cheek's outline, does move.
         far = np.clip((source.yaw * mesh.normals[:, 0] - 5) / 10, 0, 1)
-        skull = (mesh.outline >= mesh.n_points) * 0.8 * (1 - far)
+        skull = (mesh.outline >= mesh.n_points) * 0.5 * (1 - far)
         self._before, self._after = layer_vertices(
             source.vertices,
             target.vertices,
@@ -46,6 +45,7 @@ class FaceWarp:
             face.has_outline,
         )
         self._order = layered_order(self._after, layers.triangles, layers.n_top)
+        self._top_order = self._order[self._order < layers.n_top]
 
         pixels = transform_points(placement, np.concatenate([self._before[:, :2], self._after[:, :2]]))
         limit = shape[1], shape[0]
@@ -80,7 +80,9 @@ class FaceWarp:
     @cached_property
     def coordinates(self) -> np.ndarray:
         """Where in the window each of its pixels comes from."""
-        return pixel_map(self.index, planes(self.after, self.before, self.layers.triangles), True)
+        coordinates = pixel_map(self.index, planes(self.after, self.before, self.layers.triangles), True)
+        _pin(coordinates, *self.pinned)
+        return coordinates
 
     def pixels(self, window: np.ndarray) -> np.ndarray:
         """The warped (H, W, C) window of an image."""
@@ -97,17 +99,19 @@ class FaceWarp:
     def move(self, points: np.ndarray) -> np.ndarray:
         """Where the pixels at any (M, 2) points of the image go."""
         placement = self.face.fit.placement
-        return transform_points(placement, self._ride(transform_points(invert(placement), points))[0])
+        return transform_points(placement, self._ride(transform_points(invert(placement), points))[0][:, :2])
 
     @cached_property
     def _source_order(self) -> np.ndarray:
         return layered_order(self._before, self.layers.triangles, self.layers.n_top)
 
     def _ride(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """In the model's frame: where points go, the corners of their triangles, and their weights there."""
+        """In the model's frame: where points go, with a depth; their triangles' corners; and their weights there."""
         found, weights = locate(self._before, self.layers.triangles, self._source_order, points)
         corners = self.layers.triangles[found]
-        moved = points + np.einsum("nk,nkd->nd", weights, (self._after - self._before)[corners, :2])
+        moved = np.einsum("nk,nkd->nd", weights, self._after[corners])
+        moved[found < 0, :2] = points[found < 0]
+        moved[(found < 0) | (found >= self.layers.n_top), 2] = -np.inf
         return moved, corners, weights
 
     @cached_property
@@ -115,38 +119,64 @@ class FaceWarp:
         """The face's (n, 2) points after a warp from its rest shape, and whether each shows."""
         face, source, target, mesh = self.face, self.source, self.target, self.face.model.mesh
         vertex = face.fitter.points.vertex
-        labels = mesh_landmarks(target.vertices, mesh.edges, target.hidden, target.yaw)
+        moved, hidden = target.vertices[vertex], target.hidden[vertex]
+        moved[:, :2] = mesh_landmarks(target.vertices, mesh.edges, target.hidden, target.yaw)[vertex]
         both = source.hidden & target.hidden & (source.yaw * target.yaw > 0)
         if both.any():
             # A label that was hidden keeps its small distance from the outline, so a slight turn is slight.
             was = mesh_landmarks(source.vertices, mesh.edges, source.hidden, source.yaw)
-            moved = labels[vertex] + both[vertex, None] * np.clip(face.given - was[vertex], -0.1, 0.1)
-        else:
-            moved = labels[vertex]
-        hidden, origins = target.hidden[vertex], source.vertices[vertex, :2]
-
+            moved[:, :2] += both[vertex, None] * np.clip(face.given - was[vertex], -0.1, 0.1)
         if vertex.min() < 0:
-            riding = np.flatnonzero(vertex < 0)
-            origins[riding] = face.given[riding]
-            moved[riding], corners, weights = self._ride(origins[riding])
-            # A point between two hidden landmarks is hidden with them.
-            corners = self.layers.origin[corners]
-            weights = weights * (corners < mesh.n_points)
-            share = (weights * target.hidden[np.minimum(corners, mesh.n_points - 1)]).sum(axis=1)
-            hidden[riding] = share > np.maximum(0.9 * weights.sum(axis=1), 0.3)
-            behind = riding[hidden[riding] & ~(np.abs(share - self._was_hidden(corners, weights)) < 0.1)]
-            reach = outline_at(
-                target.vertices, mesh.edges, moved[behind, 1], 1.0 if target.yaw >= 0 else -1.0
-            )
-            moved[behind, 0] = np.where(np.isnan(reach[:, 0]), moved[behind, 0], reach[:, 0])
-
-        found, weights = locate(self._after, self.layers.triangles, self._order, moved)
-        shift = (self._after - self._before)[self.layers.triangles[found], :2]
-        astray = moved - np.einsum("nk,nkd->nd", weights, shift) - origins
-        hidden |= np.hypot(astray[:, 0], astray[:, 1]) > max(_COVERED, 1.5 / face.unit)
-        points = transform_points(face.fit.placement, moved)
+            moved[vertex < 0], hidden[vertex < 0] = self._riders(face.given[vertex < 0])
+        hidden |= covered(self._after, self.layers.triangles[: self.layers.n_top], self._top_order, moved)
+        points = transform_points(face.fit.placement, moved[:, :2])
         points[~face.labelled] = face.points[~face.labelled]
         return points, ~hidden & on_image(face.points, self.shape) & on_image(points, self.shape)
 
-    def _was_hidden(self, corners: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return (weights * self.source.hidden[np.minimum(corners, len(self.source.hidden) - 1)]).sum(axis=1)
+    def _riders(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where points that are no vertices go, with a depth, and which of them turn away behind the outline."""
+        mesh, target = self.face.model.mesh, self.target
+        moved, corners, weights = self._ride(points)
+        # A point between hidden landmarks is hidden with them.
+        corners = self.layers.origin[corners]
+        weights, corners = weights * (corners < mesh.n_points), np.minimum(corners, mesh.n_points - 1)
+        needed = np.maximum(0.7 * weights.sum(axis=1), 0.3)
+        was, hidden = (
+            (weights * posed.hidden[corners]).sum(axis=1) > needed for posed in (self.source, target)
+        )
+        reach = outline_at(target.vertices, mesh.edges, moved[:, 1], 1.0 if target.yaw >= 0 else -1.0)[:, 0]
+        moved[:, 0] = np.where(hidden & ~was & np.isfinite(reach), reach, moved[:, 0])
+        return moved, hidden
+
+    @cached_property
+    def pinned(self) -> tuple[np.ndarray, np.ndarray]:
+        """The labels that show both before and after the warp, in the window's pixels: from where, and where to."""
+        face, mesh, vertex = self.face, self.face.model.mesh, self.face.fitter.points.vertex
+        if self.source is not face.rest:
+            return np.empty((0, 2)), np.empty((0, 2))
+        points, visible = self.landmarks
+        # A jaw label on the cheek's outline has a pixel of its own; one on the nose's, or a hidden eye, has none.
+        unseen = face.rest.hidden.copy()
+        unseen[mesh.outline[mesh.outline < mesh.n_points]] = False
+        chosen = visible & ~((unseen | face.on_nose)[vertex] & (vertex >= 0))
+        return face.points[chosen].astype(np.float64) - self.corner, points[chosen] - self.corner
+
+
+@njit(cache=True)
+def _pin(coordinates: np.ndarray, origins: np.ndarray, points: np.ndarray) -> None:
+    """Give the four pixels under each point its own surroundings, where an edge or a fold runs between them."""
+    height, width, _ = coordinates.shape
+    for i in range(len(points)):
+        left, top = int(np.floor(points[i, 0])), int(np.floor(points[i, 1]))
+        if not (0 <= left < width - 1 and 0 <= top < height - 1):
+            continue
+        u, v, astray = points[i, 0] - left, points[i, 1] - top, 0.0
+        for k in range(2):
+            upper = (1 - u) * coordinates[top, left, k] + u * coordinates[top, left + 1, k]
+            lower = (1 - u) * coordinates[top + 1, left, k] + u * coordinates[top + 1, left + 1, k]
+            astray += ((1 - v) * upper + v * lower - origins[i, k]) ** 2
+        if astray > 0.3**2:
+            for down in range(2):
+                for right in range(2):
+                    coordinates[top + down, left + right, 0] = origins[i, 0] + right - u
+                    coordinates[top + down, left + right, 1] = origins[i, 1] + down - v
