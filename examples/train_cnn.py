@@ -38,7 +38,7 @@ def network():
 
 
 def cut(batch, device, augment):
-    """Grey inputs around the boxes, their points from -1 to 1, and the matrices from those to pixels."""
+    """One-channel inputs around the boxes, their points from -1 to 1, and the matrices from those to pixels."""
     images, points, boxes = (batch[key].to(device) for key in ("image", "keypoints", "box"))
     n, side = len(images), images.shape[1]
 
@@ -58,8 +58,8 @@ def cut(batch, device, augment):
         [*torch.meshgrid(axis, axis, indexing="xy"), torch.ones(INPUT, INPUT, device=device)], -1
     )
     grid = (pixels.view(-1, 3) @ matrix.mT).view(n, INPUT, INPUT, 2) * (2 / (side - 1)) - 1
-    grey = images.float() @ torch.tensor([0.299, 0.587, 0.114], device=device) / 255
-    inputs = F.grid_sample(grey[:, None], grid, align_corners=True) ** draw(0.5, 1, 1, 1).exp()
+    green = images[:, None, :, :, 1] / 255
+    inputs = ((F.grid_sample(green, grid, align_corners=True) + 0.01).log() * draw(0.5, 1, 1, 1).exp()).exp()
     if augment:
         near = (axis - draw(0.8, 2, 1)).abs() < 0.25 + draw(0.15, 2, 1)
         occluded = near[:, :1, None, :] & near[:, 1:, :, None] & (draw(1, 1, 1, 1) > 0)

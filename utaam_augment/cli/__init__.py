@@ -1,7 +1,7 @@
 """The ``utaam-augment`` command. Each subcommand is a module with ``add_arguments`` and ``run``."""
 
 import argparse
-import importlib.util
+import importlib
 import os
 import sys
 import warnings
@@ -29,8 +29,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name in COMMANDS:
-        if not importlib.util.find_spec(f".{name}", __name__):
-            continue
         module = importlib.import_module(f".{name}", __name__)
         summary = (module.__doc__ or "").strip().splitlines()[0]
         command = commands.add_parser(name, help=summary, description=summary)

@@ -1,4 +1,4 @@
-"""Arguments that ``generate`` and ``augment`` share."""
+"""Arguments that several commands share."""
 
 import argparse
 from collections.abc import Callable
@@ -15,12 +15,7 @@ def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
     return parse
 
 
-def add_job_arguments(parser: argparse.ArgumentParser, angles: str, scheme: str) -> None:
-    parser.add_argument(
-        "--seed",
-        type=whole_number(0, 2**64 - 1),
-        help="makes the result repeatable (default: a new one, kept in OUT so that a stopped job resumes)",
-    )
+def add_face_arguments(parser: argparse.ArgumentParser, angles: str, scheme: str) -> None:
     parser.add_argument("--model", help="a model file or a pretrained name (default: the bundled model)")
     parser.add_argument("--scheme", help=f"68, 51, 49, wflw, cofw, 5 or a JSON file (default: {scheme})")
     for name in ("yaw", "pitch"):
@@ -31,6 +26,15 @@ def add_job_arguments(parser: argparse.ArgumentParser, angles: str, scheme: str)
             metavar=("MIN", "MAX"),
             help=f"range of {angles} {name}, degrees",
         )
+
+
+def add_job_arguments(parser: argparse.ArgumentParser, angles: str, scheme: str) -> None:
+    parser.add_argument(
+        "--seed",
+        type=whole_number(0, 2**64 - 1),
+        help="makes the result repeatable (default: a new one, kept in OUT so that a stopped job resumes)",
+    )
+    add_face_arguments(parser, angles, scheme)
     parser.add_argument(
         "--workers",
         type=whole_number(1, 1024),

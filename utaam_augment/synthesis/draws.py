@@ -55,8 +55,7 @@ class Turns:
 
     def draw(self, face: PhotoFace, rng: np.random.Generator, after: Edit | None = None) -> Edit:
         """A turn of ``face``, as it stands ``after`` an earlier edit."""
-        yaw, pitch = face.angles(after or Edit())
-        yaw = -yaw if face.fit.mirrored else yaw
+        yaw, pitch = face.shown_angles(after or Edit())
         # The draws come first and in fixed number, so that a replay on another face repeats them.
         along, up, coin = rng.random(3)
         limit = max(self.max_yaw, abs(yaw))

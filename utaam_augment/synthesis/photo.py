@@ -109,6 +109,11 @@ class PhotoFace:
         yaw = fit.yaw - edit.yaw if fit.mirrored else fit.yaw + edit.yaw
         return min(max(yaw, left), right), min(max(fit.pitch + edit.pitch, down), up)
 
+    def shown_angles(self, edit: Edit) -> tuple[float, float]:
+        """The same as the image shows them."""
+        yaw, pitch = self.angles(edit)
+        return -yaw if self.fit.mirrored else yaw, pitch
+
     def expression(self, edit: Edit) -> np.ndarray:
         """The weight of each expression after the first, after ``edit``."""
         own = self.fit.coefficients[self.fitter.shapes.n_identity :]

@@ -103,6 +103,11 @@ class ReposeRecipe:
         self.turns.adapt(self.fitter, shapes)
         return self
 
+    def turned_poses(self, shapes: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+        """(M, 2) the yaw and pitch that this recipe turns each of the shapes to, without drawing a picture."""
+        faces = filter(None, (self._find(self.fitter, points) for points in shapes))
+        return np.reshape([face.shown_angles(self.turns.draw(face, rng)) for face in faces], (-1, 2))
+
     def __call__(self, sample: Sample, rng: np.random.Generator, others: np.ndarray | None = None) -> Sample:
         """``others`` are the (K, n, 2) points of the photo's other faces, which stay as they are."""
         image, points = sample["image"], sample["keypoints"]

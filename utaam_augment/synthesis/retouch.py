@@ -10,7 +10,7 @@ import numpy as np
 from ..geometry.warp import soften_seams
 from ..model.mouth import lip_gap, paint_mouth
 from ..sample import carry_box, tight_box
-from .fill import fill_from_other_side
+from .fill import fill_revealed
 from .light import relight
 from .photo import Edit, PhotoFace, Posed
 from .warp import FaceWarp
@@ -89,7 +89,7 @@ class Retouch:
                 np.reshape(warp.size[::-1], (2, 1, 1)) - 1,
             )
             under_labels = out[y, x]
-            fill_from_other_side(out, window, warp)
+            fill_revealed(out, window, warp)
             soften_seams(out, warp.coordinates, _SEAM)
             out[y, x] = under_labels
         if self.edit.expression is not None and face.model.standard:

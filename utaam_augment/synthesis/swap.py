@@ -3,14 +3,13 @@
 from dataclasses import replace
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from ..geometry.similarity import transform_points
 from ..model.weights import FaceWeights
 from ..sample import on_image
+from .blend import blend_matched
 from .labelling import offset_at
-from .light import white_of
 from .photo import Edit, PhotoFace, Posed
 from .retouch import Retouch
 
@@ -57,25 +56,5 @@ class Swap(Retouch):
         layer, _ = self.face.model.renderer.layer(
             self._person, self._head, placement, self.warp.size, face_only=True
         )
-        inside = (layer[..., 3] > 128).view(np.uint8)
-        if not inside.any():
-            return out
-        left, top, width, height = cv2.boundingRect(np.ascontiguousarray(layer[..., 3]))
-        box = np.s_[top : top + height, left : left + width]
-        virtual = cv2.cvtColor(layer[box], cv2.COLOR_RGBA2RGB if out.shape[2] >= 3 else cv2.COLOR_RGBA2GRAY)
-        virtual, alpha = np.atleast_3d(virtual).astype(np.float32), layer[box][..., 3:] / np.float32(255)
-        photo = out[box][..., : virtual.shape[2]]
-        # The ratio of the two faces' smooth parts carries over the photo's skin tone and broad lighting.
-        sigma = 0.3 * self.face.unit
-        gain = _smooth(photo * alpha, sigma) / np.maximum(_smooth(virtual * alpha, sigma), 1e-6)
-        photo[:] = photo + alpha * (np.minimum(virtual * gain, white_of(window)) - photo)
+        blend_matched(out, layer, 0.3 * self.face.unit)
         return out
-
-
-def _smooth(image: np.ndarray, sigma: float) -> np.ndarray:
-    shrink = min(1.0, 2 / sigma)
-    size = max(round(image.shape[1] * shrink), 1), max(round(image.shape[0] * shrink), 1)
-    small = cv2.resize(image.astype(np.float32, copy=False), size, interpolation=cv2.INTER_AREA)
-    return cv2.resize(cv2.GaussianBlur(small, (0, 0), sigma * shrink), image.shape[1::-1]).reshape(
-        image.shape
-    )

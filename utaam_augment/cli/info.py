@@ -1,0 +1,67 @@
+"""Describe the pretrained model, a model file, or a set of labelled photos."""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "path",
+        nargs="?",
+        help="a model's .npz, a folder or an annotation file (default: the pretrained model)",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from .. import __version__
+    from ..model.storage import PRETRAINED
+
+    is_model = args.path is None or args.path in PRETRAINED or Path(args.path).suffix.lower() == ".npz"
+    facts = _of_model(args.path) if is_model else _of_photos(args.path)
+    print(f"utaam-augment {__version__}")
+    for name, value in facts.items():
+        if value:
+            print(f"{name + ':':<15}{''.join(c if c.isprintable() else ' ' for c in str(value))}")
+
+
+def _of_model(path: str | None) -> dict[str, object]:
+    from ..model.storage import model_name, resolve_model
+
+    model = resolve_model(path)
+    return {
+        "model": model_name(model),
+        "points": f"{model.n_points}, {'with' if model.mirror is not None else 'without'} a mirror order",
+        "people": len(model.identities),
+        "yaw": "{:g} to {:g} degrees".format(*model.yaw_range),
+        "pitch": "{:g} to {:g} degrees".format(*model.pitch_range),
+        "expressions": ", ".join(model.expressions),
+        "lights": ", ".join(model.illuminations),
+        "shape ranks": " x ".join(map(str, model.shape.core.shape)),
+        "texture ranks": " x ".join(map(str, model.texture.ranks)),
+        "texture": "{1} x {0} texels".format(*model.mesh.size),
+        "credit": model.credit,
+    }
+
+
+def _of_photos(path: str) -> dict[str, object]:
+    import numpy as np
+
+    from ..geometry.schemes import scheme_for_count
+    from ..io.annotations import read_annotations
+    from ..model.pose import shape_fitter
+    from ..synthesis.draws import poses_of
+
+    annotations = read_annotations(path)
+    faces = annotations.faces
+    scheme = scheme_for_count(len(faces[0].keypoints))
+    facts: dict[str, object] = {
+        "format": annotations.format,
+        "faces": f"{len(faces):,} in {len({face.image for face in faces}):,} photos",
+        "points": f"{len(faces[0].keypoints)}{'' if scheme else ', in no built-in scheme'}",
+        "left out": annotations.report(),
+    }
+    if scheme:
+        yaws = np.abs(poses_of(shape_fitter(None, scheme), (face.keypoints for face in faces))[:, 0])
+        facts["turned"] = f"{(yaws > 30).sum() / len(faces):.0%} by more than 30 degrees of yaw"
+        facts["not a face"] = len(faces) - len(yaws)
+    return facts

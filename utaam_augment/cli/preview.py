@@ -1,0 +1,100 @@
+"""Draw a contact sheet of labelled photos and their re-posed copies, with the poses before and after."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .options import add_face_arguments, whole_number
+from .predict import add_images_argument, refuse_existing
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from ..sample import Sample
+
+_TILE = 192
+_POSES = 2000
+"""The most faces whose poses are plotted."""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source", metavar="IN", type=Path, help="a folder of .pts files, or an annotation file"
+    )
+    parser.add_argument("out", metavar="OUT.png", type=Path, help="the picture to write; it must not exist")
+    parser.add_argument("--rows", type=whole_number(1, 100), default=5, help="faces to show (default: 5)")
+    parser.add_argument("--copies", type=whole_number(1, 30), default=5, help="of each face (default: 5)")
+    parser.add_argument("--seed", type=whole_number(0, 2**64 - 1), default=0)
+    add_images_argument(parser)
+    add_face_arguments(parser, "changes in", "by the dataset's point count")
+
+
+def run(args: argparse.Namespace) -> None:
+    import numpy as np
+    from tqdm import tqdm
+
+    from ..geometry.schemes import scheme_for_count
+    from ..io.annotations import read_annotations
+    from ..io.images import read_image, write_image
+    from ..model.storage import resolve_model
+    from ..sample import make_sample
+    from ..synthesis.crop import crop_sample
+    from ..synthesis.draws import poses_of
+    from ..synthesis.photo import self_occluded
+    from ..synthesis.recipes import ReposeRecipe
+
+    refuse_existing(args.out)
+    annotations, model = read_annotations(args.source, args.images), resolve_model(args.model)
+    if report := annotations.report():
+        print(f"left out: {report}", file=sys.stderr)
+    rng = np.random.default_rng(args.seed)
+    faces = [annotations.faces[i] for i in rng.permutation(len(annotations.faces))[:_POSES]]
+    scheme = args.scheme or (scheme_for_count(len(faces[0].keypoints)) if model.standard else None)
+    shapes = [face.keypoints for face in faces]
+    recipe = ReposeRecipe(model, scheme, args.yaw, args.pitch).adapt(shapes)
+
+    rows = []
+    for face in tqdm(faces[: args.rows], "Turning", unit="face"):
+        shown = ~self_occluded(recipe.fitter, face.keypoints)
+        sample = make_sample(read_image(face.image, face.size), face.keypoints, visible=shown)
+        samples = [sample, *(recipe(sample, rng) for _ in range(args.copies))]
+        rows.append(np.hstack([with_points(crop_sample(one, _TILE, 0.3)) for one in samples]))
+    before = poses_of(recipe.fitter, shapes)
+    after = recipe.turned_poses(shapes * min(args.copies, _POSES // len(shapes)), rng)
+    write_image(args.out, np.vstack([*rows, _histograms(before, after, rows[0].shape[1])]))
+    print(f"wrote {args.out}")
+
+
+def with_points(sample: "Sample") -> "np.ndarray":
+    """The image with its visible points in green and the others in red."""
+    import cv2
+    import numpy as np
+
+    image, subpixel = sample["image"].copy(), 16
+    for point, visible in zip(sample["keypoints"], sample["visible"], strict=True):
+        if np.abs(point).max() < 10_000:
+            centre = tuple(np.rint(subpixel * point).astype(int).tolist())
+            cv2.circle(image, centre, subpixel, (0, 255, 0) if visible else (255, 40, 40), -1, cv2.LINE_AA, 4)
+    return image
+
+
+def _histograms(before: "np.ndarray", after: "np.ndarray", width: int) -> "np.ndarray":
+    import numpy as np
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+
+    figure = Figure(((width + 0.5) / 100, 2.4), dpi=100, layout="constrained")
+    for column, (axes, name, limit) in enumerate(
+        zip(figure.subplots(1, 2), ("yaw", "pitch"), (90, 45), strict=True)
+    ):
+        for poses, label in (before, "photos"), (after, "re-posed"):
+            weights = np.full(len(poses), 100 / max(len(poses), 1))
+            axes.hist(
+                poses[:, column], np.linspace(-limit, limit, 31), weights=weights, alpha=0.55, label=label
+            )
+        axes.set(xlabel=f"{name}, degrees", ylabel="% of faces")
+    axes.legend()
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    return np.asarray(canvas.buffer_rgba())[:, :width, :3]
