@@ -76,7 +76,7 @@ def _paint(
     tooth_length: float,
     brightness: float,
 ) -> None:
-    dark, tongue, enamel = (0.16, 0.07, 0.07), (0.55, 0.25, 0.26), (0.98, 0.92, 0.84)
+    dark, tongue, enamel = (0.16, 0.07, 0.07), (0.55, 0.25, 0.26), (1.0, 0.95, 0.88)
     channels = min(image.shape[2], 3)
     for y in range(index.shape[0]):
         for x in range(index.shape[1]):

@@ -64,6 +64,10 @@ class ShapeFitter:
         trust = np.ones(mesh.n_points)
         trust[mesh.outline[mesh.outline < mesh.n_points]] = 0.5
         self._trust = np.ascontiguousarray((trust * (1 - 0.5 * shapes.hidden)) @ shares.T)
+        agreed = np.ones(mesh.n_points)
+        if model.standard:
+            agreed[:17], agreed[17:27] = 0.2, 0.01
+        self._agreed = shares @ agreed
         spreads = np.full(labels.shape[2] - 1, _EXPRESSION_SPREAD)
         spreads[: shapes.n_identity] = 1
         # A handful of points is placed more carefully, and with less shared error, than 68.
@@ -76,14 +80,19 @@ class ShapeFitter:
         return shape_fitter, (self.model, self.points.scheme)
 
     def fit(self, points: np.ndarray, rigid: bool = False) -> ShapeFit:
-        """Fit (n, 2) points, of which some may be NaN. With ``rigid``, the identity stays the mean."""
+        """Fit (n, 2) points, of which some may be NaN.
+
+        With ``rigid``, the identity stays the mean, and the brows and jaw, which each dataset labels in its
+        own way, hardly count.
+        """
         self.points.check_count(len(points))
         observed, prior, shapes = points[self.points.anchored].astype(np.float64), self._prior, self.shapes
+        trust = self._trust
         if rigid:
-            prior = prior.copy()
+            prior, trust = prior.copy(), trust * self._agreed
             prior[6 : 6 + shapes.n_identity] = 1e6
         placement, state, error, worst = _fit(
-            observed, self._table, self._trust, shapes.yaws, shapes.pitches, prior
+            observed, self._table, trust, shapes.yaws, shapes.pitches, prior
         )
         if not (error < _MAX_ERROR and worst < _MAX_POINT_ERROR):
             raise UnfittableShape("the keypoints do not form a face in this scheme")

@@ -44,7 +44,7 @@ class Turns:
             raise ValueError(f"max_yaw must be zero or more degrees, not {max_yaw!r}")
         for end in range(2):
             check_turn(model, self.yaw[end] if self.yaw else 0, 0 if pitch is None else self.pitch[end])
-        self.max_yaw = max_yaw
+        self.max_yaw, self._max_pitch = max_yaw, _MAX_PITCH if pitch is None else 90.0
         self._wanted: np.ndarray | None = None
 
     def adapt(self, fitter: ShapeFitter, shapes: Iterable[np.ndarray]) -> None:
@@ -65,7 +65,7 @@ class Turns:
             # A nearly frontal face shows both of its sides, and may turn either way.
             side = 1.0 if yaw > 16 * (coin - 0.5) else -1.0
             turn = side * self._away(side * yaw, limit, along)
-        limit = max(_MAX_PITCH, abs(pitch)) if self.pitch is PITCH else 90.0
+        limit = max(self._max_pitch, abs(pitch))
         return Edit(turn, _within(self.pitch, -limit - pitch, limit - pitch, up))
 
     def _away(self, yaw: float, limit: float, along: float) -> float:

@@ -11,7 +11,7 @@ from numba import njit
 from ..geometry.mesh import Mesh, band
 from ..model.utaam import UTAAM
 
-_REACH = 0.55
+_REACH = 0.45
 """The share of the model's outer band that a warp may stretch."""
 
 

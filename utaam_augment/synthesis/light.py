@@ -22,7 +22,7 @@ def _head_share(model: UTAAM) -> np.ndarray:
     """(H / 2, W / 2): 1 on the face, fading to 0 over the ears and hair, past which may be background."""
     if "head_share" not in model.derived:
         values = np.ones((len(model.mesh.reference), 2))
-        values[model.mesh.inner_ring], values[model.mesh.outer_ring] = 0.2, -0.1
+        values[model.mesh.inner_ring], values[model.mesh.outer_ring] = 0.15, -0.5
         share = np.clip(spread(model.mesh, values)[..., 0], 0, 1)
         model.derived["head_share"] = cv2.resize(share, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return model.derived["head_share"]

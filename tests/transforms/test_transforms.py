@@ -1,0 +1,258 @@
+"""These run on albumentations, and again on AlbumentationsX."""
+
+import pickle
+import warnings
+
+import albumentations as A
+import numpy as np
+import pytest
+import torch
+
+import utaam_augment as ua
+from utaam_augment.model.pose import ShapeFitter
+
+EDITS = [ua.RandomHeadPose, ua.RandomVirtualFace, ua.RandomFaceLighting, ua.RandomExpression]
+ALL = [*EDITS, ua.FlipFace, ua.CropFace]
+
+
+def compose(*transforms, kind=A.Compose, labels=None, **more):
+    points = A.KeypointParams("xy", remove_invisible=False, label_fields=labels)
+    return kind(list(transforms), keypoint_params=points, **more)
+
+
+def run(pipeline, face, **more):
+    return pipeline(image=face["image"], keypoints=face["keypoints"], **more)
+
+
+def same(one, other):
+    return np.array_equal(one["image"], other["image"]) and np.array_equal(
+        one["keypoints"], other["keypoints"]
+    )
+
+
+@pytest.mark.parametrize("kind", ALL)
+def test_dtype_channels_and_the_input_are_kept(portrait, kind):
+    for image in (
+        portrait["image"],
+        portrait["image"][..., 0].copy(),
+        portrait["image"].astype(np.float32) / 255,
+    ):
+        kept = image.copy(), portrait["keypoints"].copy()
+        out = compose(kind(p=1), seed=0)(image=image, keypoints=portrait["keypoints"])
+        assert (out["image"].shape, out["image"].dtype) == (image.shape, image.dtype)
+        assert 0 <= out["image"].min() <= out["image"].max() <= (1 if image.dtype == np.float32 else 255)
+        assert kind is ua.CropFace or not np.array_equal(out["image"], image)
+        assert np.array_equal(image, kept[0]) and np.array_equal(portrait["keypoints"], kept[1])
+
+
+@pytest.mark.parametrize("kind", ALL)
+def test_replay_save_pickle_and_one_of(portrait, kind, tmp_path):
+    first = run(compose(kind(p=1), kind=A.ReplayCompose), portrait)
+    assert same(
+        first,
+        A.ReplayCompose.replay(first["replay"], image=portrait["image"], keypoints=portrait["keypoints"]),
+    )
+    pipeline = compose(A.OneOf([kind(p=1)], p=1))
+    A.save(pipeline, tmp_path / "saved.json")
+    assert f'"utaam_augment.transforms.{kind.__name__}"' in (tmp_path / "saved.json").read_text()
+    twins = pipeline, A.load(tmp_path / "saved.json"), pickle.loads(pickle.dumps(pipeline))
+    results = [twin.set_random_seed(4) or run(twin, portrait) for twin in twins]
+    assert same(results[0], results[1]) and same(results[0], results[2])
+
+
+def test_models_schemes_and_learnt_offsets_are_saved(pretrained, portrait, tmp_path):
+    five = portrait | {"keypoints": portrait["keypoints"][[36, 45, 30, 48, 54]]}
+    scheme = ua.Scheme(5, dict(enumerate([36, 45, 30, 48, 54])))
+    pipeline = compose(
+        ua.RandomVirtualFace(yaw=10, labelled_like=[five] * 9, model=pretrained, scheme=scheme, p=1)
+    )
+    for form in "json", "yaml":
+        A.save(pipeline, tmp_path / "saved", form)
+        results = [
+            twin.set_random_seed(1) or run(twin, five)
+            for twin in (pipeline, A.load(tmp_path / "saved", form))
+        ]
+        assert same(*results)
+
+
+@pytest.mark.parametrize(
+    "transforms",
+    [
+        [ua.RandomHeadPose(yaw=(-20, -15), p=1)],
+        [
+            ua.RandomHeadPose(yaw=(-15, -10), p=1),
+            ua.RandomHeadPose(yaw=(-10, -5), p=1),
+            ua.RandomExpression((0.2, 0.2), p=1),
+        ],
+        [ua.FlipFace(p=1)],
+        [ua.CropFace(400, 0.1)],
+        [ua.CropFace(100, 0.5)],
+    ],
+)
+def test_masks_boxes_and_further_targets_move_with_the_pixels(portrait, coordinates, read_at, transforms):
+    points, mask = portrait["keypoints"], np.zeros((256, 256), np.int32)
+    x, y = np.rint(points[30]).astype(int)
+    mask[y - 8 : y + 9, x - 8 : x + 9] = 70_000
+    boxes = np.array([[x - 8, y - 8, x + 9, y + 9], portrait["box"] + 0.5], np.float32)
+    pipeline = compose(
+        *transforms, seed=0, bbox_params=A.BboxParams("pascal_voc"), additional_targets={"mole": "keypoints"}
+    )
+    out = pipeline(
+        image=coordinates(), keypoints=points, mask=mask, bboxes=boxes, mole=np.array([[150.0, 140]])
+    )
+    assert np.allclose(read_at(out["image"], out["keypoints"])[27:31], points[27:31], atol=0.5)
+    assert np.allclose(read_at(out["image"], out["mole"]), [[150, 140]], atol=0.5)
+    assert np.unique(out["mask"]).tolist() == [0, 70_000] and out["mask"].dtype == np.int32
+    rows, columns = np.nonzero(out["mask"])
+    assert np.allclose(
+        out["bboxes"][0], [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], atol=2
+    )
+    assert np.allclose(
+        out["bboxes"][1] - 0.5, [*out["keypoints"].min(axis=0), *out["keypoints"].max(axis=0)], atol=0.1
+    )
+
+
+def test_a_stack_of_images_is_turned_alike(portrait):
+    stack = np.stack([portrait["image"]] * 2)
+    out = compose(ua.RandomHeadPose(p=1), seed=2)(images=stack, keypoints=portrait["keypoints"])
+    assert np.array_equal(out["images"][1], run(compose(ua.RandomHeadPose(p=1), seed=2), portrait)["image"])
+
+
+def test_flip_swaps_sides_with_columns_and_labels(pretrained, portrait):
+    rows = np.column_stack([portrait["keypoints"], np.arange(68)])
+    out = compose(ua.FlipFace(p=1), labels=["names"])(
+        image=portrait["image"], keypoints=rows, names=[f"p{k}" for k in range(68)]
+    )
+    assert np.array_equal(out["image"], portrait["image"][:, ::-1])
+    assert (
+        np.allclose(out["keypoints"][36], [255 - rows[45, 0], rows[45, 1], 45]) and out["names"][0] == "p16"
+    )
+    with pytest.raises(ValueError, match="no mirror order"):
+        ua.FlipFace(scheme=ua.Scheme(3, {0: 36, 1: 45, 2: 8}))
+
+
+def test_crop_leaves_the_margin(portrait):
+    points = run(compose(ua.CropFace(120, margin=0.25)), portrait)["keypoints"]
+    assert np.ptp(points, axis=0).max() == pytest.approx(80)
+    assert np.allclose(points.min(axis=0) + points.max(axis=0), 119)
+
+
+def test_ranges_and_max_yaw_hold(portrait):
+    pipeline, start = (
+        compose(ua.RandomHeadPose(yaw=(10, 50), pitch=0, max_yaw=35, p=1), seed=0),
+        ua.estimate_pose(portrait["keypoints"]),
+    )
+    poses = np.array([ua.estimate_pose(run(pipeline, portrait)["keypoints"]) for _ in range(30)])
+    assert start[0] + 8 < poses[:, 0].min() < 22 and 30 < poses[:, 0].max() < 37
+    assert np.abs(poses[:, 1] - start[1]).max() < 2
+    with pytest.raises(ValueError, match="yaw"):
+        ua.RandomHeadPose(yaw=(30, -30))
+
+
+def test_stacked_edits_fit_once_and_resample_once(portrait, monkeypatch):
+    fits, fit = [], ShapeFitter.fit
+    monkeypatch.setattr(ShapeFitter, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
+    steps = [ua.RandomHeadPose(yaw=(8, 8), pitch=0, p=1) for _ in range(3)]
+    out = run(compose(*steps, ua.RandomFaceLighting((0, 0), p=1)), portrait)
+    assert len(fits) == 1
+    assert same(out, ua.repose(portrait["image"], portrait["keypoints"], 24))
+    inverted = run(compose(steps[0], A.InvertImg(p=1), steps[1]), portrait)
+    assert (
+        np.abs(
+            255
+            - inverted["image"].astype(int)
+            - ua.repose(portrait["image"], portrait["keypoints"], 16)["image"]
+        ).mean()
+        < 4
+    )
+
+
+def test_light_keeps_labels_and_the_background(portrait):
+    out = run(compose(ua.RandomFaceLighting((1, 1), p=1), seed=1), portrait)
+    assert np.array_equal(out["keypoints"], portrait["keypoints"])
+    change = np.abs(out["image"].astype(int) - portrait["image"]).max(axis=2)
+    assert change[80:200, 70:190].mean() > 8 and change[:, [0, -1]].max() <= 2
+
+
+def test_an_opened_mouth_is_not_stretched_lips(pretrained):
+    face, pipeline = pretrained.synthesize(5), compose(ua.RandomExpression(p=1), seed=0)
+    out = max(
+        (run(pipeline, face) for _ in range(20)), key=lambda o: o["keypoints"][66, 1] - o["keypoints"][62, 1]
+    )
+    (x, top), bottom = np.rint(out["keypoints"][62]).astype(int), int(out["keypoints"][66, 1])
+    inside = out["image"][top + 1 : bottom, x - 3 : x + 4, 1]
+    assert bottom - top > 12 and inside.min() < 35 and inside.max() > 100
+
+
+def test_a_virtual_face_takes_the_photos_colour(portrait):
+    blue = portrait | {"image": (portrait["image"] * (0.3, 0.5, 1.0)).astype(np.uint8)}
+    out = run(compose(ua.RandomVirtualFace(yaw=0, pitch=0, p=1), seed=0), blue)
+    before, after = (image[100:170, 95:160].astype(float) for image in (blue["image"], out["image"]))
+    assert np.allclose(after.mean(axis=(0, 1)), before.mean(axis=(0, 1)), rtol=0.12)
+    assert np.abs(after - before).mean() > 3
+    assert np.array_equal(out["image"][0, 0], blue["image"][0, 0])
+
+
+@pytest.mark.parametrize("gap", [190, 300])
+def test_each_of_several_faces_turns_and_keeps_its_pixels(portrait, coordinates, read_at, gap):
+    points = np.vstack([portrait["keypoints"], portrait["keypoints"] + (gap, 10)])
+    pipeline = compose(ua.RandomHeadPose(yaw=(-18, -15), multiple_faces=True, p=1), seed=0)
+    out = pipeline(image=coordinates(280, 560), keypoints=points)
+    errors = np.linalg.norm(read_at(out["image"], out["keypoints"]) - points, axis=1).reshape(2, 68)
+    assert errors[:, 8:].max() < 2 and (out["keypoints"][[30, 98], 0] < points[[30, 98], 0] - 8).all()
+    with pytest.raises(ValueError, match="multiple_faces=True"):
+        compose(ua.RandomHeadPose(p=1))(image=coordinates(280, 560), keypoints=points)
+
+
+def test_overlapping_faces_are_left_alone(portrait):
+    points = np.vstack([portrait["keypoints"], portrait["keypoints"] + (60, 0)]).astype(np.float32)
+    both = portrait | {"keypoints": points}
+    assert same(run(compose(ua.RandomHeadPose(multiple_faces=True, p=1)), both), both)
+
+
+@pytest.mark.parametrize("kind", EDITS)
+def test_bad_samples_pass_through_with_one_warning(portrait, kind):
+    pipeline = compose(kind(p=1))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for points in np.zeros((0, 2)), *np.random.default_rng(0).uniform(0, 255, (3, 68, 2)):
+            sample = portrait | {"keypoints": points.astype(np.float32)}
+            assert same(run(pipeline, sample), sample)
+    assert sum("unchanged" in str(warning.message) for warning in caught) == 1
+    with pytest.raises(ValueError, match="remove_invisible"):
+        run(pipeline, portrait | {"keypoints": portrait["keypoints"][:60]})
+
+
+def test_seeded_transforms_do_not_fire_together(portrait):
+    pipeline = compose(ua.RandomFaceLighting(p=0.5), ua.FlipFace(p=0.5), seed=0)
+    outs = [run(pipeline, portrait) for _ in range(24)]
+    flipped = [not np.array_equal(out["keypoints"], portrait["keypoints"]) for out in outs]
+    assert (
+        len(
+            {
+                (flip, out["image"].sum() != portrait["image"].sum())
+                for flip, out in zip(flipped, outs, strict=True)
+            }
+        )
+        == 4
+    )
+
+
+@pytest.mark.parametrize("seed", [None, 5])
+def test_workers_and_epochs_differ_unless_seeded(portrait, seed):
+    class Noses(torch.utils.data.Dataset):
+        pipeline = compose(ua.RandomHeadPose(p=1), seed=seed)
+
+        def __len__(self):
+            return 6
+
+        def __getitem__(self, index):
+            return float(run(self.pipeline, portrait)["keypoints"][30, 0])
+
+    def epoch():
+        # AlbumentationsX takes its workers' streams from torch's generator.
+        generator = torch.Generator().manual_seed(seed) if seed else None
+        return list(torch.utils.data.DataLoader(Noses(), None, num_workers=2, generator=generator))
+
+    first, second = epoch(), epoch()
+    assert len(set(first)) == 6 and (first == second if seed else not set(first) & set(second))
