@@ -5,8 +5,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from ..geometry.similarity import invert, transform_points
 from ..regression.result import FitResult
-from ..sample import Samples
+from ..sample import Samples, as_points
 from .frame import ReferenceFrame
 from .patches import Patch, TrainingFaces, state_index
 from .solver import Level, Solver
@@ -57,10 +58,9 @@ class AAM:
         self.labels = faces.labels
         return self
 
-    def predict(self, image: Any, box: Any) -> FitResult:
-        """Fit the face in ``box`` (x_min, y_min, x_max, y_max), from the mean shape."""
-        patch = self._patch(image, box)
-        return self._solve(patch, *self._models[0])
+    def predict(self, image: Any, box: Any, *, start: Any = None) -> FitResult:
+        """Fit the face in ``box`` (x_min, y_min, x_max, y_max), from the mean shape or (N, 2) ``start``."""
+        return self._solve(self._patch(image, box), *self._models[0], start)
 
     def _learn(self, faces: TrainingFaces) -> None:
         self._models = [self._pyramid(faces, np.arange(len(faces.shapes)))]
@@ -84,7 +84,10 @@ class AAM:
             raise ValueError(f"this {type(self).__name__} has not been trained: call fit first")
         return Patch(image, box, max(self.widths))
 
-    def _solve(self, patch: Patch, levels: list[Level], start: np.ndarray) -> FitResult:
+    def _solve(self, patch: Patch, levels: list[Level], mean: np.ndarray, start: Any) -> FitResult:
+        start = mean if start is None else transform_points(invert(patch.to_image), as_points(start))
+        if start.shape != mean.shape or not (np.isfinite(start).all() and np.ptp(start, axis=0).any()):
+            raise ValueError(f"start must be {len(mean)} finite points, not all in one place")
         solver = Solver(self.iterations, self.shape_prior, self.texture_prior, self._inverse, self.stop_early)
         return solver.solve(levels, patch, start)
 
@@ -103,15 +106,20 @@ class ViewBasedAAM(AAM):
     A result also has ``pose``: a 1 at the chosen view's place in ``labels["pose"]``.
     """
 
+    widths: tuple[int, ...] = (28, 52, 96)
+    shape_components: tuple[int, ...] = (3, 9, 30)
+    shape_prior: float = 1.0
+    texture_prior: float = 100.0
+
     _required: ClassVar[tuple[str, ...]] = ("pose",)
 
-    def predict(self, image: Any, box: Any, pose: Any = None) -> FitResult:
+    def predict(self, image: Any, box: Any, pose: Any = None, *, start: Any = None) -> FitResult:
         """Fit the model of ``pose``; without it, fit every view's and keep the one that leaves least."""
         patch = self._patch(image, box)
         poses = self.labels["pose"]
         results = []
         for view in range(len(poses)) if pose is None else [state_index(poses, "pose", pose)]:
-            results.append(self._solve(patch, *self._models[view]))
+            results.append(self._solve(patch, *self._models[view], start))
             results[-1].parameters["pose"] = np.eye(len(poses))[view]
         return min(results, key=lambda result: float(result.parameters["residual"]))
 

@@ -26,7 +26,10 @@ class ReferenceFrame:
         self.mixes = (mixes[..., 0] * x[:, None] + mixes[..., 1] * y[:, None] + mixes[..., 2]).astype(
             np.float32
         )
-        self._neighbours = self._find_neighbours(y, x)
+        number = np.full(self._index.shape, -1)
+        number[y, x] = np.arange(len(x))
+        neighbours = np.array([[number[y, x + 1], number[y + 1, x]], [number[y, x - 1], number[y - 1, x]]])
+        self._neighbours = neighbours * (neighbours >= 0).all(axis=(0, 1))
         touching = np.zeros((len(shape), len(self.triangles)))
         touching[self.triangles.T, np.arange(len(self.triangles))] = areas(self.points, self.triangles)
         self._touching = touching / touching.sum(axis=1, keepdims=True).clip(min=1e-9)
@@ -44,9 +47,9 @@ class ReferenceFrame:
         return np.stack([normalise(self.sample(patch.level(self.width), shape))[0] for patch, shape in pairs])
 
     def gradient(self, texture: np.ndarray) -> np.ndarray:
-        """(2, P): a texture's slope along x and y per box side, one-sided at the mesh's edge."""
-        after, before, step = self._neighbours
-        return (texture[after] - texture[before]) * step
+        """(2, P): a texture's slope along x and y per box side; 0 at the edge, where backdrop leaks in."""
+        after, before = self._neighbours
+        return (texture[after] - texture[before]) * (self.width / 2)
 
     def vertex_jacobians(self, shape: np.ndarray) -> np.ndarray:
         """(N, 2, 2): the warp's derivative at each vertex, averaged over its triangles by area."""
@@ -59,14 +62,6 @@ class ReferenceFrame:
         picture[self._inside] = texture
         grey = picture.clip(0, 255).round().astype(np.uint8)
         return cv2.cvtColor(warp(grey, self.points, points, self.triangles, image_shape), cv2.COLOR_GRAY2RGB)
-
-    def _find_neighbours(self, y: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        own, number = np.arange(len(x)), np.full(self._index.shape, -1)
-        number[y, x] = own
-        after = np.stack([number[y, x + 1], number[y + 1, x]])
-        before = np.stack([number[y, x - 1], number[y - 1, x]])
-        step = self.width / ((after >= 0) * 1.0 + (before >= 0)).clip(min=1)
-        return np.where(after < 0, own, after), np.where(before < 0, own, before), step.astype(np.float32)
 
 
 def normalise(texture: np.ndarray) -> tuple[np.ndarray, float, float]:

@@ -103,8 +103,8 @@ class Solver:
         jacobian += level.flows[1] * slope[1]
         along = jacobian @ model.basis.T
         hessian, descent = jacobian @ jacobian.T, jacobian @ error
-        # Normalising the texture cancels any change of brightness or contrast.
-        for cancelled in (np.ones_like(texture), texture):
+        # Normalising the image's texture cancels any change of its brightness or contrast.
+        for cancelled in () if self.inverse else (np.ones_like(texture), texture):
             amount = jacobian @ cancelled / len(texture)
             hessian -= len(texture) * np.outer(amount, amount)
             descent -= amount * (cancelled @ error)

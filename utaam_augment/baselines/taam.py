@@ -51,13 +51,22 @@ class TensorAAM(AAM):
         What fills the gaps in the grid: ``"m2sa"`` or ``"cp-wopt"``.
     """
 
+    shape_prior: float = 3.0
+    texture_prior: float = 10.0
     continuous: bool = False
     completion: str = "m2sa"
 
     _required: ClassVar[tuple[str, ...]] = ("identity",)
 
     def predict(
-        self, image: Any, box: Any, pose: Any = None, illumination: Any = None, expression: Any = None
+        self,
+        image: Any,
+        box: Any,
+        pose: Any = None,
+        illumination: Any = None,
+        expression: Any = None,
+        *,
+        start: Any = None,
     ) -> FitResult:
         """Fit from the mean shape of the face's states. Those that are not given are estimated.
 
@@ -70,7 +79,9 @@ class TensorAAM(AAM):
         if len(mixtures) < len(given):
             estimate = self._estimator.continuous if self.continuous else self._estimator.discrete
             mixtures = estimate(thumbnail(patch), given)
-        result = self._solve(patch, self._levels(*mixtures), mix(self._starts, mixtures[::2]).reshape(-1, 2))
+        result = self._solve(
+            patch, self._levels(*mixtures), mix(self._starts, mixtures[::2]).reshape(-1, 2), start
+        )
         result.parameters.update(zip(MODES[1:], mixtures, strict=True))
         return result
 

@@ -33,7 +33,7 @@ def align_views(shapes: np.ndarray, views: np.ndarray, angles: np.ndarray, hidde
     frontal = aligned[views == front].mean(axis=0)
     aligned /= np.sqrt(np.square(frontal).sum(axis=1).mean())
     frontal = aligned[views == front].mean(axis=0)
-    for view in np.flatnonzero(np.arange(len(angles)) != front):
+    for view in set(range(len(angles))) - {front}:
         mean = aligned[views == view].mean(axis=0)
         trust = 1 - 0.7 * np.maximum(hidden[view], hidden[front])
         aligned[views == view] @= _match_along_axis(mean, frontal, angles[view] - angles[front], trust).T

@@ -29,7 +29,7 @@ from .starts import BoxHabits, place_in_box
 FORMAT_VERSION = 1
 STAGES = ((40, 24), (68, 36), (96, 52), (120, 68), (144, 68))
 """For each stage, the face's width in pixels and the most places at which HOG is taken."""
-STARTS = 20_000
+STARTS = 10_000
 MIN_FACES = 5
 
 _MODES = ("identity", "pose", "expression")
@@ -56,7 +56,7 @@ class CascadedFitter:
     scheme
         The layout of the samples' points; by default the model's own.
     starts
-        How many starting shapes to train on. The default is 20,000, or 100 for each face if that is fewer.
+        How many starting shapes to train on. The default is 10,000, or 100 for each face if that is fewer.
     stages
         ``(face width in pixels, number of HOG descriptors)`` for each stage.
     ridge
@@ -115,7 +115,7 @@ class CascadedFitter:
 
         starts = Starts(crops, labelled.place(space.usual, habits.draw(shapes, rng)), goals)
         ridge = self.ridge * _RIDGE / np.sqrt(len(faces))
-        scatter = partial(exchange_errors, space, rng=rng, share=1.0, gain=1.0)
+        scatter = partial(exchange_errors, space, rng=rng, share=1.0)
         cascade = train_cascade(
             space, [starts], len(self.stages), ridge, progress=self.progress, scatter=scatter
         )
@@ -152,7 +152,7 @@ class CascadedFitter:
         return FitResult(steps, parameters, partial(self._texture.draw, parameters, points, image.shape[:2]))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a versioned ``.npz`` with no pickle. It holds the model too, unless that is a pretrained one."""
+        """Write a versioned ``.npz`` with no pickle. It holds the model too, unless that is pretrained."""
         self._check_trained()
         arrays = {
             "core": self._space.parameters.core,
@@ -212,7 +212,7 @@ class CascadedFitter:
         return fitter._set(mixers, own, space, start_shape, cascade)
 
     def _labelled_like(self, own: ShapeParameters, shapes: np.ndarray) -> tuple[ShapeParameters, np.ndarray]:
-        """The model's shapes in the samples' scheme and labelling habits, and the state of each of ``shapes``.
+        """The model's shapes in the samples' scheme and labelling habits, and each shape's state.
 
         What the model misses on average at each pose, such as a jaw drawn higher, is added to its mean.
         """

@@ -161,7 +161,7 @@ def advance(states: np.ndarray, steps: np.ndarray) -> np.ndarray:
 
 
 class _KnownFrame(ShapeFrame):
-    """The states already hold their scale and roll, which a fit to the front view would get wrong in profile."""
+    """States hold their own scale and roll, which a fit to the front view would get wrong in profile."""
 
     def __init__(self, factors: np.ndarray) -> None:
         self._factors = factors

@@ -13,14 +13,13 @@ from .fitter_shape import mixing_matrix
 
 _PROBES = 250
 _IDENTITY_RANK = 24
-_ROUNDS = 2
 _NOISE = 25.0
 """In grey levels. It is above one texel's error, because neighbouring texels err together."""
-_GREY = np.float32([0, 128, 128])
+_GREY = np.array([0, 128, 128], np.float32)
 
 
 class TextureEstimator:
-    """Alternating least squares over identity, light and expression, at the pose that the shape has.
+    """Least squares over light, expression and identity, at the pose that the shape has.
 
     A few dozen weights need no more than a few hundred texels, spread evenly over the face.
     """
@@ -60,25 +59,28 @@ class TextureEstimator:
         target = (cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb) - _GREY).ravel() * trust
 
         pose = self.model.texture.views.weights(yaw, pitch)
-        _, n_people, n_lights, n_expressions, _ = self._core.shape
         views = [(np.float32(pose[view]), self._core[view]) for view in np.flatnonzero(pose)]
-        conditions = sum(share * core[0] for share, core in views) * trust
-        expression, ridge = (
-            np.full(n_expressions, 1 / n_expressions, np.float32),
-            _NOISE**2 * np.eye(n_people - 1),
-        )
-        for round_ in range(_ROUNDS):
-            light = _mixture(expression @ conditions, target)
-            expression = _mixture(np.tensordot(light, conditions, 1), target)
-            both = np.outer(light, expression).ravel()
-            people = (
-                sum(share * both @ core.reshape(n_people, len(both), -1) for share, core in views) * trust
+
+        def people_under(condition: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """The mean person and the identity directions, and what solves for their coefficients."""
+            people = sum(
+                share * condition.ravel() @ core.reshape(len(core), condition.size, -1)
+                for share, core in views
             )
-            identity = np.linalg.solve(people[1:] @ people[1:].T + ridge, people[1:] @ (target - people[0]))
-            identity = np.append(1, identity).astype(np.float32)
-            if round_ + 1 < _ROUNDS:
-                flat = sum(share * identity @ core.reshape(n_people, -1) for share, core in views)
-                conditions = np.reshape(flat, (n_lights, n_expressions, -1)) * trust
+            people = people * trust
+            gram = people[1:] @ people[1:].T + _NOISE**2 * np.eye(len(people) - 1, dtype=np.float32)
+            return people, np.linalg.inv(gram)
+
+        # Dark skin and dim light look alike, so a condition is judged by what no identity could explain.
+        errors = sum(share * core[0] for share, core in views) * trust - target
+        n_conditions = errors.shape[0] * errors.shape[1]
+        people, inverse = people_under(np.full(n_conditions, 1 / n_conditions, np.float32))
+        coefficients = errors @ people[1:].T @ inverse
+        errors = np.concatenate([errors - coefficients @ people[1:], _NOISE * coefficients], axis=2)
+        light = _mixture(errors.mean(axis=1))
+        expression = _mixture(np.tensordot(light, errors, 1))
+        people, inverse = people_under(np.outer(light, expression))
+        identity = np.append(1, inverse @ (people[1:] @ (target - people[0])))
         weights = {
             "identity": identity @ self._people,
             "pose": pose,
@@ -106,11 +108,10 @@ class TextureEstimator:
         return warp(picture, model.reference_shape, points, self._triangles, shape)
 
 
-def _mixture(states: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """The weights, not negative and summing to 1, with which the rows of ``states`` best give ``target``."""
-    # With weights that sum to 1, the error is the same mixture of each state's own error. Its least
-    # value on the simplex is, up to scale, a non-negative least-squares solution.
-    system, wanted = np.ones((len(target) + 1, len(states))), np.zeros(len(target) + 1)
-    system[:-1], wanted[-1] = (states - target).T / (_NOISE * np.sqrt(len(target))), 1
+def _mixture(errors: np.ndarray) -> np.ndarray:
+    """The weights, not negative and summing to 1, that mix the rows of ``errors`` to the shortest vector."""
+    # Scaling the weights scales the error alike, so a soft equation for their sum changes only their scale.
+    system, wanted = np.ones((errors.shape[1] + 1, len(errors))), np.zeros(errors.shape[1] + 1)
+    system[:-1], wanted[-1] = errors.T / (_NOISE * np.sqrt(errors.shape[1])), 1
     weights = nnls(system, wanted)[0]
     return (weights / weights.sum()).astype(np.float32)
