@@ -132,6 +132,6 @@ if __name__ == "__main__":
     torch.set_num_threads(args.threads)
     cv2.setNumThreads(1)
     if args.ablation is None:
-        table(args.steps or 6000, args.seeds)
+        table(args.steps or 5000, args.seeds)
     else:
         ablation(args.steps or 2000, args.faces, args.ablation)

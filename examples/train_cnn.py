@@ -1,6 +1,6 @@
 """Train a small CNN on 68-point faces, with the usual flat augmentation and new head poses.
 
-python examples/train_cnn.py photos/ [--steps 6000] [--plain]
+python examples/train_cnn.py photos/ [--steps 5000] [--plain]
 """
 
 import argparse
@@ -67,7 +67,7 @@ def cut(batch, device, augment):
     return F.instance_norm(inputs), points, matrix
 
 
-def train(dataset, steps=6000, seed=0, workers=0):
+def train(dataset, steps=5000, seed=0, workers=0):
     torch.manual_seed(seed)
     device = "cuda" if torch.cuda.is_available() else "cpu"
     net = network().to(device, memory_format=torch.channels_last)
@@ -108,7 +108,7 @@ def errors(net, dataset):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos")
-    parser.add_argument("--steps", type=int, default=6000)
+    parser.add_argument("--steps", type=int, default=5000)
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--plain", action="store_true", help="train on the real faces alone")
     args = parser.parse_args()

@@ -112,6 +112,10 @@ def texture_tensor(people: People, photos: list[dict[tuple[int, int], Photo]]) -
             shown = cv2.GaussianBlur(cv2.erode(shown, np.ones((5, 5))), (0, 0), 2.5)
             if cell[0] in (0, 4):
                 alpha *= 1 - beside_face * (across * view.yaw > 0)
+                # Under the chin, a bright patch of backdrop can pass for the shirt.
+                grey = (picture[..., :3].min(axis=2) > 160) & (np.ptp(picture[..., :3], axis=2) < 18)
+                patch = (grey & around & (across * np.sign(view.yaw) > -25)).astype(np.float32)
+                alpha *= 1 - cv2.GaussianBlur(cv2.dilate(patch, np.ones((3, 3))), (0, 0), 1)
             picture[..., 3] = 255 * np.where(skin, 1, alpha * fade)
             textures[person][cell] = pack(picture)
             seen[cell] = pack_mask(np.where(around, 1, shown))

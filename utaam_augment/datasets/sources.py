@@ -81,9 +81,9 @@ class VirtualFaceDataset(FaceDataset):
 
     Parameters
     ----------
-    yaw, pitch : ranges of the pose in degrees; by default 60 and 20 either way.
+    yaw, pitch : ranges of the pose in degrees; by default 50 and 20 either way.
     backgrounds : a folder of images, or a sequence of paths or images; by default made-up scenes.
-    occluders : the share of faces that are partly covered.
+    occluders : the share of faces that are partly covered; half as many wear glasses.
     camera : whether to vary exposure, colour, blur and noise.
     labelled_like : real samples. The points then follow their scheme and labelling habits.
     model : a model, a path or a pretrained name.

@@ -71,11 +71,15 @@ class Appearance:
         """(H, W, 4) uint8 RGBA, before any mirroring."""
         model, size = self.model, self.model.mesh.size
         shaded = model.shading is not None
+        # A shape can go past a photographed expression, but a texture would show the other one in negative.
+        expression = (
+            np.bincount(model.expression_textures, face.expression, model.texture.states[3]).round(9).clip(0)
+        )
         rows, shares = model.texture.terms(
             face.texture_identity,
             model.texture.views.weights(-face.yaw if face.mirrored else face.yaw, face.pitch),
             np.ones(1) if shaded else face.illumination,
-            np.bincount(model.expression_textures, face.expression, model.texture.states[3]).round(9),
+            expression / expression.sum(),
         )
         heaviest = rows[np.argmax(shares)]
         skin, own = shares @ self._skin[rows], self._skin[heaviest]

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 Range = tuple[float, float]
 
-YAW = (-60.0, 60.0)
+YAW = (-50.0, 50.0)
 PITCH = (-20.0, 20.0)
 """The poses that virtual faces are drawn from by default, as far as the model reaches."""
 
@@ -76,13 +76,17 @@ def random_face(
         yaw=rng.uniform(*yaw),
         pitch=rng.uniform(*pitch),
         expression=random_expression(model, rng),
-        illumination=random_light(model, rng),
+        illumination=random_light(model, rng, rng.random() ** 0.75 if model.shading is not None else 1),
         mirrored=can_mirror and rng.random() < 0.5,
     )
 
 
-def random_light(model: "UTAAM", rng: np.random.Generator) -> np.ndarray:
-    return _blend_of_two(len(model.illuminations), rng)
+def random_light(model: "UTAAM", rng: np.random.Generator, strength: float) -> np.ndarray:
+    """A blend of two of the model's lights, at a ``strength`` from 0 (even light) to 1."""
+    n_lights = len(model.illuminations)
+    # The first light of a shaded model changes nothing; nor does the mean of photographed lights.
+    even = np.eye(n_lights)[0] if model.shading is not None else np.full(n_lights, 1 / n_lights)
+    return even + strength * (_blend_of_two(n_lights, rng) - even)
 
 
 def random_expression(model: "UTAAM", rng: np.random.Generator) -> np.ndarray:
@@ -91,6 +95,9 @@ def random_expression(model: "UTAAM", rng: np.random.Generator) -> np.ndarray:
     added = model.expression_textures != np.arange(len(weights))
     weights[rng.choice(np.flatnonzero(~added))] = 1
     amounts = added * (rng.random(len(weights)) < 0.2) * np.minimum(rng.uniform(0.2, 1.2, len(weights)), 1)
+    if model.shading is not None and weights[0] == 0:
+        # The sitters smiled politely; people in the wild also grin.
+        amounts += weights * rng.uniform(-0.15, 0.6)
     weights[0] -= amounts.sum()
     return weights + amounts
 

@@ -96,11 +96,7 @@ def poses_of(fitter: ShapeFitter, shapes: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def draw_light(model: UTAAM, rng: np.random.Generator, strength: Range = (0.4, 1.0)) -> Edit:
-    """A blend of two of the model's lights, at a ``strength`` from 0 (no change) to 1."""
-    n_lights = len(model.illuminations)
-    # The first light of a shaded model changes nothing; nor does the mean of photographed lights.
-    unchanged = np.eye(n_lights)[0] if model.shading is not None else np.full(n_lights, 1 / n_lights)
-    return Edit(illumination=unchanged + rng.uniform(*strength) * (random_light(model, rng) - unchanged))
+    return Edit(illumination=random_light(model, rng, rng.uniform(*strength)))
 
 
 def draw_expression(face: PhotoFace, rng: np.random.Generator, strength: float = 1.0) -> Edit:

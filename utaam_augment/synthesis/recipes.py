@@ -17,7 +17,7 @@ from .draws import MAX_YAW, Turns, draw_expression, draw_light
 from .labelling import learn_offset, offset_at
 from .repose import FaceFinder
 from .retouch import clear_of
-from .scene import Backdrops, Backgrounds, occlude, photograph
+from .scene import Backdrops, Backgrounds, occlude, photograph, wear_glasses
 
 OCCLUDERS = 0.3
 """The share of virtual faces that get an occluder when they are made for training."""
@@ -71,6 +71,8 @@ class VirtualRecipe:
         placement = framing(head.points, self.size, rng.normal(0, 6), self.margin)
         image = self.backdrops.draw(self.size, rng)
         renderer.draw(face, head, placement, image)
+        if rng.random() < self.occluders / 2 and self.model.standard:
+            wear_glasses(image, transform_points(placement, head.points), rng)
         if rng.random() < self.occluders:
             occlude(image, transform_points(placement, head.points), rng)
         if self.camera:

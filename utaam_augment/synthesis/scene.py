@@ -115,6 +115,27 @@ def occlude(image: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> 
         window[:] = cv2.blendLinear(pattern, window, share, 1 - share)
 
 
+def wear_glasses(image: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> None:
+    """Draw spectacles or sunglasses, in place, on a face with these 68 points."""
+    eyes = points[36:48].reshape(2, 6, 2)
+    down = (points[33] - points[27]) * rng.uniform(0.26, 0.42)
+    angles = np.linspace(0, 2 * np.pi, 20, endpoint=False)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    circle = np.sign(circle) * np.abs(circle) ** rng.uniform(0.45, 1)
+    width = rng.uniform(0.8, 1.0)
+    rims = [eye.mean(axis=0) + 0.2 * down + circle @ [width * (eye[3] - eye[0]), down] for eye in eyes]
+    lines = [[rims[0][19], rims[1][11]], [rims[0][11], points[0]], [rims[1][19], points[16]]]
+    rims, lines = (
+        [np.rint(16 * np.array(part)).astype(np.int32) for part in parts] for parts in (rims, lines)
+    )
+    colour = (rng.uniform(0, 1) ** 3 * 200 + rng.uniform(0, 30, 3)).tolist()
+    if rng.random() < 0.3:
+        tinted, shade = cv2.fillPoly(image.copy(), rims, (15, 12, 12), cv2.LINE_AA, 4), rng.uniform(0.4, 0.95)
+        cv2.addWeighted(tinted, shade, image, 1 - shade, 0, image)
+    thickness = max(round(np.hypot(*down) * rng.uniform(0.04, 0.25)), 1)
+    cv2.polylines(image, rims + lines, True, colour, thickness, cv2.LINE_AA, 4)
+
+
 def photograph(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """An (H, W, 3) uint8 image as some camera would take it: exposure, white balance, blur and noise."""
     blur, gamma, gain, black, grain = rng.random(5)
