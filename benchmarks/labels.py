@@ -21,7 +21,7 @@ from . import DATA, w300
 
 
 def label_errors(points, size=256, **turn):
-    """How far each turned point is from the pixel that it labelled, in pixels; and which are marked visible."""
+    """How many pixels each turned point is from the one that it labelled, and which are marked visible."""
     own_coordinates = np.dstack(
         [*np.indices((size, size), np.float32)[::-1], np.zeros((size, size), np.float32)]
     )

@@ -31,7 +31,7 @@ def through_compose(transforms, faces):
 
 
 def menpo_instance(python):
-    """A function that has menpofit draw one face, in its own process, and returns the seconds that it took."""
+    """A function that has menpofit draw one face, in its own process, and returns the seconds taken."""
     command = [python, str(Path(__file__).with_name("speed_menpo.py")), str(DATA / "london" / "images")]
     process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 

@@ -1,4 +1,4 @@
-"""menpofit's side of `speed`, run by its own Python: one face for each line read, answered with the seconds."""
+"""menpofit's side of `speed`, run by its own Python: for each line read, the seconds that one face takes."""
 
 import sys
 import time

@@ -38,7 +38,7 @@ def network():
 
 
 def cut(batch, device, augment):
-    """One-channel inputs around the boxes, their points from -1 to 1, and the matrices from those to pixels."""
+    """One-channel inputs around the boxes, and their points from -1 to 1."""
     images, points, boxes = (batch[key].to(device) for key in ("image", "keypoints", "box"))
     n, side = len(images), images.shape[1]
 
@@ -64,7 +64,7 @@ def cut(batch, device, augment):
         near = (axis - draw(0.8, 2, 1)).abs() < 0.25 + draw(0.15, 2, 1)
         occluded = near[:, :1, None, :] & near[:, 1:, :, None] & (draw(1, 1, 1, 1) > 0)
         inputs = torch.where(occluded, 0.5 + draw(0.5, 1, 1, 1), inputs)
-    return F.instance_norm(inputs), points, matrix
+    return F.instance_norm(inputs), points
 
 
 def train(dataset, steps=5000, seed=0, workers=0):
@@ -82,7 +82,7 @@ def train(dataset, steps=5000, seed=0, workers=0):
             yield from loader
 
     for _, batch in zip(tqdm(range(steps), "Training"), batches(), strict=False):
-        inputs, points, _ = cut(batch, device, augment=True)
+        inputs, points = cut(batch, device, augment=True)
         errors = (0.25 * net(inputs) - points).norm(dim=2).mean(1)
         optimizer.zero_grad()
         (errors * batch.get("weight", torch.ones(())).to(device)).mean().backward()
@@ -96,7 +96,7 @@ def errors(net, dataset):
     """Each face's mean point error, in percent of the distance between its outer eye corners."""
     found = []
     for batch in torch.utils.data.DataLoader(dataset, 64):
-        inputs, points, _ = cut(batch, next(net.parameters()).device, augment=False)
+        inputs, points = cut(batch, next(net.parameters()).device, augment=False)
         found.append(
             100
             * (0.25 * net(inputs) - points).norm(dim=2).mean(1)

@@ -91,7 +91,7 @@ def as_points(keypoints: Any) -> np.ndarray:
 
 
 def as_sample(item: Any) -> Sample:
-    """A full sample, uint8 RGB, from a sample with optional keys left out or an ``(image, keypoints)`` pair."""
+    """A full sample, uint8 RGB, from one without its optional keys or an ``(image, keypoints)`` pair."""
     if isinstance(item, tuple | list) and len(item) == 2:
         item = {"image": item[0], "keypoints": item[1]}
     if not isinstance(item, Mapping) or "image" not in item or "keypoints" not in item:

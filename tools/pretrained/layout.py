@@ -123,5 +123,7 @@ class Layout:
         far = side == np.sign(yaw)
         ring[:, 0] += far * side * np.maximum(0.6 - side * (ring[:, 0] - edge[:, 0]), 0) * (abs(yaw) > 5)
         ring[:, :2] += normals * np.maximum(0.6 - ((ring[:, :2] - edge) * normals).sum(axis=1), 0)[:, None]
-        outer = _rounded_box(self.directions, (15.5, 18.0), 3.5) + (-1.8 * np.sin(np.radians(yaw)), -1.8)
+        outer = _rounded_box(self.directions, (15.5, 18.0), 3.5) + np.array(
+            [-1.8 * np.sin(np.radians(yaw)), -1.8]
+        )
         return np.concatenate([face, ring, np.column_stack([outer, np.full(len(outer), -8.0)])])

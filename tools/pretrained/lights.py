@@ -24,7 +24,7 @@ LIGHTS = {
     "hard_above_left": (-45, 42, 0.08),
     "hard_above_right": (45, 42, 0.08),
 }
-"""Where each light stands, as a yaw and a pitch, and the share of ambient light. "studio" comes before them."""
+"""Where each light stands, as a yaw and a pitch, and its share of ambient light."""
 
 _SIDE, _SCALE = 512, 12.0
 

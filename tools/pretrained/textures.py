@@ -106,7 +106,7 @@ def texture_tensor(people: People, photos: list[dict[tuple[int, int], Photo]]) -
             picture[index < 0, :3] = _extend(picture[..., :3], index >= 0, 3)[index < 0]
             shown, alpha = seen_texels(mesh, vertices, frontal), picture[..., 3] / 255
             shown = np.where(around, 1, shown * np.where(skin, alpha**2, 1))
-            # The far cheek is seen at a glance, and its labels are the least sure: the front view has it better.
+            # The far cheek is seen edge-on and its labels are the least sure: the front has it better.
             far = across * np.sign(view.yaw) * ~around
             shown *= np.clip((_FAR_SIDE[cell[0]] - far) / 14, 0, 1)
             shown = cv2.GaussianBlur(cv2.erode(shown, np.ones((5, 5))), (0, 0), 2.5)

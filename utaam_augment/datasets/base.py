@@ -103,7 +103,7 @@ def fetch(dataset: Samples, index: int, rng: np.random.Generator) -> Sample:
 
 
 def scheme_of(dataset: Samples, model: ModelLike) -> SchemeLike:
-    """A dataset's scheme: the one that it states, else the built-in one for the count that its faces share."""
+    """The scheme that a dataset states, else the built-in one for the count that its faces share."""
     if not resolve_model(model).standard:
         return None
     if isinstance(dataset, FaceDataset) and dataset.scheme is not None:

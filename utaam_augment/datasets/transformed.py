@@ -1,4 +1,4 @@
-"""A sample through a user's transform. albumentations knows no ``box`` or ``visible``: they are worked out again."""
+"""A sample through a user's transform, with ``box`` and ``visible`` worked out again afterwards."""
 
 import random
 from collections.abc import Callable
@@ -38,8 +38,8 @@ def transformed(
     image, out = result["image"], np.asarray(result["keypoints"], np.float32)
     if len(out) != len(before):
         raise ValueError(
-            f"the transform turned {len(before)} keypoints into {len(out)}: remove_invisible=True drops points "
-            "and a reflecting border multiplies them. Use remove_invisible=False and cv2.BORDER_CONSTANT."
+            f"the transform turned {len(before)} keypoints into {len(out)}: remove_invisible=True drops "
+            "points and a reflecting border multiplies them. Use remove_invisible=False and BORDER_CONSTANT."
         )
     if not len(before):
         return {"image": image}

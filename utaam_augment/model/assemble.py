@@ -26,7 +26,7 @@ _TEXTURE_RINGS = (0.25, 0.5)
 
 
 def reference_mesh(frontal: np.ndarray, resolution: int = 128, mirror: np.ndarray | None = None) -> Mesh:
-    """The mesh of the aligned (N, 2) mean frontal shape, in a square texture of ``resolution`` texels a side."""
+    """The mesh of the aligned (N, 2) mean frontal shape, in a texture of ``resolution`` squared."""
     if resolution < SIZE_STEP or resolution % SIZE_STEP:
         raise ValueError(f"the resolution must be a multiple of {SIZE_STEP}, not {resolution}")
     triangles, outline = face_mesh(frontal)
@@ -60,7 +60,7 @@ def shape_free(mesh: Mesh, image: np.ndarray, vertices: np.ndarray) -> np.ndarra
 
 
 def extract_texture(mesh: Mesh, image: np.ndarray, points: np.ndarray, aligned: np.ndarray) -> np.ndarray:
-    """The (D,) uint8 texture of an RGB photo with (N, 2) ``points``, of which ``aligned`` is the aligned copy."""
+    """The (D,) uint8 texture of an RGB photo, given its (N, 2) ``points`` and their ``aligned`` copy."""
     vertices = transform_points(fit_similarity(aligned, points), add_rings(mesh, aligned))
     matte = np.rint(255 * outer_fade(mesh)).astype(np.uint8)
     return pack(np.dstack([shape_free(mesh, image, vertices), matte]))

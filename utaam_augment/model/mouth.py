@@ -53,7 +53,7 @@ def paint_mouth(
     places = np.zeros((8, 3))
     places[:, 0] = -1, -0.42, 0, 0.42, 1, 0.42, 0, -0.42
     places[_LIPS[1] - 60, 1] = places[_LIPS[0] - 60, 2] = gaps
-    inside = ((triangles >= 60) & (triangles < 68)).all(axis=1)
+    inside = (triangles.min(axis=1) >= 60) & (triangles.max(axis=1) < 68)
     corners = np.ascontiguousarray(pixels[60:68])
     limits = np.array(image.shape[1::-1]) - 1
     cheeks = np.clip(np.rint((pixels[[31, 35, 30]] + pixels[[48, 54, 29]]) / 2), 0, limits).astype(int)

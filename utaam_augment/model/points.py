@@ -30,7 +30,7 @@ class PointMap:
 
     @cached_property
     def known(self) -> np.ndarray:
-        return self.weights.any(axis=1)
+        return np.abs(self.weights).sum(axis=1) > 0
 
     @cached_property
     def vertex(self) -> np.ndarray:

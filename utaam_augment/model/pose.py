@@ -127,7 +127,7 @@ def estimate_pose(
 
 @njit(cache=True, fastmath=True)
 def _similarity(shape: np.ndarray, target: np.ndarray, trust: np.ndarray) -> tuple[float, complex, complex]:
-    """The error, factor and shift of the weighted similarity from a flat shape to complex ``target`` points."""
+    """The error, factor and shift of the weighted similarity from a flat shape to complex points."""
     total, length, power, centre, target_centre, product = 0.0, 0.0, 0.0, 0j, 0j, 0j
     for n in range(len(target)):
         point = complex(shape[2 * n], shape[2 * n + 1])

@@ -24,7 +24,7 @@ def landmark_hull(mesh: Mesh) -> np.ndarray:
 
 
 def inner_face(mesh: Mesh) -> np.ndarray:
-    """(H, W) float32, 1 where landmarks line people and views up, fading to 0 at the jaw and over the brows."""
+    """(H, W) float32, 1 where landmarks line faces up, fading to 0 at the jaw and over the brows."""
     points = mesh.reference[: mesh.n_points]
     feather = 0.07 * np.ptp(points[:, 0])
     hull = landmark_hull(mesh)
@@ -54,7 +54,7 @@ def seen_texels(mesh: Mesh, vertices: np.ndarray, frontal: np.ndarray) -> np.nda
     drawn = rasterize(flat, mesh.triangles, mesh.order(vertices), side, side)
     shown = pixel_map(drawn, planes(flat, mesh.reference, mesh.triangles), False)
     back = cv2.remap(shown, spread(mesh, flat), None, cv2.INTER_NEAREST)
-    astray = np.linalg.norm(back - np.dstack(np.indices(mesh.size)[::-1]), axis=2)
+    astray = np.linalg.norm(back - np.indices(mesh.size)[::-1].transpose(1, 2, 0), axis=2)
     seen = np.clip((shrink[index] - 0.15) / 0.25, 0, 1) * (astray < 0.025 * mesh.size[1])
     return np.where(index < 0, 0, seen).astype(np.float32)
 

@@ -90,7 +90,9 @@ class TextureTensor:
         out = np.empty((*self.states, vector_length(self.size)), np.uint8)
         span = _TILE * self.size[1]
         for index in range(len(self.strips)):
-            part = (self.rounded_strip(index).T.astype(np.float32) @ (_TILE_BASIS * self.step)).ravel()
+            part: np.ndarray = (
+                self.rounded_strip(index).T.astype(np.float32) @ (_TILE_BASIS * self.step)
+            ).ravel()
             for mode, factor in enumerate(self.factors):
                 part = factor @ part.reshape(math.prod(self.states[:mode]), factor.shape[1], -1)
             part = (
@@ -102,7 +104,7 @@ class TextureTensor:
         return out
 
     def terms(self, *weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The flat indices into `slices` that the four modes' mixture weights touch, and the weight of each."""
+        """The flat indices into `slices` that the four modes' weights touch, and the weight of each."""
         rows, shares = np.zeros(1, np.int64), np.ones(1)
         for mode in weights:
             used = np.nonzero(mode)[0]

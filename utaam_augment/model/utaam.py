@@ -36,7 +36,7 @@ class UTAAM:
     standard: bool = False
     """Whether the points are the usual 68."""
     shading: np.ndarray | None = None
-    """(L, H / 2, W / 2) gains. If given, they are the illumination mode and multiply a texture of one light."""
+    """(L, H / 2, W / 2) gains. If given, they are the illumination mode, and the texture has one light."""
     credit: str = ""
     derived: dict[Any, Any] = field(default_factory=dict, init=False)
     """Tables that fitters and renderers work out from this model, kept for as long as it lives."""

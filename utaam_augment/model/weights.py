@@ -51,7 +51,7 @@ def pose_ranges(
         ("yaw", yaw, YAW, model.yaw_range),
         ("pitch", pitch, PITCH, model.pitch_range),
     ):
-        ranges.append(as_range(np.clip(default, *reach) if given is None else given, name))
+        ranges.append(as_range(tuple(np.clip(default, *reach)) if given is None else given, name))
     for corner in zip(*ranges, strict=True):
         model.shape.views.check(*corner)
     return ranges[0], ranges[1]

@@ -1,4 +1,4 @@
-"""Filling what a turn reveals, which the warp alone would smear: from the face's other side, else the model."""
+"""Filling what a turn reveals, which the warp would smear: from the face's other side, else the model."""
 
 import cv2
 import numpy as np

@@ -93,6 +93,10 @@ def layer_vertices(
                     before[vertex, 0] + follow * x,
                     before[vertex, 1] + follow * y,
                 )
+            # An ear widens as it turns to the camera, but not by all that the cheek uncovers.
+            lag = 0.45 * (after[edge, 0] - before[edge, 0]) - (after[inner, 0] - before[inner, 0])
+            if lag * normals[i, 0] < 0:
+                after[inner, 0] += lag * normals[i, 0] ** 2
         for k in range(2):
             reach = _REACH if may_cover else 1.0
             before[outer, k] = after[outer, k] = before[inner, k] + reach * (

@@ -19,10 +19,12 @@ def white_of(image: np.ndarray) -> float:
 
 
 def _head_share(model: UTAAM) -> np.ndarray:
-    """(H / 2, W / 2): 1 on the face, fading to 0 over the ears and hair, past which may be background."""
+    """(H / 2, W / 2): 1 on the face, fading to 0 around it."""
     if "head_share" not in model.derived:
         values = np.ones((len(model.mesh.reference), 2))
-        values[model.mesh.inner_ring], values[model.mesh.outer_ring] = 0.15, -0.5
+        # Above the face is hair and below it the neck, but right beside the jaw may be background.
+        values[model.mesh.inner_ring] = 0.1 - 4 * model.mesh.normals[:, :1] ** 2
+        values[model.mesh.outer_ring] = -4
         share = np.clip(spread(model.mesh, values)[..., 0], 0, 1)
         model.derived["head_share"] = cv2.resize(share, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return model.derived["head_share"]

@@ -12,7 +12,7 @@ from ..model.mouth import uncross
 from ..model.pose import ShapeFitter, UnfittableShape
 
 _NOSE_REACH = 0.1
-"""A label that the outline moves farther than this from its vertex lies on the nose or lips, not the cheek."""
+"""A label that the outline moves farther than this from its vertex lies on the nose or lips."""
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,7 @@ class ReposeRecipe:
         return self
 
     def turned_poses(self, shapes: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
-        """(M, 2) the yaw and pitch that this recipe turns each of the shapes to, without drawing a picture."""
+        """(M, 2) the yaw and pitch that this recipe turns each shape to, without drawing a picture."""
         faces = filter(None, (self._find(self.fitter, points) for points in shapes))
         return np.reshape([face.shown_angles(self.turns.draw(face, rng)) for face in faces], (-1, 2))
 

@@ -42,7 +42,7 @@ class Retouch:
         return points if self.warp.target is not self.face.rest else self.face.points, visible
 
     def since(self, earlier: "Retouch") -> "Retouch":
-        """The step to here from an ``earlier`` retouch of the face, for masks, boxes and points that had that."""
+        """The step to here from an ``earlier`` retouch, for masks, boxes and points that have had that."""
         step = copy.copy(self)
         step.warp = FaceWarp(self.face, earlier.warp.target, self.warp.target, self.warp.shape)
         step._points_before, step.landmarks = earlier.landmarks[0], self.landmarks
@@ -70,7 +70,7 @@ class Retouch:
     @property
     def collides(self) -> bool:
         """Whether the edited face would touch another."""
-        return bool(self._others) and bool((sum(self._distances) < 2 * _CLEARANCE).any())
+        return bool(self._others) and bool((np.add(*self._distances) < 2 * _CLEARANCE).any())
 
     @cached_property
     def _kept(self) -> np.ndarray:
@@ -136,7 +136,7 @@ class Retouch:
     def points(self, points: np.ndarray) -> np.ndarray:
         """Where the pixels at any (M, 2) points go."""
         moved = self.warp.move(points)
-        if self._others and min(self.warp.size):
+        if self._others and all(self.warp.size):
             x, y = (
                 np.nan_to_num(points - self.warp.corner)
                 .round()

@@ -48,7 +48,9 @@ def _scenes() -> np.ndarray:
             )
             for side, spread in ((4, 25), (16, 12), (96, 9))
         )
-        scene[:] = cv2.GaussianBlur(scene + grain[..., None], (0, 0), rng.choice([0.5, 1, 2, 4])).clip(0, 255)
+        scene[:] = cv2.GaussianBlur(scene + np.atleast_3d(grain), (0, 0), rng.choice([0.5, 1, 2, 4])).clip(
+            0, 255
+        )
     return scenes
 
 
@@ -59,7 +61,7 @@ def _noise() -> np.ndarray:
 
 
 def _cut(image: np.ndarray, size: tuple[int, int], rng: np.random.Generator, least: float) -> np.ndarray:
-    """A random square of ``image``, of at least the share ``least`` of its shorter side, resized to (w, h)."""
+    """A random square of at least the share ``least`` of the image's shorter side, resized to (w, h)."""
     scale, across, down = rng.random(3)
     side = max(int(min(image.shape[:2]) * (least + scale * (1 - least))), 1)
     top, left = int(down * (image.shape[0] - side + 1)), int(across * (image.shape[1] - side + 1))
@@ -89,7 +91,7 @@ class Backdrops:
 
     def draw(self, size: int, rng: np.random.Generator) -> np.ndarray:
         images = _scenes() if self.own is None else self.own
-        image = images[int(rng.integers(len(images)))]
+        image: Any = images[int(rng.integers(len(images)))]
         if self.own is not None:
             image = as_rgb(read_image(image) if isinstance(image, str | os.PathLike) else image)
         return _cut(image, (size, size), rng, 0.45)

@@ -106,7 +106,7 @@ class FaceWarp:
         return layered_order(self._before, self.layers.triangles, self.layers.n_top)
 
     def _ride(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """In the model's frame: where points go, with a depth; their triangles' corners; and their weights there."""
+        """In the model's frame: where points go (with a depth), their triangles' corners and weights."""
         found, weights = locate(self._before, self.layers.triangles, self._source_order, points)
         corners = self.layers.triangles[found]
         moved = np.einsum("nk,nkd->nd", weights, self._after[corners])
@@ -134,7 +134,7 @@ class FaceWarp:
         return points, ~hidden & on_image(face.points, self.shape) & on_image(points, self.shape)
 
     def _riders(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where points that are no vertices go, with a depth, and which of them turn away behind the outline."""
+        """Where points that are no vertices go (with a depth), and which turn behind the outline."""
         mesh, target = self.face.model.mesh, self.target
         moved, corners, weights = self._ride(points)
         # A point between hidden landmarks is hidden with them.
@@ -150,12 +150,12 @@ class FaceWarp:
 
     @cached_property
     def pinned(self) -> tuple[np.ndarray, np.ndarray]:
-        """The labels that show both before and after the warp, in the window's pixels: from where, and where to."""
+        """From where to where, in the window, those labels go that show both before and after."""
         face, mesh, vertex = self.face, self.face.model.mesh, self.face.fitter.points.vertex
         if self.source is not face.rest:
             return np.empty((0, 2)), np.empty((0, 2))
         points, visible = self.landmarks
-        # A jaw label on the cheek's outline has a pixel of its own; one on the nose's, or a hidden eye, has none.
+        # A jaw label on the cheek's outline has its own pixel; one on the nose's, or a hidden eye, has not.
         unseen = face.rest.hidden.copy()
         unseen[mesh.outline[mesh.outline < mesh.n_points]] = False
         chosen = visible & ~((unseen | face.on_nose)[vertex] & (vertex >= 0))
@@ -164,7 +164,7 @@ class FaceWarp:
 
 @njit(cache=True)
 def _pin(coordinates: np.ndarray, origins: np.ndarray, points: np.ndarray) -> None:
-    """Give the four pixels under each point its own surroundings, where an edge or a fold runs between them."""
+    """Give each point its own four pixels, where an edge or a fold runs between them."""
     height, width, _ = coordinates.shape
     for i in range(len(points)):
         left, top = int(np.floor(points[i, 0])), int(np.floor(points[i, 1]))

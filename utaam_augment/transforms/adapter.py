@@ -1,4 +1,4 @@
-"""One base class for albumentations 2.0 and AlbumentationsX, which share an import name but not their hooks."""
+"""One base class for albumentations 2.0 and AlbumentationsX, which share a name but not their hooks."""
 
 import os
 import random

@@ -90,8 +90,11 @@ class _FaceEdit(FaceTransform):
         one_image = data.get("image") is not None and kinds.count("image") + kinds.count("images") == 1
         change = _Retouches(faces, stackable=self.stacks and one_image and len(faces) == 1)
         if change.stackable and (earlier := stack.recall(self._fitter, data["image"], points)):
-            face, done = earlier.retouch.face, earlier.retouch.edit
-            change.earlier, change.whole = earlier, Retouch(face, done.then(self.draw(face, rng, done)), size)
+            fitted, done = earlier.retouch.face, earlier.retouch.edit
+            change.earlier, change.whole = (
+                earlier,
+                Retouch(fitted, done.then(self.draw(fitted, rng, done)), size),
+            )
             faces[0] = change.whole.landmarks[0]
             if len(kinds) - kinds.count(None) > 2:
                 change.steps.append(change.whole.since(earlier.retouch))
