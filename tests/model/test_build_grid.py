@@ -51,6 +51,7 @@ def test_a_bad_row_is_named(tmp_path, rows, change, reason):
     "spoil, reason",
     [
         (lambda points: points[:60], "60 points, but other rows have 68"),
+        (lambda points: points[::-1], "check their order"),
         (lambda points: points / 112, "in pixels"),
         (lambda points: points * 4, "off the 112 x 112 image"),
         (lambda points: np.where(np.arange(68)[:, None] == 7, np.nan, points), "point 7"),

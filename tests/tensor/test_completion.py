@@ -31,7 +31,7 @@ def test_first_guess_tries_and_then_or_then_random():
 @pytest.mark.parametrize("method", METHODS)
 def test_a_low_rank_tensor_is_recovered(method, start):
     truth, gappy, observed = low_rank()
-    filled, report = complete_and_report(gappy, observed, method, start)
+    filled, report = complete_and_report(gappy, observed, method, start, 0, False, False)
     assert np.isnan(gappy[~observed]).all()
     np.testing.assert_array_equal(filled[observed], truth[observed])
     assert np.linalg.norm(filled - truth) < 0.15 * np.linalg.norm(initialise(gappy, observed) - truth)

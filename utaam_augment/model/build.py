@@ -30,7 +30,6 @@ DEFAULT_RANKS = {"identity": 200, "pose": 100, "illumination": 9, "expression": 
 MAX_RESOLUTION = 1024
 
 _SHAPE_MODES = ("identity", "pose", "expression")
-_VERTEX_RANK = 300
 _COMFORTABLE_VALUES = 2**27
 """A loaded model holds a byte for each value of its texture tensor, in every worker."""
 
@@ -101,6 +100,7 @@ class Builder:
         resolution, n_points = self._resolution(grid, shapes), shapes.shape[1]
         hidden, views = grid.hidden(n_points), grid.cells[:, 1]
         aligned = align_views(shapes, views, grid.angles, hidden)
+        grid.refuse_misfits(aligned)
         means = np.stack([aligned[views == view].mean(axis=0) for view in range(len(grid.poses))])
         mirror, standard = settle_scheme(means, grid.angles, hidden, self.scheme, self.mirror)
         mesh = reference_mesh(means[frontal_view(grid.angles)], resolution, mirror)
@@ -128,7 +128,8 @@ class Builder:
                 grid.identities,
                 grid.illuminations,
                 grid.expressions,
-                shape_ranks=[*(ranks[mode] for mode in _SHAPE_MODES), _VERTEX_RANK],
+                # The rings follow the points and depth follows the pose, so this vertex rank loses nothing.
+                shape_ranks=[*(ranks[mode] for mode in _SHAPE_MODES), 2 * n_points + len(grid.poses)],
                 texture_ranks=list(ranks.values()),
                 standard=standard,
             )

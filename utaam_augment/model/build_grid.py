@@ -19,6 +19,8 @@ MAX_STATES = {"people": 2000, "views": 500, "lights": 500, "expressions": 500}
 
 _NEAR_DEGREES = 3.0
 _STRAY_DEGREES = 30.0
+_MISFIT = 0.6
+"""In face radii. A scream, or 30 degrees of yaw, moves the points by about half of this."""
 
 
 class Grid:
@@ -94,6 +96,18 @@ class Grid:
         for row, view in zip(self.rows, views, strict=True):
             counts[view, list(row.hidden)] += 1
         return counts / np.bincount(views)[:, None]
+
+    def refuse_misfits(self, aligned: np.ndarray) -> None:
+        """Name a row whose aligned shape is nothing like the others of its view: it would bend the model."""
+        for view in range(len(self.poses)):
+            members = np.flatnonzero(self.cells[:, 1] == view)
+            distances = np.linalg.norm(aligned[members] - np.median(aligned[members], axis=0), axis=2).mean(
+                axis=1
+            )
+            if distances.max() > max(_MISFIT, 4 * np.median(distances)):
+                row = self.rows[members[distances.argmax()]]
+                problem = f"the points of {row.landmarks} are unlike the others of its view"
+                raise line_error(self.source, row.line, f"{problem}: check their order, or set usable to 0")
 
     def _views(self) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
         own = np.array([(row.yaw, row.pitch) for row in self.rows]) + 0.0

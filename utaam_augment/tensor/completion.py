@@ -71,11 +71,11 @@ def complete(
 def complete_and_report(
     tensor: np.ndarray,
     observed: np.ndarray,
-    method: str = "m2sa",
-    start: str = "paper",
-    seed: int | None = 0,
-    progress: bool = False,
-    overwrite: bool = False,
+    method: str,
+    start: str,
+    seed: int | None,
+    progress: bool,
+    overwrite: bool,
 ) -> tuple[np.ndarray, Completion | None]:
     """`complete`, and what it chose: None if nothing was missing or too little is there to learn from."""
     check_choices(method, start)
