@@ -45,12 +45,8 @@ def test_blocks_and_the_feature_cache_change_nothing(monkeypatch):
 
 
 def test_trials_leave_out_held_rows_and_the_result_does_not():
-    groups = [
-        starts(),
-        starts(held_out=True),
-        starts(bias=0.3, source=1),
-        starts(bias=9, source=1, held_out=True),
-    ]
+    real = [starts(weight=0), starts(), starts(held_out=True)]
+    groups = [*real, starts(bias=0.3, source=1), starts(bias=9, source=1, held_out=True)]
     misses = []
 
     def weigh(stage, trial):
@@ -60,7 +56,7 @@ def test_trials_leave_out_held_rows_and_the_result_does_not():
     (regressor,) = train_cascade(Inverse(), groups, 1, 1e-9, weigh).regressors
     assert misses == pytest.approx([0, -0.15, -0.2], abs=1e-5)
     assert regressor.bias == pytest.approx(9.3 / 4, abs=1e-5)
-    assert groups[1].states.mean() == pytest.approx(0.15, abs=1e-5)
+    assert groups[0].states.mean() == pytest.approx(0.15, abs=1e-5)
 
 
 def test_exchanged_errors_are_the_same_errors_on_other_rows():

@@ -14,7 +14,14 @@ if TYPE_CHECKING:
     from ..regression.faces import CroppedFaces
     from ..sample import Samples
 
-COPIES, VIRTUAL_FACES = 4, 6000
+VIRTUAL_FACES = 6000
+VIRTUAL_SIZE = 192
+"""Training keeps a face at about 100 px, so a larger image would only be slower to draw."""
+
+
+def default_copies(n_faces: int) -> int:
+    """About 6,000 re-posed faces in all, but 2 to 16 of each photo."""
+    return min(max(round(6000 / n_faces), 2), 16)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="ccr weighs each synthetic source, sdm weighs all faces alike (default: ccr)",
     )
     parser.add_argument(
-        "--copies", type=whole_number(0, 1000), help=f"re-posed copies of each photo (default: {COPIES})"
+        "--copies",
+        type=whole_number(0, 1000),
+        help="re-posed copies of each photo (default: 2 to 16, for about 6,000 in all)",
     )
     parser.add_argument(
         "--virtual", type=whole_number(0, 10**6), help=f"virtual faces (default: {VIRTUAL_FACES})"
@@ -80,7 +89,7 @@ def run(args: argparse.Namespace) -> None:
 
     detector = trainer.fit(real, list(synthetic.values()))
     detector.save(args.out)
-    counts = [f"{len(source):,} {name}" for name, source in {"real": real, **synthetic}.items()]
+    counts = [f"{len(real):,} real", *(f"{len(source):,} {name}" for name, source in synthetic.items())]
     print(f"wrote {args.out}: {args.method.upper()} on {', '.join(counts)} faces")
     if synthetic and args.method == "ccr":
         _print_weights(detector, list(synthetic))
@@ -111,7 +120,7 @@ def _synthetic_sources(args: argparse.Namespace, real: "CroppedFaces") -> dict[s
     from ..model.storage import resolve_model
     from ..regression.layout import recognise_scheme, upright_mean
 
-    copies = COPIES if args.copies is None else args.copies
+    copies = default_copies(len(real)) if args.copies is None else args.copies
     virtual = VIRTUAL_FACES if args.virtual is None else args.virtual
     if not copies and not virtual:
         return {}
@@ -132,7 +141,7 @@ def _synthetic_sources(args: argparse.Namespace, real: "CroppedFaces") -> dict[s
     if copies:
         sources["re-posed"] = ReposedDataset(real.samples, copies=copies, **shared)
     if virtual:
-        sources["virtual"] = VirtualFaceDataset(virtual, **shared)
+        sources["virtual"] = VirtualFaceDataset(virtual, VIRTUAL_SIZE, **shared)
     return sources
 
 

@@ -35,7 +35,8 @@ class Starts:
     """Training rows: in ``images[i]``, ``states[i]`` should move to ``goals[i]``.
 
     Each row counts ``weight`` times the weight of its ``source``. Rows that are ``held_out`` are left out
-    while weights are tried, and those of source 0 judge the tries. The final regressors use every row.
+    while weights are tried; the final regressors use them too. Rows of weight 0 are the judges of those
+    tries. They move only by regressors that saw no held-out row, so their errors are those of new images.
     """
 
     images: Sequence[Any]
@@ -75,8 +76,10 @@ class Cascade:
         return cls([Regressor(*pair) for pair in zip(matrices, biases, strict=True)])
 
 
-def exchange_errors(space: Space, group: Starts, rng: np.random.Generator, share: float) -> None:
-    """Give a ``share`` of the rows another row's error in place of their own.
+def exchange_errors(
+    space: Space, group: Starts, rng: np.random.Generator, share: float, gain: float = 1.0
+) -> None:
+    """Give a ``share`` of the rows another row's error, times ``gain``, in place of their own.
 
     After a stage or two, all starts on one image have come to the same place, and the next stage would
     learn to recognise images rather than errors.
@@ -84,7 +87,7 @@ def exchange_errors(space: Space, group: Starts, rng: np.random.Generator, share
     rows = np.flatnonzero(rng.random(len(group.states)) < share)
     if len(rows):
         errors = space.steps(group.goals[rows], group.states[rows])
-        group.states[rows] = space.advance(group.goals[rows], rng.permutation(errors))
+        group.states[rows] = space.advance(group.goals[rows], gain * rng.permutation(errors))
 
 
 def train_cascade(
@@ -100,17 +103,17 @@ def train_cascade(
 
     ``ridge`` is a number or ``ridge(stage, weights)``. ``weigh(stage, trial)`` gives the sources' weights,
     which are otherwise 1. It may call ``trial(weights)``, at the cost of one solve, for the (rows, T) steps
-    that would remain for the held-out rows of source 0. ``scatter(group)`` may disturb a group's states
-    between stages.
+    that would remain for the judges. ``scatter(group)`` may disturb the other rows between stages.
     """
     groups = [group for group in groups if len(group.states)]
     regressors = []
-    rows = n_stages * sum(len(group.states) for group in groups)
+    rows = n_stages * sum(len(group.states) for group in groups if group.weight)
     with tqdm(total=rows, desc="training", unit="start", unit_scale=True, disable=not progress) as bar:
         for index in range(n_stages):
             if scatter and index:
                 for group in groups:
-                    scatter(group)
+                    if group.weight:
+                        scatter(group)
             stage = _Stage(space, groups, index, ridge, bar.update)
             weights = weigh(index, stage.trial) if weigh else (1.0,) * (1 + max(g.source for g in groups))
             regressors.append(stage.finish(weights))
@@ -132,13 +135,16 @@ class _Stage:
         self.space, self.groups, self.index, self.ridge = space, groups, index, ridge
         self.cached: dict[tuple[int, int], np.ndarray] = {}
         self.solved: dict[tuple[Weights, bool], Regressor] = {}
-        self.moments: list[Moments] = []
+        self.moments: dict[int, Moments] = {}
         for number, group in enumerate(groups):
+            if not group.weight:
+                continue
             for rows, features in self._blocks(number):
                 steps = space.steps(group.states[rows], group.goals[rows])
-                if rows.start == 0:
-                    origin = self.moments[0].origin if number else features.mean(axis=0)
-                    self.moments.append(Moments(origin, steps.shape[1]))
+                if not self.moments:
+                    origin = features.mean(axis=0)
+                if number not in self.moments:
+                    self.moments[number] = Moments(origin, steps.shape[1])
                 self.moments[number].add(features, steps)
                 report(len(steps))
 
@@ -148,7 +154,7 @@ class _Stage:
             [
                 self.space.steps(group.states[rows], group.goals[rows]) - regressor(features)
                 for number, group in enumerate(self.groups)
-                if group.held_out and group.source == 0
+                if not group.weight
                 for rows, features in self._blocks(number)
             ]
         )
@@ -156,17 +162,17 @@ class _Stage:
     def finish(self, weights: Weights) -> Regressor:
         """Move every start, and return the regressor learnt from all of them."""
         for number, group in enumerate(self.groups):
-            # Held-out rows move by a regressor that never saw them, so that they stay fair judges.
-            regressor = self._solve(weights, everything=not group.held_out)
+            regressor = self._solve(weights, everything=group.weight > 0)
             moved = [self.space.advance(group.states[r], regressor(f)) for r, f in self._blocks(number)]
             group.states = np.concatenate(moved)
         return self._solve(weights, everything=True)
 
     def _solve(self, weights: Weights, everything: bool) -> Regressor:
         if (weights, everything) not in self.solved:
-            shares = [g.weight * weights[g.source] * (everything or not g.held_out) for g in self.groups]
+            groups = (self.groups[number] for number in self.moments)
+            shares = [g.weight * weights[g.source] * (everything or not g.held_out) for g in groups]
             ridge = self.ridge(self.index, weights) if callable(self.ridge) else self.ridge
-            self.solved[weights, everything] = solve_ridge(self.moments, shares, ridge)
+            self.solved[weights, everything] = solve_ridge(list(self.moments.values()), shares, ridge)
         return self.solved[weights, everything]
 
     def _blocks(self, number: int) -> Iterator[tuple[slice, np.ndarray]]:

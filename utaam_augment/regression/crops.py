@@ -11,10 +11,14 @@ CROP_SIZE = 168
 
 
 class Crop(NamedTuple):
-    """(S, S) uint8 ``pixels`` around a face. A ``mirrored`` crop stands for their mirror image."""
+    """(S, S) uint8 ``pixels`` around a face. A ``mirrored`` crop stands for their mirror image.
+
+    A ``virtual`` face was labelled by the model that drew it.
+    """
 
     pixels: np.ndarray
     mirrored: bool = False
+    virtual: bool = False
 
 
 def box_centre(boxes: np.ndarray) -> np.ndarray:

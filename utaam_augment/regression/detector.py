@@ -1,7 +1,7 @@
 """A trained landmark detector: predicting, saving and loading."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -11,32 +11,14 @@ from ..geometry.similarity import invert, transform_points
 from ..io.archive import read_archive, write_archive
 from ..sample import as_array, as_rgb
 from .cascade import Cascade
-from .crops import Crop, box_size, crop_face
-from .features import CompactFeatures, ShapeFeatures, ShapeFrame, as_complex, as_pairs
+from .crops import box_size, crop_face
+from .space import LandmarkSpace
 from .starts import place_in_box
 
 FORMAT_VERSION = 1
 SEARCH_SIZE = 224
 """The crop for a prediction is wider than a training crop, because it is centred on a guess."""
 BATCH = 256
-
-
-class LandmarkSpace:
-    """The cascade's states are (N, 2) shapes in a crop; its steps are taken in each shape's own frame."""
-
-    def __init__(self, start_shape: np.ndarray, stages: Sequence[CompactFeatures]) -> None:
-        self.start_shape, self.stages, self.frame = start_shape, stages, stages[0].features.frame
-
-    def features(self, stage: int, images: Sequence[Crop], states: np.ndarray) -> np.ndarray:
-        return self.stages[stage](images, states)
-
-    def steps(self, states: np.ndarray, goals: np.ndarray) -> np.ndarray:
-        points = as_complex(states)
-        return as_pairs((as_complex(goals) - points) / self.frame.factors(points)).reshape(len(points), -1)
-
-    def advance(self, states: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        points = as_complex(states)
-        return as_pairs(points + as_complex(steps.reshape(states.shape)) * self.frame.factors(points))
 
 
 class Detector:
@@ -96,13 +78,9 @@ class Detector:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a versioned ``.npz`` with no pickle, for ``load_detector``."""
-        space = self._fitted()
-        widths = [stage.features.width for stage in space.stages]
-        meta = {"scheme": self.scheme and self.scheme.to_dict(), "widths": widths}
-        arrays = {"start_shape": space.start_shape, "weights": self.weights}
-        for index, stage in enumerate(space.stages):
-            arrays |= {f"sites{index}": stage.features.sites, f"bases{index}": stage.bases}
-        write_archive(path, "detector", FORMAT_VERSION, meta, arrays | self._cascade.to_arrays())
+        arrays = {**self._fitted().to_arrays(), **self._cascade.to_arrays(), "weights": self.weights}
+        meta = {"scheme": self.scheme and self.scheme.to_dict()}
+        write_archive(path, "detector", FORMAT_VERSION, meta, arrays)
 
     def _set(
         self, space: LandmarkSpace, cascade: Cascade, scheme: Scheme | None, weights: np.ndarray
@@ -142,22 +120,12 @@ def check_width(width: float) -> float:
 
 
 def _from_archive(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Detector:
-    start_shape, widths = arrays["start_shape"].astype(np.float32), [check_width(w) for w in meta["widths"]]
-    if start_shape.shape[1:] != (2,) or not 0.01 < np.ptp(start_shape, axis=0).max() < 100:
-        raise ValueError("its mean shape is not a shape")
-    sites = [arrays[f"sites{index}"].astype(int) for index in range(len(widths))]
-    if any(s.shape[1:] != (2,) or s.min() < 0 or s.max() >= len(start_shape) for s in sites):
-        raise ValueError("its features lie at points that it does not have")
-    scheme = meta["scheme"] and Scheme.from_dict(meta["scheme"])
-    if scheme is not None and scheme.n_points != len(start_shape):
+    space, scheme = LandmarkSpace.from_arrays(arrays), meta["scheme"] and Scheme.from_dict(meta["scheme"])
+    for stage in space.stages:
+        check_width(stage.features.width)
+    if scheme is not None and scheme.n_points != len(space.start_shape):
         raise ValueError("its scheme has another number of points")
-    frame = ShapeFrame(start_shape)
-    stages = [
-        CompactFeatures(ShapeFeatures(frame, width, places), arrays[f"bases{index}"])
-        for index, (width, places) in enumerate(zip(widths, sites, strict=True))
-    ]
-    space = LandmarkSpace(start_shape, stages)
-    cascade = Cascade.from_arrays(arrays, [stage.size for stage in space.stages], start_shape.size)
+    cascade = Cascade.from_arrays(arrays, space.sizes, space.start_shape.size)
     return Detector()._set(space, cascade, scheme, arrays["weights"])
 
 
@@ -170,7 +138,7 @@ def _as_uint8(image: Any) -> np.ndarray:
 def _is_batch(images: Any, n_boxes: int) -> bool:
     if isinstance(images, list | tuple):
         return True
-    shape = getattr(images, "shape", ())
+    shape: tuple[int, ...] = getattr(images, "shape", ())
     # (B, H, W) is a grey stack, unless it is a tensor's (C, H, W).
     grey_stack = isinstance(images, np.ndarray) and len(shape) == 3 and shape[0] == n_boxes and shape[2] > 4
     return len(shape) == 4 or grey_stack

@@ -9,11 +9,11 @@ import numpy as np
 from ..geometry.schemes import SchemeLike, resolve_scheme
 from ..sample import Samples, with_labels_like
 from .cascade import Starts, Weights, exchange_errors, train_cascade
-from .detector import Detector, LandmarkSpace, check_width, load_detector
+from .detector import Detector, check_width, load_detector
 from .faces import CroppedFaces, crop_faces
-from .features import CompactFeatures, ShapeFeatures, ShapeFrame, spread_sites
 from .layout import mirror_image, recognise_scheme, upright_mean
 from .origins import copies_of
+from .space import LandmarkSpace
 from .starts import BoxHabits
 from .weighting import HeldOutSearch, Schedule, Trial, Weigh, balanced_weights, scheduled_weights
 
@@ -21,15 +21,17 @@ __all__ = ["CCR", "SDM", "load_detector"]
 
 STAGES = ((44, 32), (56, 48), (72, 68), (92, 68), (112, 68))
 """For each stage, the face's width in pixels and the most places at which HOG is taken."""
-COMPONENTS = 36
 STARTS = 30_000
 MAX_STARTS_PER_FACE = 100
 MIN_FACES = 5
-RIDGE = 0.12
-POWER = 0.5
-RISE = 1.3
+RIDGE, RIDGE_GROWTH = 0.07, 1.3
+"""The first stage's ridge times the root of the number of faces, and its factor from stage to stage."""
 EXCHANGED = 0.4
+"""The share of the starts that exchange their errors between stages."""
+VIRTUAL_GAIN = 1.35
+"""Virtual faces are easier than photos, so their exchanged errors are enlarged toward what a photo leaves."""
 HELD_OUT_SHARE, MIN_HELD_OUT, MAX_HELD_OUT = 0.25, 5, 500
+JUDGE_STARTS = 1000
 
 
 class SDM(Detector):
@@ -74,7 +76,7 @@ class SDM(Detector):
         self.scheme = self._given_scheme = None if scheme is None else resolve_scheme(scheme)
         self.seed, self.starts, self.ridge, self.mirror, self.progress = seed, starts, ridge, mirror, progress
 
-    def fit(self, real: Samples | None, synthetic: Samples | Sequence[Samples] = ()) -> Self:
+    def fit(self, real: Samples | CroppedFaces | None, synthetic: Samples | Sequence[Samples] = ()) -> Self:
         """Train on the ``real`` samples and a list of ``synthetic`` sources. Either may be empty.
 
         Virtual faces are first relabelled by the real ones' convention. Only the real faces' boxes are used:
@@ -98,7 +100,10 @@ class SDM(Detector):
                 groups.append(
                     Starts(crops, habits.draw(goals, rng), goals, len(chosen) / len(crops), number, held)
                 )
-        space = self._space_for(habits.start_shape, groups)
+        space = LandmarkSpace.learn(habits.start_shape, self.stages, mirror, groups)
+        if len(judges := np.flatnonzero(held_out[0])):
+            crops, goals = sources[0].views(judges, min(JUDGE_STARTS, 8 * len(judges)), mirror, rng)
+            groups.append(Starts(crops, habits.draw(goals, rng), goals, weight=0))
         used: list[Weights] = []
 
         def weigh_and_record(stage: int, trial: Trial) -> Weights:
@@ -106,19 +111,18 @@ class SDM(Detector):
             return used[-1]
 
         def ridge(stage: int, weights: Weights) -> float:
-            return self.ridge * _ridge(stage, sizes, weights)
+            faces = max(float(np.dot(sizes, weights)), 1)
+            return self.ridge * RIDGE * RIDGE_GROWTH ** min(stage, 4) / faces**0.5
 
         def scatter(group: Starts) -> None:
-            # The judges keep their own errors, which are those of new faces.
-            if not (group.held_out and group.source == 0):
-                exchange_errors(space, group, rng, EXCHANGED)
+            exchange_errors(space, group, rng, EXCHANGED, VIRTUAL_GAIN if group.images[0].virtual else 1.0)
 
         cascade = train_cascade(
             space, groups, len(self.stages), ridge, weigh_and_record, self.progress, scatter
         )
         return self._set(space, cascade, scheme, np.array(used)[:, 1:])
 
-    def _read(self, real: Samples, synthetic: list[Samples]) -> list[CroppedFaces]:
+    def _read(self, real: Samples | CroppedFaces, synthetic: list[Samples]) -> list[CroppedFaces]:
         n_points = self._given_scheme.n_points if self._given_scheme else None
         sources = [crop_faces(real, "real faces", self.progress, n_points)]
         for number, source in enumerate(synthetic, 1):
@@ -145,22 +149,8 @@ class SDM(Detector):
         total = self.starts or min(STARTS, MAX_STARTS_PER_FACE * sum(sizes))
         # A start on a new face teaches more than another on the same one, and one on a real face most.
         shares = np.power(sizes, 0.25)
-        shares[0] *= 2
+        shares[0] *= 4
         return np.maximum(sizes, np.rint(total * shares / shares.sum())).astype(int).tolist()
-
-    def _space_for(self, start_shape: np.ndarray, groups: list[Starts]) -> LandmarkSpace:
-        some = slice(None, None, 1 + sum(len(group.states) for group in groups) // 600)
-        crops = [crop for group in groups for crop in group.images[some]]
-        starts = np.concatenate([group.states[some] for group in groups])
-        goals = np.concatenate([group.goals[some] for group in groups])
-        frame, stages = ShapeFrame(start_shape), []
-        for index, (width, count) in enumerate(self.stages):
-            features = ShapeFeatures(frame, width, spread_sites(start_shape, count))
-            # Each stage about halves the error, which is near enough to learn the descriptors' components.
-            stages.append(
-                CompactFeatures.learn(features, crops, goals + (starts - goals) / 2**index, COMPONENTS)
-            )
-        return LandmarkSpace(start_shape, stages)
 
 
 class CCR(SDM):
@@ -182,7 +172,7 @@ class CCR(SDM):
         super().__init__(seed, **settings)
         self.schedule = None if isinstance(weights, str) and weights == "auto" else weights
 
-    def _read(self, real: Samples, synthetic: list[Samples]) -> list[CroppedFaces]:
+    def _read(self, real: Samples | CroppedFaces, synthetic: list[Samples]) -> list[CroppedFaces]:
         if self.schedule is not None:
             # Refuse a bad schedule before the long work.
             scheduled_weights(self.schedule, len(self.stages), len(synthetic))
@@ -208,10 +198,6 @@ class CCR(SDM):
 
 def _fixed(sources: list[CroppedFaces], table: np.ndarray) -> tuple[list[np.ndarray], Weigh]:
     return [np.zeros(len(faces), bool) for faces in sources], lambda stage, _: (1.0, *table[stage].tolist())
-
-
-def _ridge(stage, sizes, weights):
-    return RIDGE * RISE ** (stage - 2) / max(np.dot(sizes, weights), 1) ** POWER
 
 
 def _as_sources(synthetic: Samples | Sequence[Samples]) -> list[Samples]:

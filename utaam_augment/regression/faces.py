@@ -10,6 +10,7 @@ from ..geometry.similarity import transform_points
 from ..sample import Samples, as_sample, on_image
 from .crops import CROP_SIZE, Crop, box_centre, box_size, crop_face, tight_boxes
 from .gaps import GapFiller
+from .layout import mirror_image
 
 MAX_POINTS = 1000
 
@@ -44,10 +45,10 @@ class CroppedFaces:
     ) -> tuple[list[Crop], np.ndarray]:
         """The crops and shapes of the ``chosen`` faces, those marked in ``flips`` as mirror images."""
         shapes = self.shapes[chosen]
-        if flips.any():
-            shapes[flips] = shapes[flips][:, mirror] * [-1, 1] + [CROP_SIZE - 1, 0]
+        if mirror is not None:
+            shapes[flips] = mirror_image(shapes[flips], mirror) + np.array([CROP_SIZE - 1, 0])
         pairs = zip(chosen.tolist(), flips.tolist(), strict=True)
-        return [Crop(self.crops[face].pixels, flip) for face, flip in pairs], shapes
+        return [self.crops[face]._replace(mirrored=flip) for face, flip in pairs], shapes
 
 
 def crop_faces(
@@ -65,6 +66,7 @@ def crop_faces(
 
     def keep(index: int, image: np.ndarray, shape: np.ndarray, box: np.ndarray) -> None:
         crop, matrix = crop_face(image, shape)
+        crop = crop._replace(virtual=is_virtual(samples))
         box = transform_points(matrix, box.reshape(2, 2)).ravel() if _fits(box, shape) else np.full(4, np.nan)
         found[index] = crop, transform_points(matrix, shape).astype(np.float32), box
 
@@ -106,6 +108,11 @@ def crop_faces(
     )
     boxes = np.array([found[index][2] for index in indices], np.float32).reshape(-1, 4)
     return CroppedFaces(samples, np.array(indices, int), [found[i][0] for i in indices], shapes, boxes)
+
+
+def is_virtual(samples: Samples) -> bool:
+    """Whether ``samples`` draws virtual faces: only such a source can relabel them."""
+    return hasattr(samples, "with_labels_like")
 
 
 def _placeable(shape: np.ndarray, image_shape: tuple[int, ...]) -> bool:

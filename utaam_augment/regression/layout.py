@@ -15,8 +15,8 @@ def upright_mean(shapes: np.ndarray) -> np.ndarray:
 
 
 def mirror_image(shape: np.ndarray, mirror: np.ndarray) -> np.ndarray:
-    """The (N, 2) ``shape`` reflected about x = 0, with left and right points swapped."""
-    return shape[mirror] * [-1, 1]
+    """The (..., N, 2) ``shape`` reflected about x = 0, with left and right points swapped."""
+    return shape[..., mirror, :] * np.array([-1, 1], shape.dtype)
 
 
 def recognise_scheme(mean_shape: np.ndarray) -> Scheme | None:

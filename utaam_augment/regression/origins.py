@@ -4,7 +4,7 @@ import numpy as np
 
 from .cascade import BLOCK_ROWS
 from .crops import Crop
-from .faces import CroppedFaces
+from .faces import CroppedFaces, is_virtual
 from .features import ShapeFeatures, ShapeFrame, spread_sites
 from .hog import DESCRIPTOR_SIZE
 
@@ -25,11 +25,10 @@ def copies_of(
     most like it. If it is no copy at all, that costs only its absence while weights are tried.
     """
     samples = source.samples
-    if hasattr(samples, "source_index"):
-        if getattr(samples, "dataset", None) is real.samples:
-            return np.isin([samples.source_index(i) for i in source.indices.tolist()], real.indices[held_out])
-    elif hasattr(samples, "with_labels_like"):
+    if is_virtual(samples):
         return np.zeros(len(source), bool)
+    if hasattr(samples, "source_index") and getattr(samples, "dataset", None) is real.samples:
+        return np.isin([samples.source_index(i) for i in source.indices.tolist()], real.indices[held_out])
 
     # Every held-out face is a candidate; the others are there only so that not every face resembles one.
     candidates = np.argsort(~held_out, kind="stable")[:MAX_CANDIDATES]

@@ -61,7 +61,7 @@ class HeldOutSearch:
             return float(np.linalg.norm(misses.reshape(len(misses), -1, 2), axis=2).mean())
 
         best = error(self.weights)
-        for source in np.flatnonzero(self.sizes[1:]) + 1:
+        for source in (np.flatnonzero(self.sizes[1:]) + 1).tolist():
             for factor, needed in ((1 / STEP, 1 - TOLERANCE), (STEP, 1.0)):
                 before = self.weights
                 while (tried := self._scaled(source, factor)) != self.weights:

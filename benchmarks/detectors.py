@@ -1,0 +1,164 @@
+"""SDM, CCR and dlib on 300-W: the table, the paper's Fig. 8 and the speeds in docs/detectors.md.
+
+Each result is kept in benchmarks/cache/detectors, so a stopped run resumes. Delete that folder to start anew.
+"""
+
+import argparse
+import json
+import time
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from matplotlib.figure import Figure
+from threadpoolctl import threadpool_limits
+
+import utaam_augment as ua
+from utaam_augment import metrics
+from utaam_augment.cli.train import VIRTUAL_FACES, VIRTUAL_SIZE, default_copies
+from utaam_augment.io.atomic import atomic_write
+from utaam_augment.regression.detectors import STARTS
+from utaam_augment.regression.faces import crop_faces
+
+from . import CACHE, FIGURES, w300
+from .detectors_dlib import trained_dlib
+
+RESULTS = CACHE / "detectors"
+METHODS = {"real": "SDM (real)", "mixed": "SDM (real + synthetic)", "ccr": "CCR", "virtual": "SDM (virtual)"}
+SETS = {"all": "all 2,012", "tenth": "every tenth", "frontal": "the frontal half", "none": "none"}
+ROWS = [(name, method) for name in w300.TRAINING_SETS for method in ("real", "ccr", "mixed")]
+ROWS.append(("none", "virtual"))
+
+
+@lru_cache(1)
+def sources(training_set, seed):
+    """What ``utaam-augment train`` trains on, cropped once for both SDM and CCR, and the seconds it took."""
+    real, start = w300.TRAINING_SETS[training_set](), time.process_time()
+    reposed = ua.ReposedDataset(real, copies=default_copies(len(real)), seed=seed)
+    virtual = ua.VirtualFaceDataset(VIRTUAL_FACES, VIRTUAL_SIZE, seed=seed, labelled_like=real)
+    return crop_faces(real), [crop_faces(reposed), crop_faces(virtual)], time.process_time() - start
+
+
+def train(training_set, method, seed):
+    """A detector and its CPU seconds, those of reading and making its faces included."""
+    trainer = (ua.CCR if method == "ccr" else ua.SDM)(seed, starts=STARTS, progress=False)
+    if method == "real":
+        real, synthetic, seconds = w300.TRAINING_SETS[training_set](), [], 0
+    elif method == "virtual":
+        real, synthetic, seconds = (
+            [],
+            [ua.VirtualFaceDataset(12_000, size=VIRTUAL_SIZE, yaw=45, pitch=15, seed=seed)],
+            0,
+        )
+    else:
+        real, synthetic, seconds = sources(training_set, seed)
+    start = time.process_time()
+    return trainer.fit(real, synthetic), seconds + time.process_time() - start
+
+
+@lru_cache
+def grey_faces(test_set):
+    faces = w300.TEST_SETS[test_set]()
+    return [face | {"image": cv2.cvtColor(face["image"], cv2.COLOR_RGB2GRAY)} for face in faces]
+
+
+def measure(detector):
+    """Each test face's NME, by test set."""
+    return {
+        name: [
+            float(metrics.nme(detector.predict(face["image"], face["box"]), face["keypoints"]))
+            for face in grey_faces(name)
+        ]
+        for name in w300.TEST_SETS
+    }
+
+
+def result_path(training_set, method, seed):
+    return RESULTS / f"{training_set}-{method}-{seed}.json"
+
+
+def run(training_set, method, seed):
+    path = result_path(training_set, method, seed)
+    if not path.exists():
+        detector, seconds = train(training_set, method, seed)
+        result = {"seconds": seconds, "weights": detector.weights.tolist(), **measure(detector)}
+        detector.save(path.with_suffix(".npz"))
+        with atomic_write(path) as file:
+            file.write(json.dumps(result).encode())
+        print(path.stem, *(f"{np.mean(result[name]):.2f}" for name in w300.TEST_SETS), flush=True)
+
+
+def table_row(faces, label, runs, baseline):
+    cells = []
+    for name in w300.TEST_SETS:
+        means = [np.mean(run[name]) for run in runs]
+        cell = f"{np.mean(means):.2f}" + (f" ± {np.std(means, ddof=1):.2f}" if len(runs) > 1 else "")
+        if baseline:
+            cell += f" ({np.mean(means) / np.mean([run[name] for run in baseline]) - 1:+.1%})"
+        cells.append(cell)
+    seconds = np.mean([run["seconds"] for run in runs])
+    return f"| {faces} | {label} | {' | '.join(cells)} | {seconds:.0f} | {len(runs)} |"
+
+
+def draw(results, dlib_result):
+    figure = Figure(figsize=(11, 7), layout="constrained")
+    for column, training_set in zip(figure.subplots(2, 3).T, w300.TRAINING_SETS, strict=True):
+        for axes, test_set, limit in zip(column, w300.TEST_SETS, (8, 20), strict=True):
+            runs = {METHODS[method]: results[training_set, method] for method in ("real", "mixed", "ccr")}
+            runs |= {"dlib": [dlib_result]} if training_set == "all" else {}
+            curves = {name: [run[test_set] for run in seeds] for name, seeds in runs.items() if seeds}
+            metrics.draw_ced(axes, curves, limit=limit)
+            axes.set_title(f"{test_set}, trained on {SETS[training_set]}", fontsize=10)
+    FIGURES.mkdir(parents=True, exist_ok=True)
+    figure.savefig(FIGURES / "detectors_ced.png", dpi=100)
+
+
+def prediction_times(predictors):
+    """Milliseconds of CPU per face: the best of five rounds that take turns."""
+    faces, rounds = grey_faces("common"), {name: [] for name in predictors}
+    for _ in range(5):
+        for name, predict in predictors.items():
+            start = time.process_time()
+            for face in faces:
+                predict(face["image"], face["box"])
+            rounds[name].append(1000 * (time.process_time() - start) / len(faces))
+    return {name: min(times) for name, times in rounds.items()}
+
+
+def report(seeds):
+    paths = {row: [result_path(*row, seed) for seed in seeds] for row in ROWS}
+    results = {row: [json.loads(p.read_text()) for p in paths[row] if p.exists()] for row in ROWS}
+    dlib, seconds = trained_dlib()
+    dlib_result = {"seconds": seconds, **measure(dlib)}
+    print("| Real faces | Detector | Common | Challenging | Training, s | Seeds |\n" + "|---" * 6 + "|")
+    print(table_row(SETS["all"], "dlib", [dlib_result], None))
+    for (training_set, method), runs in results.items():
+        baseline = results[training_set, "real"] if method in ("mixed", "ccr") else None
+        if runs:
+            print(table_row(SETS[training_set], METHODS[method], runs, baseline))
+    for (training_set, method), runs in results.items():
+        if method == "ccr" and runs:
+            weights = np.mean([run["weights"] for run in runs], axis=0).T.round(2).tolist()
+            print(f"CCR's mean weights, {SETS[training_set]}: re-posed {weights[0]}, virtual {weights[1]}")
+    draw(results, dlib_result)
+    if (path := paths["all", "real"][0].with_suffix(".npz")).exists():
+        times = prediction_times({"SDM": ua.load_detector(path).predict, "dlib": dlib.shape})
+        print("predict:", ", ".join(f"{name} {ms:.2f} ms" for name, ms in times.items()))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--methods", nargs="*", choices=METHODS, default=list(METHODS), help="those to train")
+    args = parser.parse_args()
+    cv2.setNumThreads(1)
+    with threadpool_limits(1):
+        for seed in range(args.seeds):
+            for training_set, method in ROWS:
+                if method in args.methods:
+                    run(training_set, method, seed)
+        report(range(args.seeds))
+
+
+if __name__ == "__main__":
+    main()
