@@ -27,16 +27,12 @@ from . import CACHE, w300
 POOL = 12_000
 """Faces in the pool of each synthetic source."""
 
-ABLATIONS = {
+RECIPES = {
     "real only": None,
     "default": {},
     "re-posed only": {"virtual": None},
     "re-posed only, no light or expression": {"virtual": None, "reposed": {"lighting": 0, "expression": 0}},
-    "re-posed only, either way by 30 degrees": {"virtual": None, "reposed": {"yaw": 30}},
     "virtual only": {"reposed": None},
-    "virtual only, labels not matched": {"reposed": None, "match_labels": False},
-    "virtual only, no occluders or camera": {"reposed": None, "virtual": {"occluders": 0, "camera": False}},
-    "a quarter synthetic": {"synthetic_share": 0.25},
     "three quarters synthetic": {"synthetic_share": 0.75},
 }
 
@@ -68,70 +64,66 @@ def pooled(mixed, size):
     return mixed
 
 
-def run(name, files, recipe, tests, steps, seed):
-    """Mean NME on each of ``tests`` after training on ``files``; ``recipe`` is as in `ABLATIONS`."""
-    path = CACHE / "cnn" / f"{name}, {steps} steps, seed {seed}.json"
+def scored_faces(files):
+    """The test sets; the training faces that are not among ``files``; and those of them that are turned."""
+    sets = {name: faces().files for name, faces in w300.TEST_SETS.items()}
+    if unseen := sorted(set(w300.train().files) - set(files)):
+        turned = [name for name in unseen if np.hypot(*ua.estimate_pose(crop(name)["keypoints"])[:2]) > 28]
+        sets |= {"unseen": unseen, "turned": turned}
+    return sets
+
+
+def run(faces, recipe, steps, seed):
+    """Mean NME on each of `scored_faces` after training on one of the training sets by one of `RECIPES`."""
+    path = CACHE / "cnn" / f"{faces}, {recipe}, {steps} steps, seed {seed}.json"
     if not path.exists():
-        start, dataset = time.process_time(), crops(files)
-        if recipe is not None:
-            mixed = variant(dataset, seed, **recipe) if recipe else train_cnn.with_new_poses(dataset, seed)
-            dataset = pooled(mixed, min(POOL, 2 * steps))
+        start, files, changes = time.process_time(), w300.TRAINING_SETS[faces]().files, RECIPES[recipe]
+        dataset = crops(files)
+        if changes is not None:
+            mixed = variant(dataset, seed, **changes) if changes else train_cnn.with_new_poses(dataset, seed)
+            dataset = pooled(mixed, POOL)
         net = train_cnn.train(dataset, steps, seed)
-        result = {test: float(train_cnn.errors(net, crops(names)).mean()) for test, names in tests.items()}
+        result = {
+            name: float(train_cnn.errors(net, crops(part)).mean())
+            for name, part in scored_faces(files).items()
+        }
         with atomic_write(path) as file:
             file.write(json.dumps(result | {"seconds": time.process_time() - start}).encode())
-    result = json.loads(path.read_text())
-    print(path.stem, {key: round(value, 2) for key, value in result.items()}, flush=True)
-    return [result[test] for test in tests]
+    return json.loads(path.read_text())
 
 
 def table(steps, seeds):
-    tests = {name: faces().files for name, faces in w300.TEST_SETS.items()}
-    results = [
-        [
-            [
-                run(f"{name}, {arm}", faces().files, ABLATIONS[arm], tests, steps, seed)
-                for arm in ("real only", "default")
-            ]
-            for name, faces in w300.TRAINING_SETS.items()
-        ]
-        for seed in range(seeds)
-    ]
     print("| Faces | Test set | Real only | With the recipe | Fall |\n|---|---|---|---|---|")
-    for name, runs in zip(w300.TRAINING_SETS, np.swapaxes(results, 0, 1), strict=True):
-        for test, (plain, ours) in zip(tests, runs.T, strict=True):
+    for faces in w300.TRAINING_SETS:
+        arms = [
+            [run(faces, recipe, steps, seed) for seed in range(seeds)] for recipe in ("real only", "default")
+        ]
+        for test in w300.TEST_SETS:
+            plain, ours = (np.array([result[test] for result in arm]) for arm in arms)
             cells = [f"{arm.mean():.2f} ± {np.ptp(arm) / 2:.2f}" for arm in (plain, ours)]
-            print(f"| {name} | {test} | {cells[0]} | {cells[1]} | {1 - ours.mean() / plain.mean():.1%} |")
+            print(
+                f"| {faces} | {test} | {cells[0]} | {cells[1]} | {1 - ours.mean() / plain.mean():.1%} |",
+                flush=True,
+            )
 
 
-def ablation(steps, faces, only):
-    train = w300.train()
-    files = (
-        [name for k, name in enumerate(train.files) if k % 5 != 1]
-        if faces == "all"
-        else w300.TRAINING_SETS[faces]().files
-    )
-    unseen = sorted(set(train.files) - set(files))
-    poses = np.abs([ua.estimate_pose(crop(name)["keypoints"]) for name in unseen])
-    tests = {
-        "unseen": unseen,
-        "turned": [name for name, pose in zip(unseen, poses, strict=True) if np.hypot(*pose[:2]) > 28],
-    }
-    for name in only or ABLATIONS:
-        run(f"ablation on {faces}, {name}", files, ABLATIONS[name], tests, steps, 0)
+def ablation(steps, recipes):
+    print("| Recipe | Unseen | Turned |\n|---|---|---|")
+    for recipe in recipes or RECIPES:
+        result = run("tenth", recipe, steps, 0)
+        print(f"| {recipe} | {result['unseen']:.2f} | {result['turned']:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ablation", nargs="*", choices=ABLATIONS, metavar="NAME")
-    parser.add_argument("--faces", choices=w300.TRAINING_SETS, default="tenth", help="of the ablation")
-    parser.add_argument("--steps", type=int)
+    parser.add_argument("--ablation", nargs="*", choices=RECIPES, metavar="RECIPE")
+    parser.add_argument("--steps", type=int, default=5000)
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--threads", type=int, default=1)
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     cv2.setNumThreads(1)
     if args.ablation is None:
-        table(args.steps or 5000, args.seeds)
+        table(args.steps, args.seeds)
     else:
-        ablation(args.steps or 2000, args.faces, args.ablation)
+        ablation(args.steps, args.ablation)

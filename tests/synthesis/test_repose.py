@@ -114,11 +114,22 @@ def test_other_schemes_ride_the_warp(portrait, coordinates, read_at, name):
     assert np.linalg.norm(turned["keypoints"] - whole, axis=1).max() < 7
 
 
+@pytest.mark.parametrize(("start", "change"), [(0, 30), (25, 15), (30, -25)])
+def test_contour_points_between_the_meshs_stay_between_their_neighbours(pretrained, start, change):
+    face = pretrained.synthesize(3, start, scheme="wflw")
+    points = face["keypoints"].copy()
+    points[1:32:2] += 0.02 * (points[1:32:2] - points.mean(axis=0))
+    turned = ua.repose(face["image"], points, change, scheme="wflw")["keypoints"]
+    assert np.linalg.norm(turned[1:32:2] - (turned[0:31:2] + turned[2:33:2]) / 2, axis=1).max() < 5
+
+
 def test_points_of_an_own_scheme_ride_the_warp(portrait, coordinates, read_at):
-    points = np.vstack([portrait["keypoints"][[36, 45, 30, 8]], [[100, 140], [128, 40], [2, 250]]])
-    turned = ua.repose(coordinates(), points, -15, 5, scheme=ua.Scheme(7, {0: 36, 1: 45, 2: 30, 3: 8}))
+    points = np.vstack([portrait["keypoints"][[36, 45, 30, 8]], [[100, 140], [128, 40], [350, 250]]])
+    turned = ua.repose(
+        coordinates(256, 360), points, -15, 5, scheme=ua.Scheme(7, {0: 36, 1: 45, 2: 30, 3: 8})
+    )
     assert np.abs(read_at(turned["image"], turned["keypoints"]) - points).max() < 0.75
-    assert turned["keypoints"][4, 0] < 90 and np.allclose(turned["keypoints"][6], [2, 250], atol=1e-3)
+    assert turned["keypoints"][4, 0] < 90 and np.allclose(turned["keypoints"][6], [350, 250], atol=1e-3)
 
 
 def test_unlabelled_points_and_further_columns_stay(portrait):

@@ -6,7 +6,7 @@ from tqdm import tqdm
 
 from utaam_augment.geometry.similarity import transform_points
 from utaam_augment.model.assemble import shape_free
-from utaam_augment.model.frame import pack, pack_mask, vector_length
+from utaam_augment.model.frame import pack, pack_mask, planes_of, vector_length
 from utaam_augment.model.modes import Views
 from utaam_augment.model.regions import fill_unseen, outer_fade, seen_texels, spread, texel_triangles
 from utaam_augment.model.texture import TextureTensor
@@ -40,26 +40,26 @@ def cut_out(image: np.ndarray, face: np.ndarray, chin: float) -> np.ndarray:
     small = pixels[::5, ::5]
     y, x = np.indices(small.shape[:2]) / len(small)
     terms = np.dstack([x**i * y**j for i in range(5) for j in range(4) if i + j < 5])
-    backdrop = ((np.abs(x - 0.5) > 0.42) & (y < 0.7)) | (y < 0.02)
-    for tolerance in 12, 8, 6:
-        fitted = terms @ np.linalg.lstsq(terms[backdrop], small[backdrop], rcond=1e-5)[0]
-        backdrop = (np.abs(fitted - small).max(axis=2) < tolerance) & (
-            (y * len(image) < chin) | (abs(x - 0.5) > 0.4)
-        )
+    # Hair can reach the photo's edge, so the backdrop is told by being pale, grey and smooth.
+    rough = cv2.morphologyEx(small.mean(axis=2), cv2.MORPH_GRADIENT, np.ones((3, 3)))
+    plain = (small.min(axis=2) > 130) & (np.ptp(small, axis=2) < 14) & (rough < 5)
+    plain &= y * len(image) < chin + 30 + 250 * np.maximum(np.abs(x - 0.5) - 0.25, 0)
+    backdrop = plain
+    for tolerance in 15, 8, 6:
+        fitted = terms @ np.linalg.lstsq(terms[backdrop], small[backdrop], rcond=1e-4)[0]
+        backdrop = plain & (np.abs(fitted - small).max(axis=2) < tolerance)
+    # Below the chin the sitter hides the backdrop, and a polynomial would run wild.
+    fitted[int(chin + 30) // 5 :] = fitted[min(int(chin + 30) // 5, len(fitted) - 1)]
     behind = cv2.resize(fitted.astype(np.float32), image.shape[1::-1])
     difference = pixels - behind
     lighter = difference.mean(axis=2)
     distance = np.abs(lighter) + 2.5 * np.linalg.norm(difference - lighter[..., None], axis=2)
 
     solid = distance > 38
-    # The white shirts are close to the backdrop in colour, but lie between the neck's and shoulders' edges.
-    low = cv2.morphologyEx(
-        (solid | (lighter > 14))[int(chin) :].astype(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5))
-    )
-    shirt = (lighter[int(chin) :] > 6) & (
-        np.maximum.accumulate(low, 1) & np.maximum.accumulate(low[:, ::-1], 1)[:, ::-1] > 0
-    )
-    solid[int(chin) :] |= np.maximum.accumulate(shirt & (low > 0), 0)
+    # The white shirts are a little lighter or bluer than the backdrop, and all below them is shirt too.
+    shirt = (pixels.min(axis=2) > 150) & ((lighter > 12) | (difference[..., 2] - difference[..., 1] > 3.5))
+    shirt = cv2.morphologyEx(shirt[int(chin) :].astype(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5)))
+    solid[int(chin) :] |= np.maximum.accumulate(shirt, axis=0) > 0
     solid = cv2.morphologyEx(solid.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3)))
     inside = cv2.fillConvexPoly(np.zeros_like(solid), cv2.convexHull(np.rint(face).astype(np.int32)), 1)
     solid |= cv2.erode(inside, np.ones((25, 25)))
@@ -112,10 +112,6 @@ def texture_tensor(people: People, photos: list[dict[tuple[int, int], Photo]]) -
             shown = cv2.GaussianBlur(cv2.erode(shown, np.ones((5, 5))), (0, 0), 2.5)
             if cell[0] in (0, 4):
                 alpha *= 1 - beside_face * (across * view.yaw > 0)
-                # Under the chin, a bright patch of backdrop can pass for the shirt.
-                grey = (picture[..., :3].min(axis=2) > 160) & (np.ptp(picture[..., :3], axis=2) < 18)
-                patch = (grey & around & (across * np.sign(view.yaw) > -25)).astype(np.float32)
-                alpha *= 1 - cv2.GaussianBlur(cv2.dilate(patch, np.ones((3, 3))), (0, 0), 1)
             picture[..., 3] = 255 * np.where(skin, 1, alpha * fade)
             textures[person][cell] = pack(picture)
             seen[cell] = pack_mask(np.where(around, 1, shown))
@@ -125,6 +121,10 @@ def texture_tensor(people: People, photos: list[dict[tuple[int, int], Photo]]) -
             cells = textures[person, there, expression]
             textures[person, there, expression] = fill_unseen(cells, seen[there, expression], angles[there])
     textures = complete(textures, observed, progress=True, overwrite=True)
+    for cell in zip(*np.nonzero(~observed), strict=True):
+        # A completed matte has a faint haze of other people's hair.
+        matte = planes_of(textures[cell], mesh.size)[1][2]
+        matte[:] = np.clip(1.8 * (matte - 70), 0, 255)
     return TextureTensor.from_samples(
         textures[:, :, None], Views(angles), mesh.size, (len(photos), 5, 1, 2), _STEP
     )

@@ -119,33 +119,40 @@ class FaceWarp:
         """The face's (n, 2) points after a warp from its rest shape, and whether each shows."""
         face, source, target, mesh = self.face, self.source, self.target, self.face.model.mesh
         vertex = face.fitter.points.vertex
+        was, labels = (
+            mesh_landmarks(posed.vertices, mesh.edges, posed.hidden, posed.yaw) for posed in (source, target)
+        )
         moved, hidden = target.vertices[vertex], target.hidden[vertex]
-        moved[:, :2] = mesh_landmarks(target.vertices, mesh.edges, target.hidden, target.yaw)[vertex]
-        both = source.hidden & target.hidden & (source.yaw * target.yaw > 0)
-        if both.any():
-            # A label that was hidden keeps its small distance from the outline, so a slight turn is slight.
-            was = mesh_landmarks(source.vertices, mesh.edges, source.hidden, source.yaw)
-            moved[:, :2] += both[vertex, None] * np.clip(face.given - was[vertex], -0.1, 0.1)
+        # A label that was hidden keeps its small distance from the outline, so a slight turn is slight.
+        both = source.hidden[vertex] & hidden & (source.yaw * target.yaw > 0)
+        moved[:, :2] = labels[vertex] + both[:, None] * np.clip(face.given - was[vertex], -0.1, 0.1)
         if vertex.min() < 0:
-            moved[vertex < 0], hidden[vertex < 0] = self._riders(face.given[vertex < 0])
+            moved[vertex < 0], hidden[vertex < 0] = self._riders(vertex < 0, labels - was)
         hidden |= covered(self._after, self.layers.triangles[: self.layers.n_top], self._top_order, moved)
         points = transform_points(face.fit.placement, moved[:, :2])
         points[~face.labelled] = face.points[~face.labelled]
         return points, ~hidden & on_image(face.points, self.shape) & on_image(points, self.shape)
 
-    def _riders(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where points that are no vertices go (with a depth), and which turn behind the outline."""
-        mesh, target = self.face.model.mesh, self.target
-        moved, corners, weights = self._ride(points)
-        # A point between hidden landmarks is hidden with them.
-        corners = self.layers.origin[corners]
-        weights, corners = weights * (corners < mesh.n_points), np.minimum(corners, mesh.n_points - 1)
-        needed = np.maximum(0.7 * weights.sum(axis=1), 0.3)
+    def _riders(self, chosen: np.ndarray, shifts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where the points that are no vertices go (with a depth), and which are behind the outline.
+
+        A point between hidden landmarks has no pixel to ride. It goes with them, by their ``shifts``.
+        """
+        mixes, given, n_points = self.face.fitter.points, self.face.given[chosen], len(shifts)
+        moved, corners, weights = self._ride(given)
+        # Its landmarks are those that its scheme names, or else those of the triangle that it lies in.
+        corners, around = self.layers.origin[corners], np.zeros((len(given), n_points + 1))
+        np.add.at(around, (np.arange(len(given))[:, None], np.minimum(corners, n_points)), weights)
+        shares = np.where(mixes.known[chosen, None], mixes.shares[chosen], around[:, :-1])
+        total = np.maximum(shares.sum(axis=1), 1e-9)
         was, hidden = (
-            (weights * posed.hidden[corners]).sum(axis=1) > needed for posed in (self.source, target)
+            shares @ posed.hidden > 0.7 * np.maximum(total, 0.9) for posed in (self.source, self.target)
         )
-        reach = outline_at(target.vertices, mesh.edges, moved[:, 1], 1.0 if target.yaw >= 0 else -1.0)[:, 0]
-        moved[:, 0] = np.where(hidden & ~was & np.isfinite(reach), reach, moved[:, 0])
+        # So does a point just off the face's edge, which the surroundings would leave behind.
+        carried = was | hidden | (np.isinf(moved[:, 2]) & (total > 0.75))
+        shares /= total[:, None]
+        moved[carried, :2] = (given + shares @ shifts)[carried]
+        moved[carried, 2] = (shares @ self.target.vertices[:n_points, 2])[carried]
         return moved, hidden
 
     @cached_property
