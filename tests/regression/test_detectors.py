@@ -12,9 +12,12 @@ from utaam_augment import CCR, SDM, ReposedDataset, VirtualFaceDataset, load_det
 from utaam_augment.geometry.scheme_tables import SKETCH_68
 from utaam_augment.geometry.similarity import similarity, transform_points
 from utaam_augment.metrics import nme
+from utaam_augment.regression.crops import crop_face
+from utaam_augment.regression.detector import SEARCH_SIZE
 from utaam_augment.regression.faces import crop_faces
 from utaam_augment.regression.layout import upright_mean
 from utaam_augment.regression.origins import copies_of
+from utaam_augment.regression.starts import place_in_box
 from utaam_augment.regression.weighting import HeldOutSearch, scheduled_weights
 from utaam_augment.sample import tight_box
 
@@ -104,6 +107,15 @@ def test_every_kind_of_image_and_batch_gives_the_same_points(detector, unseen):
         detector.predict([image], [box, box])
 
 
+def test_the_quick_path_follows_the_plain_cascade(detector, unseen):
+    for face in unseen:
+        start = place_in_box(detector._space.start_shape, face["box"])
+        crop, matrix = crop_face(face["image"], start, SEARCH_SIZE)
+        (plain,) = detector._cascade.run(detector._space, [crop], transform_points(matrix, start)[None])
+        quick = transform_points(matrix, detector.predict(face["image"], face["box"]))
+        assert np.abs(quick - plain).mean() < 0.05
+
+
 def test_a_large_face_and_one_at_the_edge(detector, unseen):
     image, points, box = unseen[0].values()
     large = detector.predict(cv2.resize(image, None, fx=12, fy=12), 12 * box + 5.5)
@@ -185,7 +197,7 @@ def test_unusable_training_sets_are_refused(real):
 def test_ccr_fades_a_harmful_source_and_keeps_a_good_one(real, unseen):
     sources = [
         cartoons(60, 2),
-        changed(cartoons(60, 3), "keypoints", lambda points: points + np.array([6, 0])),
+        changed(cartoons(60, 3), "keypoints", lambda points: points + np.array([0, 6])),
     ]
     ccr, sdm = (trainer(0, **QUICK).fit(real, sources) for trainer in (CCR, SDM))
     assert ccr.weights[-1, 0] > 0.3 > 10 * ccr.weights[-1, 1]

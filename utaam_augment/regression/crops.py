@@ -49,19 +49,22 @@ def crop_face(image: np.ndarray, shape: np.ndarray, size: int = CROP_SIZE) -> tu
 
     Returns the crop and the 2 x 3 matrix from the image to it. The cost follows the face, not the image.
     """
-    centre, scale = box_centre(tight_boxes(shape)).astype(np.float64), FACE_SIZE / float(face_size(shape))
-    shift = (size - 1) / 2 - scale * centre
-    limits = np.array(image.shape[1::-1])
-    low = np.clip(centre - size / 2 / scale - 2, 0, limits - 1).astype(int)
-    high = np.clip(centre + size / 2 / scale + 3, low + 1, limits).astype(int)
-    region = image[low[1] : high[1], low[0] : high[0]]
+    x, y = box_centre(tight_boxes(shape)).tolist()
+    return crop_at(image, x, y, float(face_size(shape)), size)
+
+
+def crop_at(image: np.ndarray, x: float, y: float, face: float, size: int) -> tuple[Crop, np.ndarray]:
+    """`crop_face` for a face of size ``face`` whose tight box is centred on ``x, y``."""
+    scale, reach = FACE_SIZE / face, size / 2 * face / FACE_SIZE + 2
+    shift = (size - 1) / 2 - scale * x, (size - 1) / 2 - scale * y
+    left, top = int(min(max(x - reach, 0), image.shape[1] - 1)), int(min(max(y - reach, 0), len(image) - 1))
+    region = image[top : max(int(y + reach) + 1, top + 1), left : max(int(x + reach) + 1, left + 1)]
     if region.ndim == 3:
         region = cv2.cvtColor(region, cv2.COLOR_RGB2GRAY)
     # Bilinear sampling skips pixels when it shrinks by more than half.
     remaining = scale
     while remaining < 0.5:
         region, remaining = cv2.pyrDown(region), 2 * remaining
-    x, y = shift + scale * low
-    matrix = np.array([[remaining, 0, x], [0, remaining, y]])
+    matrix = np.array([[remaining, 0, shift[0] + scale * left], [0, remaining, shift[1] + scale * top]])
     pixels = cv2.warpAffine(region, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE)
     return Crop(pixels), np.array([[scale, 0, shift[0]], [0, scale, shift[1]]])

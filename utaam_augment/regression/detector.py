@@ -1,24 +1,22 @@
 """A trained landmark detector: predicting, saving and loading."""
 
+import math
 import os
-from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 
 from ..geometry.schemes import Scheme
-from ..geometry.similarity import invert, transform_points
 from ..io.archive import read_archive, write_archive
 from ..sample import as_array, as_rgb
 from .cascade import Cascade
-from .crops import box_size, crop_face
+from .crops import FACE_SIZE, box_centre, box_size, crop_at, face_size, tight_boxes
+from .quick import QuickCascade
 from .space import LandmarkSpace
-from .starts import place_in_box
 
 FORMAT_VERSION = 1
 SEARCH_SIZE = 224
 """The crop for a prediction is wider than a training crop, because it is centred on a guess."""
-BATCH = 256
 
 
 class Detector:
@@ -48,33 +46,25 @@ class Detector:
         Give the same kind of box as in training. With (B, 4) boxes the result is (B, N, 2), and ``image`` is
         one image that holds all the faces, or a list or (B, H, W, C) stack with an image for each.
         """
+        self._fitted()
         boxes = np.asarray(box, np.float64)
         if boxes.shape == (4,):
-            return self._predict([_as_uint8(image)], boxes[None])[0]
+            return self._predict(_as_uint8(image), boxes)
         if boxes.size and (boxes.ndim != 2 or boxes.shape[1] != 4):
             raise ValueError(f"a box is x_min, y_min, x_max, y_max, so (4,) or (B, 4), not {boxes.shape}")
         shared = None if _is_batch(image, len(boxes)) else _as_uint8(image)
         if shared is None and len(image) != len(boxes):
             raise ValueError(f"got {len(image)} images for {len(boxes)} boxes")
         points = np.empty((len(boxes), self.n_points, 2), np.float32)
-        for first in range(0, len(boxes), BATCH):
-            rows = range(first, min(first + BATCH, len(boxes)))
-            images = (_as_uint8(image[row]) if shared is None else shared for row in rows)
-            points[rows] = self._predict(images, boxes[rows])
+        for row, one in enumerate(boxes):
+            points[row] = self._predict(_as_uint8(image[row]) if shared is None else shared, one)
         return points
 
-    def _predict(self, images: Iterable[np.ndarray], boxes: np.ndarray) -> np.ndarray:
-        space = self._fitted()
-        crops, matrices, starts = [], [], []
-        for image, box in zip(images, boxes, strict=True):
-            check_box(box, image.shape)
-            start = place_in_box(space.start_shape, box)
-            crop, matrix = crop_face(image, start, SEARCH_SIZE)
-            crops.append(crop)
-            matrices.append(invert(matrix))
-            starts.append(transform_points(matrix, start))
-        shapes = self._cascade.run(space, crops, np.array(starts, np.float32))
-        return np.array([transform_points(*pair) for pair in zip(matrices, shapes, strict=True)], np.float32)
+    def _predict(self, image: np.ndarray, box: np.ndarray) -> np.ndarray:
+        check_box(box, image.shape)
+        x, y, face = (self._placement @ (*box_centre(box), box_size(box))).tolist()
+        crop, matrix = crop_at(image, x, y, face, SEARCH_SIZE)
+        return ((self._quick(crop.pixels, self._start) - matrix[:, 2]) / matrix[0, 0]).astype(np.float32)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a versioned ``.npz`` with no pickle, for ``load_detector``."""
@@ -86,6 +76,11 @@ class Detector:
         self, space: LandmarkSpace, cascade: Cascade, scheme: Scheme | None, weights: np.ndarray
     ) -> Self:
         self._space, self._cascade, self.scheme, self.weights = space, cascade, scheme, weights
+        self._quick = QuickCascade(space, cascade)
+        # A crop follows its box, so every start is the same shape in its crop.
+        (x, y), face = box_centre(tight_boxes(space.start_shape)), face_size(space.start_shape)
+        self._placement = np.array([[1, 0, x], [0, 1, y], [0, 0, face]])
+        self._start = (space.start_shape - (x, y)) * (FACE_SIZE / face) + (SEARCH_SIZE - 1) / 2
         return self
 
     def _fitted(self) -> LandmarkSpace:
@@ -103,7 +98,11 @@ def check_box(box: np.ndarray, image_shape: tuple[int, ...]) -> None:
     """Raise a ValueError unless the (4,) ``box`` could hold a face in an image of this shape."""
     left, top, right, bottom = box.tolist()
     height, width = image_shape[:2]
-    if not (left <= right and top <= bottom and 2 <= box_size(box) <= 10 * max(height, width)):
+    if not (
+        left <= right
+        and top <= bottom
+        and 2 <= math.hypot(right - left, bottom - top) / 2**0.5 <= 10 * max(height, width)
+    ):
         problem = "is not x_min, y_min, x_max, y_max of a face, in pixels"
     elif right < 0 or bottom < 0 or left >= width or top >= height:
         problem = f"lies off the {width} x {height} image"

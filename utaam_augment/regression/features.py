@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import cv2
+import numba
 import numpy as np
 
 from .crops import Crop, face_size
@@ -28,12 +29,20 @@ class ShapeFrame:
     def __init__(self, reference: np.ndarray) -> None:
         self.reference = ((reference - reference.mean(axis=0)) / face_size(reference)).astype(np.float32)
         points = as_complex(self.reference)
-        self._projector = points.conj() / np.vdot(points, points).real
+        self.projector = points.conj() / np.vdot(points, points).real
 
     def factors(self, points: np.ndarray) -> np.ndarray:
         """(B, 1) complex scale and roll from this frame to each of the (B, N) complex shapes."""
-        factors = (points @ self._projector)[:, None]
-        return np.where(abs(factors) > 1e-3, factors, np.complex64(1e-3))
+        return np.array([[frame_factor(shape, self.projector)] for shape in points], np.complex64)
+
+
+@numba.njit(cache=True, nogil=True)
+def frame_factor(points: np.ndarray, projector: np.ndarray) -> complex:
+    """The scale and roll from a `ShapeFrame` to (N,) complex points. It is never zero."""
+    factor = 0j
+    for n in range(len(points)):
+        factor += points[n] * projector[n]
+    return factor if abs(factor) > 1e-3 else 1e-3 + 0j
 
 
 def spread_sites(reference: np.ndarray, count: int) -> np.ndarray:
@@ -68,30 +77,71 @@ class ShapeFeatures:
     """
 
     def __init__(self, frame: ShapeFrame, width: float, sites: np.ndarray) -> None:
-        self.frame, self.width, self.sites = frame, width, sites
+        self.frame, self.width, self.sites = frame, float(width), np.ascontiguousarray(sites, np.int64)
         self.size = len(sites) * (DESCRIPTOR_SIZE + 2)
 
     def __call__(self, crops: Sequence[Crop], shapes: np.ndarray) -> np.ndarray:
         """(B, size) float32 for (B, N, 2) shapes in their crops' pixels."""
-        points = as_complex(shapes)
-        factors, centres = self.frame.factors(points), points.mean(axis=1, keepdims=True)
-        sites = as_pairs((points[:, self.sites].sum(axis=2) / 2 - centres) / factors)
         n_hog = len(self.sites) * DESCRIPTOR_SIZE
-        features = np.empty((len(points), self.size), np.float32)
-        features[:, n_hog:] = SHAPE_GAIN * sites.reshape(len(points), -1)
-
-        # Resample only what the descriptors read, and a bounded area even if a shape has gone astray.
-        sites = sites.clip(-1.5, 1.5) * self.width
-        corners = sites.min(axis=1, keepdims=True) - REACH
-        sites -= corners
-        extents = (sites.max(axis=1) + REACH + 1).astype(int).tolist()
-        factors /= self.width
-        origins = centres + factors * as_complex(corners)
-        for crop, factor, origin, extent, places, row in zip(
-            crops, factors[:, 0].tolist(), origins[:, 0].tolist(), extents, sites, features, strict=True
-        ):
-            hog(_resample(crop, factor, origin, extent), places, row[:n_hog].reshape(-1, DESCRIPTOR_SIZE))
+        features, points = np.empty((len(shapes), self.size), np.float32), as_complex(shapes)
+        factors = self.frame.factors(points)[:, 0].tolist()
+        for index, crop in enumerate(crops):
+            pixels, row = crop.pixels, features[index]
+            mirror_at = pixels.shape[1] - 1 if crop.mirrored else -1
+            matrix, extent, places, halve = plan_view(
+                points[index], factors[index], self.sites, self.width, mirror_at, row[n_hog:]
+            )
+            upright = resample(pixels, matrix, extent, halve)
+            hog(upright, places, row[:n_hog].reshape(-1, DESCRIPTOR_SIZE))
         return features
+
+
+@numba.njit(cache=True, nogil=True)
+def plan_view(
+    points: np.ndarray,
+    factor: complex,
+    sites: np.ndarray,
+    width: float,
+    mirror_at: int,
+    positions: np.ndarray,
+) -> tuple[np.ndarray, tuple[int, int], np.ndarray, bool]:
+    """How to resample one face, and its sites' ``positions`` as features.
+
+    Returns the matrix from the upright image to the crop, that image's size, the sites in it, and whether
+    the matrix is for the crop at half size. A ``mirror_at`` of zero or more turns x into ``mirror_at - x``.
+    """
+    centre = points.sum() / len(points)
+    places = np.empty((len(sites), 2), np.float32)
+    for s in range(len(sites)):
+        site = ((points[sites[s, 0]] + points[sites[s, 1]]) / 2 - centre) / factor
+        for axis, value in enumerate((site.real, site.imag)):
+            positions[2 * s + axis] = SHAPE_GAIN * value
+            # The area stays bounded even if a shape has gone astray.
+            places[s, axis] = width * (value if abs(value) < 1.5 else 1.5 if value > 0 else -1.5)
+    left, top = places[:, 0].min() - REACH, places[:, 1].min() - REACH
+    for s in range(len(sites)):
+        places[s, 0] -= left
+        places[s, 1] -= top
+    extent = int(places[:, 0].max()) + REACH + 1, int(places[:, 1].max()) + REACH + 1
+    step = factor / width
+    origin = centre + step * complex(left, top)
+    sign, shift = (-1, mirror_at) if mirror_at >= 0 else (1, 0)
+    matrix = np.array(
+        (
+            (sign * step.real, -sign * step.imag, sign * origin.real + shift),
+            (step.imag, step.real, origin.imag),
+        )
+    )
+    halve = abs(step) > 1.8
+    return matrix / 2 if halve else matrix, extent, places, halve
+
+
+def resample(pixels: np.ndarray, matrix: np.ndarray, extent: tuple[int, int], halve: bool) -> np.ndarray:
+    """The upright image that `plan_view` describes."""
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(
+        cv2.pyrDown(pixels) if halve else pixels, matrix, extent, None, flags, cv2.BORDER_REPLICATE
+    )
 
 
 class CompactFeatures:
@@ -119,20 +169,14 @@ class CompactFeatures:
         descriptors, positions = _split(self.features(crops, shapes), len(self.bases))
         return np.hstack([(descriptors @ self.bases).transpose(1, 0, 2).reshape(len(shapes), -1), positions])
 
+    def expand(self, matrix: np.ndarray) -> np.ndarray:
+        """The matrix that does to the full features what ``matrix`` does to these. Further rows are kept."""
+        n_sites, _, components = self.bases.shape
+        reduced = matrix[: n_sites * components].reshape(n_sites, components, -1)
+        return np.vstack([np.concatenate(self.bases @ reduced), matrix[n_sites * components :]])
+
 
 def _split(features: np.ndarray, n_sites: int) -> tuple[np.ndarray, np.ndarray]:
     """The (S, B, 72) descriptors and (B, 2S) positions in ``ShapeFeatures``' result."""
     descriptors = features[:, : -2 * n_sites].reshape(len(features), n_sites, DESCRIPTOR_SIZE)
     return descriptors.transpose(1, 0, 2), features[:, -2 * n_sites :]
-
-
-def _resample(crop: Crop, factor: complex, origin: complex, extent: list[int]) -> np.ndarray:
-    """The image of size ``extent`` whose pixel z shows the crop's ``factor * z + origin``."""
-    pixels = crop.pixels
-    matrix = np.array([[factor.real, -factor.imag, origin.real], [factor.imag, factor.real, origin.imag]])
-    if crop.mirrored:
-        matrix[0] = -factor.real, factor.imag, pixels.shape[1] - 1 - origin.real
-    if abs(factor) > 1.8:
-        pixels, matrix = cv2.pyrDown(pixels), matrix / 2
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(pixels, matrix, extent, flags=flags, borderMode=cv2.BORDER_REPLICATE)

@@ -28,7 +28,7 @@ def hog(image: np.ndarray, points: np.ndarray, out: np.ndarray | None = None) ->
         out = np.empty((len(points), DESCRIPTOR_SIZE), np.float32)
     elif out.shape != (len(points), DESCRIPTOR_SIZE):
         raise ValueError(f"out must be ({len(points)}, {DESCRIPTOR_SIZE}), not {out.shape}")
-    _describe(np.ascontiguousarray(image), np.ascontiguousarray(points, np.float32), out)
+    describe(np.ascontiguousarray(image), np.ascontiguousarray(points, np.float32), out)
     return out
 
 
@@ -76,7 +76,8 @@ def _smooth(pooled: np.ndarray) -> None:
 
 # No fastmath: the bounds test has to hold for NaN too.
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _describe(image: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
+def describe(image: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
+    """`hog` without its checks, for other kernels."""
     pooled = _pool(image)
     _smooth(pooled)
     rows, columns = pooled.shape[0], pooled.shape[1] // BINS

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import numba
 import numpy as np
 
 from .cascade import Starts
@@ -12,6 +13,7 @@ from .features import (
     ShapeFrame,
     as_complex,
     as_pairs,
+    frame_factor,
     spread_sites,
 )
 from .layout import mirror_image
@@ -39,6 +41,8 @@ class LandmarkSpace:
         self.start_shape, self.stages, self.mirror, self.turn = start_shape, stages, mirror, turn
         self.frame = stages[0].features.frame
         self.sizes = [stage.size + 2 for stage in stages]
+        twins = np.arange(len(turn)) if mirror is None else np.array(mirror, np.int64)
+        self.folding = self.frame.projector, as_complex(turn).conj(), twins
 
     @classmethod
     def learn(
@@ -70,37 +74,24 @@ class LandmarkSpace:
         return cls(start_shape, compact, mirror, turn.astype(np.float32))
 
     def features(self, stage: int, images: Sequence[Crop], states: np.ndarray) -> np.ndarray:
-        folds = self._folds(states)
-        crops = [
-            c._replace(mirrored=c.mirrored != fold) for c, fold in zip(images, folds.tolist(), strict=True)
-        ]
-        states = self._fold(states, folds)
-        states[folds, :, 0] += len(crops[0].pixels) - 1
+        folded, _, folds = fold_shapes(as_complex(states), *self.folding, len(images[0].pixels) - 1)
+        pairs = zip(images, folds.tolist(), strict=True)
+        crops = [Crop(crop.pixels, crop.mirrored != fold, crop.virtual) for crop, fold in pairs]
         # Labels of photos lean to one side, which mirroring would otherwise average away, and those of
         # virtual faces keep a little of their own convention. These two features take up both.
         habits = [(0, 1) if crop.virtual else (-1 if crop.mirrored else 1, 0) for crop in crops]
-        return np.hstack([self.stages[stage](crops, states), np.array(habits, np.float32)])
+        return np.hstack([self.stages[stage](crops, as_pairs(folded)), np.array(habits, np.float32)])
 
     def steps(self, states: np.ndarray, goals: np.ndarray) -> np.ndarray:
-        folds = self._folds(states)
-        points, targets = as_complex(self._fold(states, folds)), as_complex(self._fold(goals, folds))
-        return as_pairs((targets - points) / self.frame.factors(points)).reshape(len(points), -1)
+        _, factors, folds = fold_shapes(as_complex(states), *self.folding, 0)
+        moves = as_complex(goals - states)
+        moves[folds] = -moves[folds][:, self.folding[2]].conj()
+        return as_pairs(moves / factors[:, None]).reshape(len(states), -1)
 
     def advance(self, states: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        folds = self._folds(states)
-        points = as_complex(self._fold(states, folds))
-        moved = points + as_complex(steps.reshape(states.shape)) * self.frame.factors(points)
-        return self._fold(as_pairs(moved), folds)
-
-    def _folds(self, states: np.ndarray) -> np.ndarray:
-        points = as_complex(states)
-        return (points @ as_complex(self.turn).conj() / self.frame.factors(points)[:, 0]).real < -FRONTAL
-
-    def _fold(self, shapes: np.ndarray, folds: np.ndarray) -> np.ndarray:
-        shapes = shapes.copy()
-        if self.mirror is not None and folds.any():
-            shapes[folds] = mirror_image(shapes[folds], self.mirror)
-        return shapes
+        return as_pairs(
+            advance_shapes(as_complex(states), as_complex(steps.reshape(states.shape)), *self.folding)
+        )
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Named arrays, for an archive."""
@@ -119,7 +110,7 @@ class LandmarkSpace:
         mirror = arrays["mirror"].astype(int) if "mirror" in arrays else None
         points = np.arange(len(start_shape))
         if turn.shape != start_shape.shape or (
-            turn.any() if mirror is None else (mirror[mirror] != points).any()
+            turn.any() if mirror is None else not np.array_equal(mirror[mirror], points)
         ):
             raise ValueError("its mirror order does not fit its points")
         frame, stages = ShapeFrame(start_shape), []
@@ -129,3 +120,35 @@ class LandmarkSpace:
                 raise ValueError("its features lie at points that it does not have")
             stages.append(CompactFeatures(ShapeFeatures(frame, width, sites), arrays[f"bases{index}"]))
         return cls(start_shape, stages, mirror, turn)
+
+
+@numba.njit(cache=True, nogil=True)
+def fold_shapes(
+    shapes: np.ndarray, projector: np.ndarray, turn: np.ndarray, twins: np.ndarray, mirror_at: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The (B, N) complex shapes with ``mirror_at - x`` for x where they fold, their factors, and where."""
+    folded, factors, folds = (
+        shapes.copy(),
+        np.empty(len(shapes), np.complex64),
+        np.empty(len(shapes), np.bool_),
+    )
+    for b in range(len(shapes)):
+        folds[b] = ((shapes[b] * turn).sum() / frame_factor(shapes[b], projector)).real < -FRONTAL
+        if folds[b]:
+            for n in range(len(twins)):
+                folded[b, n] = mirror_at - shapes[b, twins[n]].conjugate()
+        factors[b] = frame_factor(folded[b], projector)
+    return folded, factors, folds
+
+
+@numba.njit(cache=True, nogil=True)
+def advance_shapes(
+    shapes: np.ndarray, steps: np.ndarray, projector: np.ndarray, turn: np.ndarray, twins: np.ndarray
+) -> np.ndarray:
+    """The (B, N) complex shapes after ``steps``, which are in their folded frames."""
+    moved, factors, folds = fold_shapes(shapes, projector, turn, twins, 0)
+    for b in range(len(shapes)):
+        for n in range(len(twins)):
+            move = -(steps[b, twins[n]] * factors[b]).conjugate() if folds[b] else steps[b, n] * factors[b]
+            moved[b, n] = shapes[b, n] + move
+    return moved
