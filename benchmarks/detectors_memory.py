@@ -13,7 +13,7 @@ from . import w300
 
 def main():
     cv2.setNumThreads(1)
-    trainer, virtual = ua.CCR(seed=0), ua.VirtualFaceDataset(46_800, seed=0)
+    trainer, virtual = ua.CCR(seed=0), ua.VirtualFaceDataset(46_800, size=192, seed=0)
     with threadpool_limits(1):
         trainer.fit(w300.train(), [virtual])
     kibibytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # In Linux's unit.

@@ -3,9 +3,10 @@
 import csv
 from functools import cache
 
-import cv2
 import numpy as np
 
+from utaam_augment.io.images import read_image
+from utaam_augment.io.pts import read_pts
 from utaam_augment.sample import Sample, make_sample
 
 from . import DATA
@@ -24,7 +25,7 @@ class Faces:
 
     def __getitem__(self, index) -> Sample:
         name = self.files[index]
-        image = cv2.cvtColor(cv2.imread(str(FOLDER / name)), cv2.COLOR_BGR2RGB)
+        image = read_image(FOLDER / name)
         return make_sample(image, _points(name), _boxes()[name])
 
     def keypoints(self, index):
@@ -42,7 +43,7 @@ def _boxes():
 
 @cache
 def _points(name):
-    return np.loadtxt((FOLDER / name).with_suffix(".pts"), np.float32, skiprows=3, max_rows=68) - 1
+    return read_pts((FOLDER / name).with_suffix(".pts"))
 
 
 def _within(*folders):

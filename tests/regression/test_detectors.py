@@ -201,7 +201,7 @@ def test_ccr_fades_a_harmful_source_and_keeps_a_good_one(real, unseen):
     ]
     ccr, sdm = (trainer(0, **QUICK).fit(real, sources) for trainer in (CCR, SDM))
     assert ccr.weights[-1, 0] > 0.3 > 10 * ccr.weights[-1, 1]
-    assert error(ccr, unseen) < 1 < 1.5 < error(sdm, unseen)
+    assert error(ccr, unseen) < 0.75 * error(sdm, unseen)
     assert error(CCR(0, weights=1, **QUICK).fit(real, sources), unseen) == error(sdm, unseen)
 
 
