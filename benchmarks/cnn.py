@@ -1,7 +1,7 @@
 """The CNN of ``examples/train_cnn.py`` on 300-W, with and without the default recipe, at equal steps.
 
 python -m benchmarks.cnn               the table, on the test sets
-python -m benchmarks.cnn --ablation    parts of the recipe, on training faces that a run has not seen
+python -m benchmarks.cnn --ablation    the synthetic share, on training faces that a run has not seen
 
 Results are kept in benchmarks/cache, so a stopped run resumes. To spare the CPU, synthetic faces come from
 a pool that is drawn once for each run, not afresh on every read.
@@ -16,13 +16,13 @@ import cv2
 import numpy as np
 import torch
 
-import utaam_augment as ua
 from examples import train_cnn
 from examples.train_cnn import CROP, MARGIN
 from utaam_augment.io.atomic import atomic_write
 from utaam_augment.synthesis.crop import crop_sample
 
 from . import CACHE, w300
+from .ablation import is_turned
 
 POOL = 12_000
 """Faces in the pool of each synthetic source."""
@@ -30,9 +30,6 @@ POOL = 12_000
 RECIPES = {
     "real only": None,
     "default": {},
-    "re-posed only": {"virtual": None},
-    "re-posed only, no light or expression": {"virtual": None, "reposed": {"lighting": 0, "expression": 0}},
-    "virtual only": {"reposed": None},
     "three quarters synthetic": {"synthetic_share": 0.75},
 }
 
@@ -44,14 +41,6 @@ def crop(name):
 
 def crops(files):
     return [crop(name) for name in files]
-
-
-def variant(real, seed, reposed=(), virtual=(), **mix):
-    """The example's recipe with some arguments changed; None leaves a source out."""
-    sources = [] if reposed is None else [ua.ReposedDataset(real, seed=seed, **dict(reposed))]
-    if virtual is not None:
-        sources.append(ua.VirtualFaceDataset(size=CROP, margin=MARGIN, seed=seed, **dict(virtual)))
-    return ua.MixedDataset(real, sources, seed=seed, **mix)
 
 
 def pooled(mixed, size):
@@ -68,7 +57,7 @@ def scored_faces(files):
     """The test sets; the training faces that are not among ``files``; and those of them that are turned."""
     sets = {name: faces().files for name, faces in w300.TEST_SETS.items()}
     if unseen := sorted(set(w300.train().files) - set(files)):
-        turned = [name for name in unseen if np.hypot(*ua.estimate_pose(crop(name)["keypoints"])[:2]) > 28]
+        turned = [name for name in unseen if is_turned(crop(name)["keypoints"])]
         sets |= {"unseen": unseen, "turned": turned}
     return sets
 
@@ -80,8 +69,7 @@ def run(faces, recipe, steps, seed):
         start, files, changes = time.process_time(), w300.TRAINING_SETS[faces]().files, RECIPES[recipe]
         dataset = crops(files)
         if changes is not None:
-            mixed = variant(dataset, seed, **changes) if changes else train_cnn.with_new_poses(dataset, seed)
-            dataset = pooled(mixed, POOL)
+            dataset = pooled(train_cnn.with_new_poses(dataset, seed, **changes), POOL)
         net = train_cnn.train(dataset, steps, seed)
         result = {
             name: float(train_cnn.errors(net, crops(part)).mean())

@@ -18,11 +18,11 @@ CROP, MARGIN, INPUT = 112, 0.4, 64
 MIRROR = resolve_scheme("68").mirror.tolist()
 
 
-def with_new_poses(real, seed=None):
+def with_new_poses(real, seed=None, synthetic_share=0.5):
     """The default recipe: half real faces, and half re-posed or virtual ones."""
     reposed = ua.ReposedDataset(real, seed=seed)
     virtual = ua.VirtualFaceDataset(size=CROP, margin=MARGIN, seed=seed)
-    return ua.MixedDataset(real, [reposed, virtual], seed=seed)
+    return ua.MixedDataset(real, [reposed, virtual], synthetic_share, seed=seed)
 
 
 def network():

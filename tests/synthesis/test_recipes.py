@@ -80,3 +80,19 @@ def test_what_a_hand_hid_stays_hidden(portrait):
     out = ReposeRecipe(yaw=(5, 5))(portrait, np.random.default_rng(0))
     assert not out["visible"][48] and out["visible"][54] and out["synthetic"]
     assert ua.estimate_pose(out["keypoints"])[0] > ua.estimate_pose(portrait["keypoints"])[0] + 3
+
+
+def test_turns_follow_how_the_data_is_labelled_and_stay_exact(pretrained, portrait, coordinates, read_at):
+    shapes = []
+    for k, yaw in enumerate(np.linspace(-40, 40, 400)):
+        points = 50 * pretrained.renderer.head(pretrained.weights(k % 102, yaw)).points
+        points[3 if yaw > 0 else 13, 1] += 8 * abs(yaw) / 40
+        shapes.append(points)
+    sample, settings = (
+        portrait | {"image": coordinates()},
+        {"yaw": (30, 30), "pitch": 0, "lighting": 0, "expression": 0},
+    )
+    recipes = ReposeRecipe(**settings), ReposeRecipe(**settings).adapt(shapes)
+    plain, adapted = (recipe(sample, np.random.default_rng(0)) for recipe in recipes)
+    assert (adapted["keypoints"] - plain["keypoints"])[3, 1] == pytest.approx(6, abs=2)
+    assert np.allclose(read_at(adapted["image"], adapted["keypoints"])[3], portrait["keypoints"][3], atol=0.5)

@@ -4,11 +4,19 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from utaam_augment.geometry.mesh import Mesh
 from utaam_augment.geometry.similarity import transform_points
 from utaam_augment.model.assemble import shape_free
 from utaam_augment.model.frame import pack, pack_mask, planes_of, vector_length
 from utaam_augment.model.modes import Views
-from utaam_augment.model.regions import fill_unseen, outer_fade, seen_texels, spread, texel_triangles
+from utaam_augment.model.regions import (
+    fill_unseen,
+    inner_face,
+    outer_fade,
+    seen_texels,
+    spread,
+    texel_triangles,
+)
 from utaam_augment.model.texture import TextureTensor
 from utaam_augment.tensor.completion import complete
 
@@ -74,6 +82,19 @@ def cut_out(image: np.ndarray, face: np.ndarray, chin: float) -> np.ndarray:
     return np.clip(np.dstack([colour, 255 * alpha]) + 0.5, 0, 255).astype(np.uint8)
 
 
+def _with_own_detail(completed: np.ndarray, own: np.ndarray, mesh: Mesh) -> np.ndarray:
+    """A completed texture's broad shading on the person's ``own`` nearest view.
+
+    Completion knows how a view is lit, but its fine detail and its hair are other people's.
+    """
+    out = own.copy()
+    change = planes_of(completed, mesh.size)[0] - planes_of(own, mesh.size)[0]
+    inside = inner_face(mesh)
+    smooth, weight = (cv2.GaussianBlur(plane, (0, 0), 14) for plane in (change * inside, inside))
+    planes_of(out, mesh.size)[0][:] += inside * smooth / np.maximum(weight, 1e-3)
+    return out
+
+
 def texture_tensor(people: People, photos: list[dict[tuple[int, int], Photo]]) -> TextureTensor:
     mesh = people.layout.mesh
     index, fade = texel_triangles(mesh), outer_fade(mesh)
@@ -121,10 +142,11 @@ def texture_tensor(people: People, photos: list[dict[tuple[int, int], Photo]]) -
             cells = textures[person, there, expression]
             textures[person, there, expression] = fill_unseen(cells, seen[there, expression], angles[there])
     textures = complete(textures, observed, progress=True, overwrite=True)
-    for cell in zip(*np.nonzero(~observed), strict=True):
-        # A completed matte has a faint haze of other people's hair.
-        matte = planes_of(textures[cell], mesh.size)[1][2]
-        matte[:] = np.clip(1.8 * (matte - 70), 0, 255)
+    for person, view, expression in zip(*np.nonzero(~observed), strict=True):
+        shown = np.flatnonzero(observed[person, :, expression])
+        nearest = min(shown, key=lambda other: (abs(other - view), abs(other - 2)))
+        cell = textures[person, view, expression]
+        cell[:] = _with_own_detail(cell, textures[person, nearest, expression], mesh)
     return TextureTensor.from_samples(
         textures[:, :, None], Views(angles), mesh.size, (len(photos), 5, 1, 2), _STEP
     )

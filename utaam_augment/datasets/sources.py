@@ -178,7 +178,7 @@ class ReposedDataset(FaceDataset):
         self.dataset, self.copies, self.model = dataset, copies, model
         self.scheme = scheme_of(dataset, model) if scheme is None else scheme
         self.recipe = ReposeRecipe(model, self.scheme, yaw, pitch, max_yaw, lighting, expression)
-        self.recipe.adapt(spaced_labels(dataset, 300))
+        self.recipe.adapt(spaced_labels(dataset))
 
     def __len__(self) -> int:
         return len(self.dataset) * self.copies

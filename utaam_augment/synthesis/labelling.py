@@ -1,5 +1,7 @@
 """The offset between two ways of labelling the same face: a user's, and the model's."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from ..geometry.similarity import invert, transform_points
@@ -21,15 +23,15 @@ def spaced_labels(samples: Samples, most: int = _MOST_FACES) -> list[np.ndarray]
     return [labels_of(samples, int(i)) for i in np.linspace(0, len(samples) - 1, min(len(samples), most))]
 
 
-def learn_offset(fitter: ShapeFitter, real: Samples) -> np.ndarray:
+def learn_offset(fitter: ShapeFitter, shapes: Iterable[np.ndarray]) -> np.ndarray:
     """(3, n, 2): what labellers add to the model's points at a left, a frontal and a right yaw, in its unit.
 
-    The mean face is fitted to each real one, with pose and expression free. People's own shapes average
+    The mean face is fitted to each of the real (n, 2) ``shapes``, with pose and expression free. People's own shapes average
     out of what remains, and labelling habits, on the brows and the jaw above all, do not.
     """
     n_points = fitter.points.n_points
     normal, right = np.zeros((n_points, 3, 3)), np.zeros((n_points, 3, 2))
-    for points in spaced_labels(real):
+    for points in shapes:
         if not len(points):
             continue
         try:
@@ -43,9 +45,14 @@ def learn_offset(fitter: ShapeFitter, real: Samples) -> np.ndarray:
     steps = np.diff(np.eye(3), axis=0)
     # With few turned faces, the frontal offset holds at the sides too.
     prior = _PRIOR_FACES * (np.diag([0.0, 1.0, 0.0]) + 4 * steps.T @ steps)
-    return np.linalg.solve(normal + prior, right).transpose(1, 0, 2)
+    offset = np.linalg.solve(normal + prior, right).transpose(1, 0, 2)
+    if fitter.points.mirror is not None:
+        # Turned faces are few, and what a turn does to the labels is the same to either side.
+        change = offset - offset[1]
+        offset = offset[1] + (change + change[::-1, fitter.points.mirror] * (-1, 1)) / 2
+    return offset
 
 
 def offset_at(offset: np.ndarray, yaw: float) -> np.ndarray:
-    """(n, 2) from `learn_offset`, for a face at this yaw."""
+    """(n, 2) from the result of `learn_offset`, for a face at this yaw."""
     return (_hats(yaw) @ offset.reshape(len(offset), -1)).reshape(-1, 2)

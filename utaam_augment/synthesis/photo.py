@@ -10,6 +10,7 @@ from ..geometry.outline import mesh_landmarks
 from ..geometry.similarity import invert, transform_points
 from ..model.mouth import uncross
 from ..model.pose import ShapeFitter, UnfittableShape
+from .labelling import offset_at
 
 _NOSE_REACH = 0.1
 """A label that the outline moves farther than this from its vertex lies on the nose or lips."""
@@ -63,11 +64,13 @@ class PhotoFace:
     """The model fitted to (n, 2) points. Raises `UnfittableShape` if they are no face.
 
     Every shape of the face is the model's plus what the model missed of the given points, so the
-    user's labelling habits survive and no change gives the given points back.
+    user's labelling habits survive and no change gives the given points back. Habits change
+    with the pose, too: jaw points slide along the contour. With an ``offset`` from `learn_offset` they do
+    so in a turn, and take their pixels along.
     """
 
-    def __init__(self, fitter: ShapeFitter, points: np.ndarray) -> None:
-        self.fitter, self.model, self.points = fitter, fitter.model, points
+    def __init__(self, fitter: ShapeFitter, points: np.ndarray, offset: np.ndarray | None = None) -> None:
+        self.fitter, self.model, self.points, self.offset = fitter, fitter.model, points, offset
         self.fit = fit = fitter.fit(points)
         self.unit = float(np.hypot(fit.placement[0, 0], fit.placement[1, 0]))
         """Pixels to the model's unit."""
@@ -126,6 +129,10 @@ class PhotoFace:
         identity = self.fit.coefficients[: shapes.n_identity]
         vertices, hidden = shapes.at(yaw, pitch, np.concatenate([identity, self.expression(edit)]))
         vertices[:, :2] += self._missed
+        if self.offset is not None:
+            anchored = self.fitter.points.anchored
+            slide = offset_at(self.offset, yaw) - offset_at(self.offset, self.fit.yaw)
+            vertices[:, :2] += _anchor_weights(self.fitter, anchored)[1] @ slide[anchored]
         if self.model.standard:
             uncross(vertices, self.rest.vertices)
         return Posed(vertices, hidden, yaw)

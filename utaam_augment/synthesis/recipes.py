@@ -14,7 +14,7 @@ from ..model.storage import ModelLike, resolve_model
 from ..model.weights import Range, pose_ranges, random_face
 from ..sample import Sample, Samples, carry_box, make_sample
 from .draws import MAX_YAW, Turns, draw_expression, draw_light
-from .labelling import learn_offset, offset_at
+from .labelling import learn_offset, offset_at, spaced_labels
 from .repose import FaceFinder
 from .retouch import clear_of
 from .scene import Backdrops, Backgrounds, occlude, photograph, wear_glasses
@@ -59,7 +59,7 @@ class VirtualRecipe:
         """A copy whose points follow the ``scheme`` and the labelling habits of ``real``."""
         recipe, fitter = copy.copy(self), shape_fitter(self.model, scheme)
         fitter.points.check_complete()
-        recipe.points, recipe.offset = fitter.points, learn_offset(fitter, real)
+        recipe.points, recipe.offset = fitter.points, learn_offset(fitter, spaced_labels(real))
         return recipe
 
     def __call__(self, rng: np.random.Generator) -> Sample:
@@ -99,10 +99,12 @@ class ReposeRecipe:
         self.lighting = check_share(lighting, "lighting") * (len(self.model.illuminations) > 1)
         self.expression = check_share(expression, "expression") * (len(self.model.expressions) > 1)
         self._find = FaceFinder()
+        self.offset: np.ndarray | None = None
 
     def adapt(self, shapes: Sequence[np.ndarray]) -> "ReposeRecipe":
-        """Favour the yaws that these (n, 2) shapes lack. Returns this recipe."""
+        """Favour the yaws that these (n, 2) shapes lack, and label turns as they do. Returns this recipe."""
         self.turns.adapt(self.fitter, shapes)
+        self.offset = learn_offset(self.fitter, shapes)
         return self
 
     def turned_poses(self, shapes: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
@@ -113,7 +115,7 @@ class ReposeRecipe:
     def __call__(self, sample: Sample, rng: np.random.Generator, others: np.ndarray | None = None) -> Sample:
         """``others`` are the (K, n, 2) points of the photo's other faces, which stay as they are."""
         image, points = sample["image"], sample["keypoints"]
-        retouch, face = None, self._find(self.fitter, points)
+        retouch, face = None, self._find(self.fitter, points, self.offset)
         if face is not None:
             edit = self.turns.draw(face, rng)
             if rng.random() < self.expression:

@@ -21,13 +21,15 @@ class FaceFinder:
     def __init__(self) -> None:
         self._warned = False
 
-    def __call__(self, fitter: ShapeFitter, points: np.ndarray) -> PhotoFace | None:
+    def __call__(
+        self, fitter: ShapeFitter, points: np.ndarray, offset: np.ndarray | None = None
+    ) -> PhotoFace | None:
         if len(points):
             fitter.points.check_count(len(points))
         if not np.isfinite(points).any():
             return None
         try:
-            return PhotoFace(fitter, points)
+            return PhotoFace(fitter, points, offset)
         except UnfittableShape as error:
             if not self._warned:
                 self._warned = True

@@ -28,10 +28,9 @@ class Swap(Retouch):
         others: np.ndarray | None = None,
         *,
         person: FaceWeights,
-        offset: np.ndarray | None = None,
     ) -> None:
         yaw, pitch = face.angles(edit)
-        self._person, self._offset = replace(person, yaw=yaw, pitch=pitch, mirrored=False), offset
+        self._person = replace(person, yaw=yaw, pitch=pitch, mirrored=False)
         self._head = face.model.renderer.head(self._person)
         super().__init__(face, edit, shape, others)
 
@@ -42,8 +41,8 @@ class Swap(Retouch):
     def landmarks(self) -> tuple[np.ndarray, np.ndarray]:
         face, head, mixes = self.face, self._head, self.face.fitter.points
         labels = mixes.weights @ head.points
-        if self._offset is not None:
-            labels += offset_at(self._offset, self._person.yaw)
+        if face.offset is not None:
+            labels += offset_at(face.offset, self._person.yaw)
         points, visible = transform_points(face.fit.placement, labels), mixes.shares @ head.visible >= 0.5
         if not mixes.known.all():
             points[~mixes.known], visible[~mixes.known] = (part[~mixes.known] for part in self.warp.landmarks)

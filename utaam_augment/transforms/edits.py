@@ -13,7 +13,7 @@ from ..model.storage import ModelLike
 from ..model.weights import Range, as_range, random_face
 from ..sample import Samples
 from ..synthesis.draws import MAX_YAW, Turns, draw_expression, draw_light
-from ..synthesis.labelling import learn_offset
+from ..synthesis.labelling import learn_offset, spaced_labels
 from ..synthesis.photo import Edit, PhotoFace
 from ..synthesis.repose import FaceFinder
 from ..synthesis.retouch import Retouch, clear_of
@@ -75,6 +75,11 @@ class _FaceEdit(FaceTransform):
         self.model, self.scheme, self.multiple_faces = model, scheme, multiple_faces
         self._fitter = shape_fitter(model, scheme)
         self._find = FaceFinder()
+        self._offset: np.ndarray | None = None
+        self.prepare()
+
+    def prepare(self) -> None:
+        """Load now what forked workers should share."""
 
     def draw(self, face: PhotoFace, rng: np.random.Generator, after: Edit | None) -> Edit:
         raise NotImplementedError
@@ -91,6 +96,8 @@ class _FaceEdit(FaceTransform):
         change = _Retouches(faces, stackable=self.stacks and one_image and len(faces) == 1)
         if change.stackable and (earlier := stack.recall(self._fitter, data["image"], points)):
             fitted, done = earlier.retouch.face, earlier.retouch.edit
+            if self._offset is not None:
+                fitted.offset = self._offset
             change.earlier, change.whole = (
                 earlier,
                 Retouch(fitted, done.then(self.draw(fitted, rng, done)), size),
@@ -100,7 +107,7 @@ class _FaceEdit(FaceTransform):
                 change.steps.append(change.whole.since(earlier.retouch))
             return change
         for number, given in enumerate(faces):
-            face = self._find(self._fitter, given.copy())
+            face = self._find(self._fitter, given.copy(), self._offset)
             if face is not None:
                 others = np.delete(faces, number, axis=0) if len(faces) > 1 else None
                 if retouch := clear_of(others, face, self.draw(face, rng, None), size, self.kind(rng)):
@@ -118,6 +125,7 @@ class RandomHeadPose(_FaceEdit):
         the head turns from 5 degrees toward the front to 35 away from it.
     pitch : the range of change, positive up; by default 15 degrees either way.
     max_yaw : no head is turned out past this yaw.
+    labelled_like : real samples. Points then shift in a turn as theirs do, along the jaw above all.
     model : a model, a path or a pretrained name.
     scheme : the keypoints' scheme; by default the model's own, which for the pretrained one is 68.
     multiple_faces : whether the keypoints may be several faces, one after the other. A face turns less, or
@@ -129,12 +137,18 @@ class RandomHeadPose(_FaceEdit):
         yaw: float | Range | None = None,
         pitch: float | Range | None = None,
         max_yaw: float = MAX_YAW,
+        labelled_like: Samples | Mapping[str, Any] | None = None,
         model: ModelLike = None,
         scheme: SchemeLike = None,
         multiple_faces: bool = False,
         p: float = 0.5,
     ) -> None:
         super().__init__(model, scheme, multiple_faces, p)
+        # What is learnt is kept in place of the samples, so that the transform can be saved.
+        if labelled_like is not None and not isinstance(labelled_like, Mapping):
+            labelled_like = {"offset": learn_offset(self._fitter, spaced_labels(labelled_like)).tolist()}
+        self.labelled_like = labelled_like
+        self._offset = None if labelled_like is None else np.array(labelled_like["offset"])
         self._turns = Turns(self._fitter.model, yaw, pitch, max_yaw)
         self.yaw, self.pitch, self.max_yaw = (
             self._turns.yaw,
@@ -149,36 +163,17 @@ class RandomHeadPose(_FaceEdit):
 class RandomVirtualFace(RandomHeadPose):
     """Replace the face with a virtual person's in a new pose, matched in colour and blended into the photo.
 
-    Parameters
-    ----------
-    labelled_like : real samples. The virtual points then follow their labelling habits, not the model's.
-
-    The others are those of `RandomHeadPose`.
+    The parameters are those of `RandomHeadPose`. With ``labelled_like``, the virtual points follow the real
+    samples' labelling habits and not the model's.
     """
 
     stacks = False
 
-    def __init__(
-        self,
-        yaw: float | Range | None = None,
-        pitch: float | Range | None = None,
-        max_yaw: float = MAX_YAW,
-        labelled_like: Samples | Mapping[str, Any] | None = None,
-        model: ModelLike = None,
-        scheme: SchemeLike = None,
-        multiple_faces: bool = False,
-        p: float = 0.5,
-    ) -> None:
-        super().__init__(yaw, pitch, max_yaw, model, scheme, multiple_faces, p)
-        # What is learnt is kept in place of the samples, so that the transform can be saved.
-        if labelled_like is not None and not isinstance(labelled_like, Mapping):
-            labelled_like = {"offset": learn_offset(self._fitter, labelled_like).tolist()}
-        self.labelled_like = labelled_like
-        self._offset = None if labelled_like is None else np.array(labelled_like["offset"])
+    def prepare(self) -> None:
         self._fitter.model.renderer.appearance.prepare()
 
     def kind(self, rng: np.random.Generator) -> Callable[..., Retouch]:
-        return partial(Swap, person=random_face(self._fitter.model, rng), offset=self._offset)
+        return partial(Swap, person=random_face(self._fitter.model, rng))
 
 
 class RandomFaceLighting(_FaceEdit):
