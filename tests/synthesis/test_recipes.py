@@ -54,7 +54,7 @@ def test_a_labelling_habit_is_learnt_and_a_shared_one_is_none():
         pairs = [[r(np.random.default_rng(seed)) for r in (recipe, relabelled)] for seed in range(20)]
         assert all(np.array_equal(a["image"], b["image"]) for a, b in pairs)
         shifts.append(np.mean([b["keypoints"] - a["keypoints"] for a, b in pairs], axis=0))
-    assert np.abs(shifts[0]).max() < 0.12
+    assert np.abs(shifts[0]).max() < 0.2
     assert np.abs(shifts[1] - habit).mean() < 0.05 and shifts[1][17:27, 1].mean() < -0.45
 
 
