@@ -30,7 +30,7 @@ POOL = 12_000
 RECIPES = {
     "real only": None,
     "default": {},
-    "three quarters synthetic": {"synthetic_share": 0.75},
+    "half synthetic": {"synthetic_share": 0.5},
 }
 
 

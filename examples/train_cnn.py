@@ -18,8 +18,10 @@ CROP, MARGIN, INPUT = 112, 0.4, 64
 MIRROR = resolve_scheme("68").mirror.tolist()
 
 
-def with_new_poses(real, seed=None, synthetic_share=0.5):
-    """The default recipe: half real faces, and half re-posed or virtual ones."""
+def with_new_poses(real, seed=None, synthetic_share=None):
+    """The default recipe: re-posed and virtual faces, the more of them the fewer the real ones."""
+    if synthetic_share is None:
+        synthetic_share = 0.75 if len(real) < 500 else 0.5
     reposed = ua.ReposedDataset(real, seed=seed)
     virtual = ua.VirtualFaceDataset(size=CROP, margin=MARGIN, seed=seed)
     return ua.MixedDataset(real, [reposed, virtual], synthetic_share, seed=seed)
