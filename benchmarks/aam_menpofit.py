@@ -73,9 +73,8 @@ def compare(python, poses):
         f"largest angle between the shape subspaces {angle:.1f} degrees; start {error(starts).mean():.2f} px"
     )
     for name, (errors, seconds) in rows.items():
-        print(
-            f"{name:26} mean {np.mean(errors):6.2f} px, median {np.median(errors):6.2f} px, {1e3 * seconds:4.0f} ms"
-        )
+        mean, median = np.mean(errors), np.median(errors)
+        print(f"{name:26} mean {mean:6.2f} px, median {median:6.2f} px, {1e3 * seconds:4.0f} ms")
 
 
 if __name__ == "__main__":
