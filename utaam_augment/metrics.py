@@ -101,7 +101,7 @@ def draw_ced(axes: "Axes", curves: Mapping[str, Any], by: str = "corners", limit
     lines = [axes.plot(thresholds, ced(errors, thresholds))[0] for errors in curves.values()]
     axes.set(xlim=(0, limit), ylim=(0, 1), xlabel=f"NME, % of {NORMALISERS[by]}", ylabel="share of faces")
     axes.grid(alpha=0.3)
-    for text in axes.legend(lines, list(curves), loc="lower right").get_texts():
+    for text in axes.legend(lines, list(curves), loc="lower right", fontsize="small").get_texts():
         text.set_parse_math(False)
 
 

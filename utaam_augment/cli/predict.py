@@ -46,14 +46,14 @@ def add_images_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..io.annotations import write_annotations
+    from ..io.annotations import FORMATS, write_annotations
     from ..io.face import Face
     from ..regression.detector import load_detector
     from .jobs import check_outside
 
     if not args.out.is_dir() or any(args.out.iterdir()):
         refuse_existing(args.out)
-    if not args.out.suffix or args.out.is_dir():
+    if args.out.suffix.lower() not in {*filter(None, FORMATS.values()), ".tsv", ".pts"}:
         check_outside(args.out, args.source)
     detector = load_detector(args.detector)
     faces = _boxed_faces(args)
