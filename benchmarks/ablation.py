@@ -1,4 +1,4 @@
-"""What each part of the recipe is worth, by a small SDM on every tenth training face: about 5 minutes.
+"""What each part of the recipe is worth, by a small CCR on every tenth training face: about 3 minutes.
 
 It is scored on the other training faces, never on the test sets.
 """
@@ -49,7 +49,7 @@ def main():
     turned = np.array(turned)
     print(f"| Added to 202 real faces | {(~turned).sum()} others | {turned.sum()} turned |\n|---|---|---|")
     for name, synthetic in variants(real).items():
-        detector = ua.SDM(0, starts=7000, progress=False).fit(real, synthetic)
+        detector = ua.CCR(0, weights=0.1, starts=7000, progress=False).fit(real, synthetic)
         errors = np.array(
             [metrics.nme(detector.predict(f["image"], f["box"]), f["keypoints"]) for f in faces]
         )

@@ -30,7 +30,7 @@ def scratch(tmp_path, monkeypatch):
     save_table(tmp_path, table_rows(tmp_path, views[:-1]))
     monkeypatch.chdir(tmp_path)
     # The pages show full-size training; the test needs only that it runs.
-    monkeypatch.setattr("utaam_augment.regression.detectors.STARTS", 500)
+    monkeypatch.setattr("utaam_augment.regression.trainers.STARTS", 500)
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)

@@ -16,7 +16,7 @@ _HOMES = {
     "model.pose": ["estimate_pose"],
     "model.build": ["build_model"],
     "synthesis.repose": ["repose"],
-    "regression.detectors": ["CCR", "SDM"],
+    "regression.trainers": ["CCR", "SDM"],
     "regression.detector": ["load_detector"],
     "regression.fitter": ["CascadedFitter"],
     "transforms": [

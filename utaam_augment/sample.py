@@ -1,6 +1,6 @@
 """The sample: a plain dict that passes through albumentations and torch's default collate."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -104,6 +104,18 @@ def as_sample(item: Any) -> Sample:
         item.get("visible"),
         item.get("synthetic", False),
     )
+
+
+def as_sources(synthetic: Samples | Sequence[Samples]) -> list[Samples]:
+    """A list of sequences of samples, also from one sequence given alone."""
+    if isinstance(synthetic, list | tuple) and not (synthetic and _is_sample(synthetic[0])):
+        return list(synthetic)
+    return [synthetic]
+
+
+def _is_sample(item: object) -> bool:
+    is_pair = isinstance(item, tuple | list) and len(item) == 2 and not _is_sample(item[0])
+    return isinstance(item, Mapping) or is_pair
 
 
 def labels_of(samples: Samples, index: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from utaam_augment.cli import main
 from utaam_augment.io.annotations import Face, read_annotations, write_annotations
 from utaam_augment.io.images import read_image, write_image
 from utaam_augment.io.pts import read_pts
-from utaam_augment.regression import detectors
+from utaam_augment.regression import trainers
 
 
 def command(*words):
@@ -34,7 +34,7 @@ def refusal(*words):
 @pytest.fixture(scope="module", autouse=True)
 def small_stages():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(detectors.SDM.__init__.__kwdefaults__, "stages", [(44, 10), (70, 14), (90, 14)])
+        patch.setitem(trainers.SDM.__init__.__kwdefaults__, "stages", [(44, 10), (70, 14), (90, 14)])
         yield
 
 

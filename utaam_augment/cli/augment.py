@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .options import add_job_arguments, whole_number
+from .options import add_images_argument, add_job_arguments, whole_number
 
 if TYPE_CHECKING:
     from .copies import Copies
@@ -24,9 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--copies", type=whole_number(1, 10_000), default=4, help="of each photo (default: 4)"
     )
     parser.add_argument("--originals", action="store_true", help="also write each photo unturned")
-    parser.add_argument(
-        "--images", type=Path, metavar="FOLDER", help="where an annotation file's images are, if not near it"
-    )
+    add_images_argument(parser)
     add_job_arguments(parser, "changes in", "by the dataset's point count")
 
 

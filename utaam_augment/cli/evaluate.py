@@ -8,7 +8,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .predict import add_images_argument, predict_faces, refuse_existing
+from ..io.atomic import refuse_existing
+from .options import add_images_argument
+from .predict import predict_faces
 
 if TYPE_CHECKING:
     import numpy as np

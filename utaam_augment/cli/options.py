@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from pathlib import Path
 
 
 def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
@@ -13,6 +14,12 @@ def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def add_images_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--images", type=Path, metavar="FOLDER", help="where an annotation file's images are, if not near it"
+    )
 
 
 def add_face_arguments(parser: argparse.ArgumentParser, angles: str, scheme: str) -> None:

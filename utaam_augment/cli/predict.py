@@ -1,11 +1,13 @@
 """Find the landmarks of boxed faces with a trained detector."""
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from ..io.atomic import refuse_existing
+from .options import add_images_argument
 
 if TYPE_CHECKING:
     import numpy as np
@@ -39,12 +41,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_images_argument(parser)
 
 
-def add_images_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--images", type=Path, metavar="FOLDER", help="where an annotation file's images are, if not near it"
-    )
-
-
 def run(args: argparse.Namespace) -> None:
     from ..io.annotations import FORMATS, write_annotations
     from ..io.face import Face
@@ -68,11 +64,6 @@ def run(args: argparse.Namespace) -> None:
     else:
         write_annotations(args.out, found)
     print(f"wrote the points of {len(found):,} face{'s' * (len(found) != 1)} to {args.out}")
-
-
-def refuse_existing(path: Path) -> None:
-    if os.path.lexists(path):
-        raise FileExistsError(f"{path} exists already; choose another name")
 
 
 def predict_faces(

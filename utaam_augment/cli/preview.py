@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .options import add_face_arguments, whole_number
-from .predict import add_images_argument, refuse_existing
+from ..io.atomic import refuse_existing
+from .options import add_face_arguments, add_images_argument, whole_number
 
 if TYPE_CHECKING:
     import numpy as np

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..io.atomic import refuse_existing
 from .evaluate import labelled_faces, report
-from .options import whole_number
-from .predict import add_images_argument, refuse_existing
+from .options import add_images_argument, whole_number
 
 if TYPE_CHECKING:
     from ..regression.detector import Detector
@@ -67,8 +67,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ..datasets import LandmarkDataset
     from ..geometry.schemes import resolve_scheme
-    from ..regression.detectors import CCR, MIN_FACES, SDM
     from ..regression.faces import crop_faces
+    from ..regression.trainers import CCR, MIN_FACES, SDM
 
     refuse_existing(args.out)
     # Find out now, not after the training, whether the detector can be written.

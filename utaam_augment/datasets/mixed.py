@@ -1,7 +1,7 @@
 """Real and synthetic faces in one Dataset, for neural networks."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from multiprocessing.context import get_spawning_popen
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch
 
 from ..geometry.schemes import SchemeLike
 from ..model.storage import ModelLike
-from ..sample import Sample, Samples, with_labels_like
+from ..sample import Sample, Samples, as_sources, with_labels_like
 from ..synthesis.recipes import check_share
 from .base import FaceDataset, Transform, fetch, scheme_of
 
@@ -51,7 +51,7 @@ class MixedDataset(FaceDataset):
         scheme: SchemeLike = None,
     ) -> None:
         super().__init__(size, margin, transform, seed)
-        sources = _as_sources(synthetic)
+        sources = as_sources(synthetic)
         if not (len(real) and sources and all(map(len, sources))):
             raise ValueError("a mix needs at least one real face, and one face in each synthetic source")
         self.real = real
@@ -117,14 +117,3 @@ class MixedDataset(FaceDataset):
         # The turns that are left each draw from their own stretch of the source, so that none repeats.
         start, stop = ((turn % n_items + k) * n_items // rest for k in (0, 1))
         return int(rng.integers(start, stop))
-
-
-def _as_sources(synthetic: Samples | Sequence[Samples]) -> list[Samples]:
-    if isinstance(synthetic, list | tuple) and not (synthetic and _is_sample(synthetic[0])):
-        return list(synthetic)
-    return [synthetic]
-
-
-def _is_sample(item: object) -> bool:
-    is_pair = isinstance(item, tuple | list) and len(item) == 2 and not _is_sample(item[0])
-    return isinstance(item, Mapping) or is_pair

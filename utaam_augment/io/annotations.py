@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from . import coco, dlib_xml, folder, landmark_csv, wflw
-from .atomic import atomic_write
+from .atomic import atomic_write, refuse_existing
 from .face import Face
 from .images import StatedSizeError, image_size, is_image
 from .paths import FileFinder, fold, is_hidden
@@ -81,7 +81,7 @@ def read_annotations(
     path = Path(path).expanduser().absolute()
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-    found = _read_folder(path, images) if path.is_dir() else _read_file(path, images)
+    found = read_folder(path, images) if path.is_dir() else read_file(path, images)
     if not found.faces:
         reason = found.report() or "it should hold images beside .pts files, or be an annotation file"
         if found.missing_images and found.format != "pts":
@@ -126,7 +126,7 @@ def write_annotations(
         _write_folder(path, [face for face in faces if len(face.keypoints)])
     else:
         if not overwrite:
-            _refuse_existing([path])
+            refuse_existing(path)
         _MODULES[format].write(path, faces, header)
 
 
@@ -142,7 +142,7 @@ def _marked(face: Face) -> Face:
     return face if face.ignored or face.labelled.any() else replace(face, ignored=True)
 
 
-def _read_folder(root: Path, images: str | os.PathLike[str] | None) -> Annotations:
+def read_folder(root: Path, images: str | os.PathLike[str] | None) -> Annotations:
     records, unlabelled, orphans = folder.read(root)
     if not records and not orphans:
         names = sorted(name for name in os.listdir(root) if not is_hidden(name) and name != folder.BOXES)
@@ -150,14 +150,14 @@ def _read_folder(root: Path, images: str | os.PathLike[str] | None) -> Annotatio
         if len(files) > 1:
             raise ValueError(f"{root} has no .pts files; name one annotation file: {', '.join(files[:5])}")
         if files:
-            return _read_file(root / files[0], images)
+            return read_file(root / files[0], images)
     records = [_marked(face) for face in records]
     faces = [face for face in records if not face.ignored]
     unlabelled += sorted({face.image for face in records} - {face.image for face in faces})
     return Annotations(faces, "pts", root, root, unlabelled, orphans, records)
 
 
-def _read_file(path: Path, images: str | os.PathLike[str] | None) -> Annotations:
+def read_file(path: Path, images: str | os.PathLike[str] | None) -> Annotations:
     format = _BY_SUFFIX.get(path.suffix.lower())
     if format is None:
         raise ValueError(
@@ -217,12 +217,6 @@ def _without_size(face: Face) -> Face:
     return replace(face, size=None)
 
 
-def _refuse_existing(paths: Iterable[Path]) -> None:
-    for path in paths:
-        if os.path.lexists(path):
-            raise FileExistsError(f"{path} exists already; choose another name")
-
-
 def _write_folder(root: Path, faces: list[Face]) -> None:
     root = Path(os.path.abspath(root))
     photos = by_photo(replace(face, image=Path(os.path.abspath(face.image))) for face in faces)
@@ -241,7 +235,7 @@ def _write_folder(root: Path, faces: list[Face]) -> None:
         for path in folder.pts_paths(targets[image], len(photo)):
             if stems[fold(str(path.with_suffix("")))] > (2 if len(photo) == 1 else 1):
                 raise ValueError(f"{path} would fit {image} and another image; rename one")
-    _refuse_existing([root / folder.BOXES, *copies.values(), *labels])
+    refuse_existing(root / folder.BOXES, *copies.values(), *labels)
     for image, photo in photos.items():
         if image in copies:
             with open(image, "rb") as original, atomic_write(copies[image]) as copy:

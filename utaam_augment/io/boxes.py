@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from . import folder
-from .annotations import _read_file, _read_folder
+from .annotations import read_file, read_folder
 from .face import NO_POINTS, Face
 from .paths import FileFinder, walk
 from .table import MissingHeaderError
@@ -22,7 +22,7 @@ def read_boxes(path: str | os.PathLike[str], images: str | os.PathLike[str] | No
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     if path.is_dir():
-        records = _read_folder(path, images).records
+        records = read_folder(path, images).records
         tables = [
             place / name for place, names in walk(path) for name in names if name.lower() == folder.BOXES
         ]
@@ -32,7 +32,7 @@ def read_boxes(path: str | os.PathLike[str], images: str | os.PathLike[str] | No
         ]
     else:
         try:
-            records = _read_file(path, images).records
+            records = read_file(path, images).records
         except MissingHeaderError:
             records = _read_table(path, images)
     faces = [face for face in records if face.box is not None or face.labelled.any()]

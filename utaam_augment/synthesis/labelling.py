@@ -26,8 +26,8 @@ def spaced_labels(samples: Samples, most: int = _MOST_FACES) -> list[np.ndarray]
 def learn_offset(fitter: ShapeFitter, shapes: Iterable[np.ndarray]) -> np.ndarray:
     """(3, n, 2): what labellers add to the model's points at a left, a frontal and a right yaw, in its unit.
 
-    The mean face is fitted to each of the real (n, 2) ``shapes``, with pose and expression free. People's own shapes average
-    out of what remains, and labelling habits, on the brows and the jaw above all, do not.
+    The mean face is fitted to each of the real (n, 2) ``shapes``, with pose and expression free. People's
+    own shapes average out of what remains, and labelling habits, on the brows and the jaw above all, do not.
     """
     n_points = fitter.points.n_points
     normal, right = np.zeros((n_points, 3, 3)), np.zeros((n_points, 3, 2))

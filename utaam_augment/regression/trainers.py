@@ -1,13 +1,13 @@
 """SDM and CCR: train a cascade on real and synthetic faces (paper, V-C)."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from ..geometry.schemes import SchemeLike, resolve_scheme
-from ..sample import Samples, with_labels_like
+from ..sample import Samples, as_sources, with_labels_like
 from .cascade import Starts, Weights, exchange_errors, train_cascade
 from .detector import Detector, check_width, load_detector
 from .faces import CroppedFaces, crop_faces
@@ -82,7 +82,7 @@ class SDM(Detector):
         Virtual faces are first relabelled by the real ones' convention. Only the real faces' boxes are used:
         they show how boxes lie on faces, and every face starts from such a box.
         """
-        sources = self._read([] if real is None else real, _as_sources(synthetic))
+        sources = self._read([] if real is None else real, as_sources(synthetic))
         sizes, rng = [len(faces) for faces in sources], np.random.default_rng(self.seed)
         mean_shape = upright_mean((sources[0] if sizes[0] >= MIN_FACES else max(sources, key=len)).shapes)
         scheme = self._given_scheme or recognise_scheme(mean_shape)
@@ -198,15 +198,6 @@ class CCR(SDM):
 
 def _fixed(sources: list[CroppedFaces], table: np.ndarray) -> tuple[list[np.ndarray], Weigh]:
     return [np.zeros(len(faces), bool) for faces in sources], lambda stage, _: (1.0, *table[stage].tolist())
-
-
-def _as_sources(synthetic: Samples | Sequence[Samples]) -> list[Samples]:
-    """A list of sources, also from one source given alone."""
-    if not isinstance(synthetic, list | tuple):
-        return [synthetic]
-    first = synthetic[0] if synthetic else None
-    is_pair = isinstance(first, tuple) and len(first) == 2 and not isinstance(first[0], Mapping | tuple)
-    return [synthetic] if isinstance(first, Mapping) or is_pair else list(synthetic)
 
 
 def _box_habits(mean_shape: np.ndarray, real: CroppedFaces) -> BoxHabits:
