@@ -42,6 +42,12 @@ def _index(key: int | str, labels: Sequence[str], mode: str) -> int:
     raise ValueError(f"unknown {mode} {key!r}: give an index below {len(labels)} or one of {known}")
 
 
+def describe_reach(name: str, low: float, high: float) -> str:
+    """Why a yaw or a pitch is refused."""
+    seen = f"only a {name} of {low:g}" if low == high else f"{name} from {low:g} to {high:g}"
+    return f"the model has seen {seen} degrees"
+
+
 class Views:
     """The states of a pose mode, as (P, 2) yaw and pitch in degrees. They need not form a full grid."""
 
@@ -80,8 +86,7 @@ class Views:
         """Refuse a pose that the views do not span."""
         for name, angle, (low, high) in ("yaw", yaw, self.yaw_range), ("pitch", pitch, self.pitch_range):
             if not low - SLACK <= angle <= high + SLACK:
-                seen = f"only a {name} of {low:g}" if low == high else f"{name} from {low:g} to {high:g}"
-                raise ValueError(f"{name} {angle:g} is out of reach: the model has seen {seen} degrees")
+                raise ValueError(f"{name} {angle:g} is out of reach: {describe_reach(name, low, high)}")
 
     def weights(self, yaw: float, pitch: float, rigid: bool = False) -> np.ndarray:
         """(P,) weights, summing to 1, for a pose that is clipped to the range.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..geometry.schemes import SchemeLike
-from ..model.modes import SLACK
+from ..model.modes import SLACK, describe_reach
 from ..model.pose import ShapeFitter, UnfittableShape, shape_fitter
 from ..model.storage import ModelLike
 from ..model.utaam import UTAAM
@@ -44,8 +44,7 @@ def check_turn(model: UTAAM, yaw: float, pitch: float, start: tuple[float, float
     ):
         reach = min(max(-low, high), high - low)
         if not (low - SLACK <= old + change <= high + SLACK or abs(change) <= reach):
-            seen = f"only a {name} of {low:g}" if low == high else f"{name} from {low:g} to {high:g}"
-            raise ValueError(f"cannot change {name} by {change:g}: the model has seen {seen} degrees")
+            raise ValueError(f"cannot change {name} by {change:g}: {describe_reach(name, low, high)}")
 
 
 def repose(
