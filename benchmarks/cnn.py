@@ -18,8 +18,8 @@ import torch
 
 from examples import train_cnn
 from examples.train_cnn import CROP, MARGIN
+from utaam_augment.geometry.crop import crop_sample
 from utaam_augment.io.atomic import atomic_write
-from utaam_augment.synthesis.crop import crop_sample
 
 from . import CACHE, w300
 from .ablation import is_turned

@@ -16,9 +16,9 @@ from threadpoolctl import threadpool_limits
 import utaam_augment as ua
 from utaam_augment import metrics
 from utaam_augment.cli.train import VIRTUAL_FACES, VIRTUAL_SIZE, default_copies
+from utaam_augment.detectors.trainers import STARTS
+from utaam_augment.features.faces import crop_faces
 from utaam_augment.io.atomic import atomic_write
-from utaam_augment.regression.faces import crop_faces
-from utaam_augment.regression.trainers import STARTS
 
 from . import CACHE, FIGURES, w300
 from .detectors_dlib import trained_dlib

@@ -13,9 +13,9 @@ import utaam_augment as ua
 from tools.pretrained.head import Head
 from tools.pretrained.london import read_people
 from tools.pretrained.shapes import fit_people, shape_tensor
+from utaam_augment.geometry.crop import crop_sample
 from utaam_augment.geometry.similarity import align
 from utaam_augment.sample import tight_box
-from utaam_augment.synthesis.crop import crop_sample
 
 from . import DATA, w300
 

@@ -13,8 +13,8 @@ from threadpoolctl import threadpool_limits
 from utaam_augment.geometry.similarity import fit_similarity, transform_points
 from utaam_augment.geometry.warp import drawing_order, rasterize
 from utaam_augment.io.atomic import atomic_write
+from utaam_augment.io.formats.pts import read_pts
 from utaam_augment.io.images import read_image
-from utaam_augment.io.pts import read_pts
 from utaam_augment.sample import make_sample, tight_box
 
 from . import CACHE, DATA, FIGURES

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from utaam_augment.baselines.frame import ReferenceFrame
 from utaam_augment.baselines.patches import MODES, TrainingFaces
-from utaam_augment.model.build_alignment import align_views, frontal_view
+from utaam_augment.model.build.alignment import align_views, frontal_view
 from utaam_augment.tensor.completion import METHODS, STARTS, complete, initialise
 
 from . import london

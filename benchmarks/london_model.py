@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from utaam_augment.io.table import SampleRow
-from utaam_augment.model.build import Builder
-from utaam_augment.model.build_grid import Grid
+from utaam_augment.model.build.builder import Builder
+from utaam_augment.model.build.grid import Grid
 
 RESOLUTION = 64
 

@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
+from utaam_augment.io.formats.pts import read_pts
 from utaam_augment.io.images import read_image
-from utaam_augment.io.pts import read_pts
 from utaam_augment.sample import Sample, make_sample
 
 from . import DATA

@@ -8,8 +8,8 @@ import numpy as np
 
 import utaam_augment as ua
 from utaam_augment.geometry.scheme_tables import MIRROR_68
+from utaam_augment.io.formats.pts import write_pts
 from utaam_augment.io.images import write_image
-from utaam_augment.io.pts import write_pts
 
 OWN_POINTS = [30, 8, 0, 16, 4, 12, 17, 26, 21, 22, 36, 45, 39, 42, 48, 54, 51, 57, 27]
 """A scheme of 19 of the 68, in an order of its own."""

@@ -10,8 +10,8 @@ import pytest
 
 import utaam_augment as ua
 from tests.multiview import faces, save_table, table_rows
+from utaam_augment.io.formats.pts import write_pts
 from utaam_augment.io.images import write_image
-from utaam_augment.io.pts import write_pts
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -30,7 +30,7 @@ def scratch(tmp_path, monkeypatch):
     save_table(tmp_path, table_rows(tmp_path, views[:-1]))
     monkeypatch.chdir(tmp_path)
     # The pages show full-size training; the test needs only that it runs.
-    monkeypatch.setattr("utaam_augment.regression.trainers.STARTS", 500)
+    monkeypatch.setattr("utaam_augment.detectors.trainers.STARTS", 500)
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)

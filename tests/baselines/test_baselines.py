@@ -9,8 +9,8 @@ from utaam_augment.baselines.eigen_mode import add_eigen_modes
 from utaam_augment.baselines.frame import ReferenceFrame
 from utaam_augment.baselines.patches import level_pixels
 from utaam_augment.baselines.subspaces import Subspace, rigid_motions, shape_subspace
+from utaam_augment.fitter.result import FitResult
 from utaam_augment.geometry.similarity import similarity, transform_points
-from utaam_augment.regression.result import FitResult
 
 SMALL = {"widths": (24, 44), "shape_components": (3, 10), "texture_components": 30}
 GRID = ((-40, 0, 40), ("neutral", "smiling"), ("even", "side"))

@@ -4,7 +4,7 @@ import pytest
 from utaam_augment.cli import main
 from utaam_augment.io.annotations import read_annotations
 from utaam_augment.io.images import read_image, write_image
-from utaam_augment.synthesis.recipes import VirtualRecipe
+from utaam_augment.recipes import VirtualRecipe
 
 
 def generate(out, options):

@@ -1,8 +1,8 @@
 import numpy as np
 
 from utaam_augment.cli import main
+from utaam_augment.io.formats.pts import write_pts
 from utaam_augment.io.images import read_image, write_image
-from utaam_augment.io.pts import write_pts
 
 
 def test_preview_and_info_of_a_folder(pretrained, tmp_path, capsys):

@@ -12,10 +12,10 @@ from PIL import Image
 
 from utaam_augment import VirtualFaceDataset, load_detector
 from utaam_augment.cli import main
+from utaam_augment.detectors import trainers
 from utaam_augment.io.annotations import Face, read_annotations, write_annotations
+from utaam_augment.io.formats.pts import read_pts
 from utaam_augment.io.images import read_image, write_image
-from utaam_augment.io.pts import read_pts
-from utaam_augment.regression import trainers
 
 
 def command(*words):

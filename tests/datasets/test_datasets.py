@@ -10,8 +10,8 @@ from PIL import Image
 from torch.utils.data import DataLoader
 
 import utaam_augment as ua
+from utaam_augment.io.formats.pts import write_pts
 from utaam_augment.io.images import write_image
-from utaam_augment.io.pts import write_pts
 
 
 def compose(*transforms):

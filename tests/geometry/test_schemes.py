@@ -7,7 +7,7 @@ import pytest
 
 from utaam_augment.geometry.schemes import Scheme, check_count, resolve_scheme, scheme_for_count
 from utaam_augment.geometry.similarity import align
-from utaam_augment.io.pts import read_pts
+from utaam_augment.io.formats.pts import read_pts
 
 COUNTS = (68, 51, 49, 98, 29, 5)
 ANCHORS = {0: 36, 1: 45, 2: 30, 3: 8}

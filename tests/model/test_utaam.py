@@ -9,7 +9,7 @@ import pytest
 
 import utaam_augment as ua
 from utaam_augment.geometry.similarity import align
-from utaam_augment.io.pts import read_pts
+from utaam_augment.io.formats.pts import read_pts
 from utaam_augment.model import storage
 
 BUNDLED = Path(storage.__file__).with_name("london.npz")
@@ -27,7 +27,7 @@ def test_a_worker_needs_neither_torch_nor_much_memory():
     script = """
 import sys, tracemalloc
 import utaam_augment as ua
-import utaam_augment.synthesis.recipes
+import utaam_augment.recipes
 assert not {"torch", "albumentations"} & set(sys.modules)
 tracemalloc.start()
 model = ua.load_pretrained()

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import utaam_augment as ua
-from utaam_augment.model.pose import ShapeFitter
+from utaam_augment.pose.fit import ShapeFitter
 
 EDITS = [ua.RandomHeadPose, ua.RandomVirtualFace, ua.RandomFaceLighting, ua.RandomExpression]
 ALL = [*EDITS, ua.FlipFace, ua.CropFace]

@@ -6,7 +6,7 @@ from scipy.ndimage import distance_transform_edt
 
 from utaam_augment.geometry.mesh import spreading_weights
 from utaam_augment.geometry.warp import areas, pixel_map, planes, rasterize
-from utaam_augment.model.regions import landmark_hull, spread, texel_triangles
+from utaam_augment.multilinear.regions import landmark_hull, spread, texel_triangles
 
 from .head import Head, rotation
 from .layout import Layout

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from utaam_augment.geometry.schemes import resolve_scheme
+from utaam_augment.io.formats.pts import read_pts
 from utaam_augment.io.images import read_image
-from utaam_augment.io.pts import read_pts
 
 VIEWS = ("left_profile", "left_3quarter", "front", "right_3quarter", "right_profile")
 EXPRESSIONS = ("neutral", "smiling")

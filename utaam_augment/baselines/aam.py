@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from ..fitter.result import FitResult
 from ..geometry.similarity import invert, transform_points
-from ..regression.result import FitResult
 from ..sample import Samples, as_points
 from .frame import ReferenceFrame
 from .patches import Patch, TrainingFaces, state_index

@@ -7,8 +7,8 @@ from functools import partial
 import cv2
 import numpy as np
 
+from ..fitter.result import FitResult
 from ..geometry.similarity import transform_points
-from ..regression.result import FitResult
 from .frame import ReferenceFrame, normalise
 from .patches import Patch
 from .subspaces import Subspace, project, rigid_motions

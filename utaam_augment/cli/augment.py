@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from .options import add_images_argument, add_job_arguments, whole_number
 
 if TYPE_CHECKING:
-    from .copies import Copies
+    from ..jobs.copies import Copies
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..io.annotations import read_annotations
-    from .copies import Copies
-    from .jobs import check_outside
+    from ..jobs.copies import Copies
+    from ..jobs.job import check_outside
 
     for source in filter(None, (args.source, args.images)):
         check_outside(args.out, source)
@@ -45,11 +45,11 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _write(copies: "Copies", args: argparse.Namespace) -> str:
+    from ..jobs.copies import Turner
+    from ..jobs.job import Job, run_job, shared_settings
+    from ..jobs.workers import one_thread
     from ..model.storage import resolve_model
-    from ..synthesis.recipes import ReposeRecipe
-    from .copies import Turner
-    from .jobs import Job, run_job, shared_settings
-    from .workers import one_thread
+    from ..recipes import ReposeRecipe
 
     model = resolve_model(args.model)
     scheme = copies.scheme(model, args.scheme)

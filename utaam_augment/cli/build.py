@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..model.build import Builder
+    from ..model.build.builder import Builder
 
     output: Path = args.output
     if output.suffix.lower() != ".npz" or output.is_dir():

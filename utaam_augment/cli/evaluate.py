@@ -15,9 +15,9 @@ from .predict import predict_faces
 if TYPE_CHECKING:
     import numpy as np
 
+    from ..detectors.detector import Detector
     from ..geometry.schemes import Scheme
     from ..io.face import Face
-    from ..regression.detector import Detector
 
 PLOT_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 
@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..regression.detector import load_detector
+    from ..detectors.detector import load_detector
 
     if not 0 < args.threshold < math.inf:
         raise ValueError(f"--threshold must be positive, not {args.threshold}")
@@ -123,7 +123,7 @@ def _yaws(truth: "np.ndarray", scheme: "Scheme | None") -> "np.ndarray":
     """Each face's yaw, from its true points; NaN where they give none."""
     import numpy as np
 
-    from ..model.pose import UnfittableShape, estimate_pose
+    from ..pose.fit import UnfittableShape, estimate_pose
 
     yaws = np.full(len(truth), np.nan)
     for index, points in enumerate(truth if scheme else ()):

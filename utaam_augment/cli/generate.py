@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from .options import add_job_arguments, whole_number
 
 if TYPE_CHECKING:
-    from .jobs import Task
+    from ..jobs.job import Task
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,8 +43,8 @@ def run(args: argparse.Namespace) -> None:
     from ..io.annotations import FORMATS
     from ..io.face import NO_POINTS, Face
     from ..io.paths import walk
-    from ..synthesis.recipes import VirtualRecipe
-    from .jobs import Job, Task, check_outside, digest, run_job, shared_settings
+    from ..jobs.job import Job, Task, check_outside, digest, run_job, shared_settings
+    from ..recipes import VirtualRecipe
 
     options = {key: getattr(args, key) for key in ("size", "occluders")}
     shared = {key: getattr(args, key) for key in ("model", "scheme", "yaw", "pitch")}

@@ -46,10 +46,10 @@ def _of_model(path: str | None) -> dict[str, object]:
 def _of_photos(path: str) -> dict[str, object]:
     import numpy as np
 
+    from ..edit.draws import poses_of
     from ..geometry.schemes import scheme_for_count
     from ..io.annotations import read_annotations
-    from ..model.pose import shape_fitter
-    from ..synthesis.draws import poses_of
+    from ..pose.fit import shape_fitter
 
     annotations = read_annotations(path)
     faces = annotations.faces

@@ -12,8 +12,8 @@ from .options import add_images_argument
 if TYPE_CHECKING:
     import numpy as np
 
+    from ..detectors.detector import Detector
     from ..io.face import Face
-    from ..regression.detector import Detector
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,10 +42,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ..detectors.detector import load_detector
     from ..io.annotations import FORMATS, write_annotations
     from ..io.face import Face
-    from ..regression.detector import load_detector
-    from .jobs import check_outside
+    from ..jobs.job import check_outside
 
     if not args.out.is_dir() or any(args.out.iterdir()):
         refuse_existing(args.out)
@@ -72,8 +72,8 @@ def predict_faces(
     """Each detector's points for each face; None, with one line on stderr, where the box is unusable."""
     from tqdm import tqdm
 
+    from ..detectors.detector import check_box
     from ..io.images import read_image
-    from ..regression.detector import check_box
 
     results: list[list[np.ndarray | None]] = [[] for _ in detectors]
     problems, shown = [], None
@@ -118,7 +118,7 @@ def _boxed_faces(args: argparse.Namespace) -> list["Face"]:
 
 
 def _write_one(path: Path, faces: Sequence["Face"]) -> None:
-    from ..io.pts import write_pts
+    from ..io.formats.pts import write_pts
 
     if len(faces) != 1:
         raise ValueError(f"a .pts file holds one face, not {len(faces)}: make OUT a folder or a .csv file")

@@ -34,15 +34,15 @@ def run(args: argparse.Namespace) -> None:
     import numpy as np
     from tqdm import tqdm
 
+    from ..edit.draws import poses_of
+    from ..edit.photo import self_occluded
+    from ..geometry.crop import crop_sample
     from ..geometry.schemes import scheme_for_count
     from ..io.annotations import read_annotations
     from ..io.images import read_image, write_image
     from ..model.storage import resolve_model
+    from ..recipes import ReposeRecipe
     from ..sample import make_sample
-    from ..synthesis.crop import crop_sample
-    from ..synthesis.draws import poses_of
-    from ..synthesis.photo import self_occluded
-    from ..synthesis.recipes import ReposeRecipe
 
     refuse_existing(args.out)
     annotations, model = read_annotations(args.source, args.images), resolve_model(args.model)

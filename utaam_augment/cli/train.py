@@ -10,8 +10,8 @@ from .evaluate import labelled_faces, report
 from .options import add_images_argument, whole_number
 
 if TYPE_CHECKING:
-    from ..regression.detector import Detector
-    from ..regression.faces import CroppedFaces
+    from ..detectors.detector import Detector
+    from ..features.faces import CroppedFaces
     from ..sample import Samples
 
 VIRTUAL_FACES = 6000
@@ -66,9 +66,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..datasets import LandmarkDataset
+    from ..detectors.trainers import CCR, MIN_FACES, SDM
+    from ..features.faces import crop_faces
     from ..geometry.schemes import resolve_scheme
-    from ..regression.faces import crop_faces
-    from ..regression.trainers import CCR, MIN_FACES, SDM
 
     refuse_existing(args.out)
     # Find out now, not after the training, whether the detector can be written.
@@ -115,10 +115,10 @@ def _schedule(args: argparse.Namespace) -> str | list[float]:
 def _synthetic_sources(args: argparse.Namespace, real: "CroppedFaces") -> dict[str, "Samples"]:
     """The sources that the points allow. One that they do not is an error only if it was asked for."""
     from ..datasets import ReposedDataset, VirtualFaceDataset
+    from ..geometry.recognition import recognise_scheme, upright_mean
     from ..geometry.schemes import resolve_scheme
-    from ..model.points import point_map
     from ..model.storage import resolve_model
-    from ..regression.layout import recognise_scheme, upright_mean
+    from ..multilinear.points import point_map
 
     copies = default_copies(len(real)) if args.copies is None else args.copies
     virtual = VIRTUAL_FACES if args.virtual is None else args.virtual

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..geometry.crop import crop_sample
 from ..geometry.schemes import SchemeLike, scheme_for_count
-from ..model.render import check_margin, check_size
 from ..model.storage import ModelLike, resolve_model
+from ..pose.labelling import spaced_labels
+from ..render.renderer import check_margin, check_size
 from ..sample import Sample, Samples, as_sample
-from ..synthesis.crop import crop_sample
-from ..synthesis.labelling import spaced_labels
 from .transformed import check_transform, transformed
 
 Transform = Callable[..., dict[str, Any]]

@@ -9,8 +9,8 @@ import torch
 
 from ..geometry.schemes import SchemeLike
 from ..model.storage import ModelLike
+from ..recipes import check_share
 from ..sample import Sample, Samples, as_sources, with_labels_like
-from ..synthesis.recipes import check_share
 from .base import FaceDataset, Transform, fetch, scheme_of
 
 Schedule = float | Callable[[int], float]

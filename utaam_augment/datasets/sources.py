@@ -6,18 +6,18 @@ import warnings
 
 import numpy as np
 
+from ..edit.draws import MAX_YAW
+from ..edit.photo import self_occluded
 from ..geometry.schemes import SchemeLike, check_count, resolve_scheme, scheme_for_count
 from ..io.annotations import read_annotations
 from ..io.images import read_image
-from ..model.pose import shape_fitter
 from ..model.storage import ModelLike
-from ..model.weights import Range
+from ..multilinear.weights import Range
+from ..pose.fit import shape_fitter
+from ..pose.labelling import spaced_labels
+from ..recipes import EXPRESSION, LIGHTING, OCCLUDERS, ReposeRecipe, VirtualRecipe
+from ..render.scene import Backgrounds
 from ..sample import Sample, Samples, make_sample
-from ..synthesis.draws import MAX_YAW
-from ..synthesis.labelling import spaced_labels
-from ..synthesis.photo import self_occluded
-from ..synthesis.recipes import EXPRESSION, LIGHTING, OCCLUDERS, ReposeRecipe, VirtualRecipe
-from ..synthesis.scene import Backgrounds
 from .base import FaceDataset, Transform, fetch, scheme_of
 
 

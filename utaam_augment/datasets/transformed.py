@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ..edit.photo import self_occluded
 from ..geometry.schemes import SchemeLike
 from ..geometry.similarity import transform_points
-from ..model.pose import shape_fitter
 from ..model.storage import ModelLike, resolve_model
+from ..pose.fit import shape_fitter
 from ..sample import Sample, carry_box, on_image, tight_box
-from ..synthesis.photo import self_occluded
 
 
 def check_transform(transform: Any) -> None:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from . import coco, dlib_xml, folder, landmark_csv, wflw
 from .atomic import atomic_write, refuse_existing
 from .face import Face
+from .formats import coco, dlib_xml, folder, landmark_csv, wflw
 from .images import StatedSizeError, image_size, is_image
 from .paths import FileFinder, fold, is_hidden
 

@@ -5,9 +5,9 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from . import folder
 from .annotations import read_file, read_folder
 from .face import NO_POINTS, Face
+from .formats import folder
 from .paths import FileFinder, walk
 from .table import MissingHeaderError
 

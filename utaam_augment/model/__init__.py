@@ -1,1 +1,1 @@
-"""The UT-AAM: mode weights, building, fitting to landmarks and storage."""
+"""The UT-AAM as users hold it: loading, saving and building one."""

@@ -11,10 +11,10 @@ import numpy as np
 
 from ..geometry.mesh import Mesh
 from ..io.archive import read_archive, write_archive
-from .frame import SIZE_STEP, vector_length
-from .modes import Views
-from .shape import ShapeTensor
-from .texture import MAX_TEXTURE_VALUES, TextureTensor
+from ..multilinear.modes import Views
+from ..multilinear.shape import ShapeTensor
+from ..multilinear.texture import MAX_TEXTURE_VALUES, TextureTensor
+from ..multilinear.texture_vector import SIZE_STEP, vector_length
 from .utaam import UTAAM
 
 FORMAT_VERSION = 1

@@ -9,12 +9,12 @@ import numpy as np
 
 from ..geometry.mesh import Mesh
 from ..geometry.schemes import SchemeLike
+from ..multilinear.modes import State, state_weights
+from ..multilinear.shape import ShapeTensor
+from ..multilinear.texture import TextureTensor
+from ..multilinear.weights import FaceWeights, random_face
+from ..render.renderer import Renderer
 from ..sample import Sample
-from .modes import State, state_weights
-from .render import Renderer
-from .shape import ShapeTensor
-from .texture import TextureTensor
-from .weights import FaceWeights, random_face
 
 
 @dataclass(frozen=True, eq=False, repr=False)

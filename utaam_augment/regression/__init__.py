@@ -1,1 +1,1 @@
-"""Cascaded ridge regression on HOG: the SDM and CCR detectors and the UT-AAM fitter."""
+"""HOG, ridge regression and the cascade. Nothing here knows about faces."""

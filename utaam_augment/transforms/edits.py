@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from ..edit.draws import MAX_YAW, Turns, draw_expression, draw_light
+from ..edit.photo import Edit, PhotoFace
+from ..edit.repose import FaceFinder
+from ..edit.retouch import Retouch, clear_of
+from ..edit.swap import Swap
 from ..geometry.schemes import SchemeLike
-from ..model.pose import shape_fitter
 from ..model.storage import ModelLike
-from ..model.weights import Range, as_range, random_face
+from ..multilinear.weights import Range, as_range, random_face
+from ..pose.fit import shape_fitter
+from ..pose.labelling import learn_offset, spaced_labels
 from ..sample import Samples
-from ..synthesis.draws import MAX_YAW, Turns, draw_expression, draw_light
-from ..synthesis.labelling import learn_offset, spaced_labels
-from ..synthesis.photo import Edit, PhotoFace
-from ..synthesis.repose import FaceFinder
-from ..synthesis.retouch import Retouch, clear_of
-from ..synthesis.swap import Swap
 from . import stack
 from .adapter import FaceTransform, split_faces
 

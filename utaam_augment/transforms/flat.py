@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ..geometry.crop import crop_image, crop_mask, square_around
 from ..geometry.schemes import SchemeLike
 from ..geometry.similarity import transform_points
-from ..model.points import point_map
-from ..model.render import check_margin, check_size
 from ..model.storage import ModelLike, resolve_model
-from ..synthesis.crop import crop_image, crop_mask, square_around
+from ..multilinear.points import point_map
+from ..render.renderer import check_margin, check_size
 from .adapter import FaceTransform, split_faces
 
 _ANGLE, _SCALE = 3, 4

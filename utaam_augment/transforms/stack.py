@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..model.pose import ShapeFitter
-from ..synthesis.retouch import Retouch
+from ..edit.retouch import Retouch
+from ..pose.fit import ShapeFitter
 
 
 @dataclass(frozen=True)

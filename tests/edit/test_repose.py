@@ -1,0 +1,178 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import utaam_augment as ua
+from benchmarks.labels import label_errors, pose_gains
+from tools.pretrained.london import read_people
+from utaam_augment.geometry.schemes import resolve_scheme
+from utaam_augment.geometry.similarity import similarity, transform_points
+from utaam_augment.io.formats.pts import read_pts
+from utaam_augment.render.renderer import framing
+
+
+def test_labels_of_real_faces_stay_on_their_pixels(data):
+    shapes = [read_pts(path) for path in sorted((data / "300w" / "afw").glob("*.pts"))[:80]]
+    results = [
+        label_errors(transform_points(framing(s, 256), s), yaw=yaw) for s in shapes for yaw in (-20, 20)
+    ]
+    errors, visible = map(np.array, zip(*results, strict=True))
+    assert (errors[visible] <= 0.5).mean() >= 0.9 and (errors[visible] <= 2).mean() >= 0.99
+    assert visible[:, 17:].mean() > 0.95
+
+
+def test_a_turned_front_shape_is_close_to_the_real_three_quarter_one(data):
+    before, after = pose_gains(None, list(read_people(data / "london").values())[::6]).mean(axis=0)
+    assert after < 0.25 * before
+
+
+@given(st.integers(0, 10**6), st.floats(-35, 35), st.floats(-15, 15), st.floats(-180, 180), st.floats(12, 70))
+def test_any_turn_of_any_face_keeps_visible_labels_exact(
+    pretrained, coordinates, read_at, seed, yaw, pitch, roll, unit
+):
+    rng = np.random.default_rng(seed)
+    head = pretrained.renderer.head(
+        pretrained.weights(rng.integers(102), rng.uniform(-35, 35), rng.uniform(-10, 10))
+    )
+    points = transform_points(
+        similarity(unit, roll, tuple(rng.uniform(40, 160, 2))), head.points + rng.normal(0, 0.01, (68, 2))
+    )
+    image = coordinates(180, 200)
+    turned = ua.repose(image, points, yaw, pitch)
+    errors = np.linalg.norm(read_at(turned["image"], turned["keypoints"]) - points, axis=1)[turned["visible"]]
+    assert (errors > 2).sum() <= 3 and np.isfinite(turned["image"]).all()
+    assert np.array_equal(image, coordinates(180, 200))
+
+
+def test_a_zero_turn_returns_the_input_and_a_slight_one_nearly_so(pretrained):
+    for yaw in 0, 30, -70:
+        face = pretrained.synthesize(1, yaw)
+        same, near = (ua.repose(face["image"], face["keypoints"], angle) for angle in (0, 0.01))
+        assert np.array_equal(same["image"], face["image"]) and np.array_equal(
+            same["keypoints"], face["keypoints"]
+        )
+        assert np.abs(near["keypoints"] - face["keypoints"]).max() < 0.5
+        assert np.abs(near["image"].astype(int) - face["image"]).mean() < 0.5
+
+
+@pytest.mark.parametrize(("yaw", "pitch"), [(25, 0), (-40, 10), (0, -15)])
+def test_a_turn_looks_like_the_person_at_that_pose(pretrained, portrait, yaw, pitch):
+    turned = ua.repose(portrait["image"], portrait["keypoints"], yaw, pitch)
+    change = np.subtract(ua.estimate_pose(turned["keypoints"]), ua.estimate_pose(portrait["keypoints"]))
+    assert change == pytest.approx((yaw, pitch, 0), abs=3)
+    assert not turned["visible"][13:17].any() if yaw > 0 else turned["visible"][9:17].all()
+
+
+def test_only_the_head_moves(portrait, coordinates):
+    image, points = coordinates(512, 512), portrait["keypoints"] + 128
+    moved = np.linalg.norm(ua.repose(image, points, 25)["image"] - image, axis=2)
+    rows, columns = np.nonzero(moved > 0.01)
+    width = points[16, 0] - points[0, 0]
+    assert np.ptp(columns) < 1.8 * width and np.ptp(rows) < 2.4 * width and moved[256, 256] > 20
+    hair_line = np.rint(points[27] - (0, 0.45 * width)).astype(int)
+    assert moved[hair_line[1], hair_line[0]] > 15
+
+
+def test_a_turn_to_the_front_fills_from_the_other_side(pretrained):
+    face = pretrained.synthesize(1, 75)
+    turned = ua.repose(face["image"], face["keypoints"], -70)
+    grey = cv2.cvtColor(turned["image"], cv2.COLOR_RGB2GRAY)
+
+    def around(points):
+        x, y = turned["keypoints"][points].mean(axis=0).astype(int)
+        return grey[y - 8 : y + 9, x - 16 : x + 17]
+
+    near, far = around(slice(36, 42)), around(slice(42, 48))
+    assert (
+        cv2.matchTemplate(far, np.ascontiguousarray(near[2:-2, 3:-3][:, ::-1]), cv2.TM_CCOEFF_NORMED).max()
+        > 0.7
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32, np.float64])
+@pytest.mark.parametrize("channels", [None, 1, 3, 4, 5])
+def test_dtype_and_channels_are_kept(portrait, dtype, channels):
+    green = portrait["image"][..., 1]
+    image = (green if channels is None else np.dstack([green] * channels)).astype(dtype)
+    out = ua.repose(image, portrait["keypoints"], 20)["image"]
+    assert (out.shape, out.dtype) == (image.shape, image.dtype)
+    expected = ua.repose(portrait["image"], portrait["keypoints"], 20)["image"][..., 1]
+    assert np.abs(np.atleast_3d(out)[..., -1] - expected.astype(float)).max() <= 2.5
+
+
+@pytest.mark.parametrize("name", ["51", "49", "wflw", "cofw", "5"])
+def test_other_schemes_ride_the_warp(portrait, coordinates, read_at, name):
+    points = resolve_scheme(name).weights @ portrait["keypoints"]
+    turned = ua.repose(coordinates(), points, 20, scheme=name)
+    errors = np.linalg.norm(read_at(turned["image"], turned["keypoints"]) - points, axis=1)
+    assert turned["visible"].mean() > 0.8 and errors[turned["visible"]].max() < 1
+    whole = (
+        resolve_scheme(name).weights @ ua.repose(portrait["image"], portrait["keypoints"], 20)["keypoints"]
+    )
+    assert np.linalg.norm(turned["keypoints"] - whole, axis=1).max() < 7
+
+
+@pytest.mark.parametrize(("start", "change"), [(0, 30), (25, 15), (30, -25)])
+def test_contour_points_between_the_meshs_stay_between_their_neighbours(pretrained, start, change):
+    face = pretrained.synthesize(3, start, scheme="wflw")
+    points = face["keypoints"].copy()
+    points[1:32:2] += 0.02 * (points[1:32:2] - points.mean(axis=0))
+    turned = ua.repose(face["image"], points, change, scheme="wflw")["keypoints"]
+    assert np.linalg.norm(turned[1:32:2] - (turned[0:31:2] + turned[2:33:2]) / 2, axis=1).max() < 5
+
+
+def test_points_of_an_own_scheme_ride_the_warp(portrait, coordinates, read_at):
+    points = np.vstack([portrait["keypoints"][[36, 45, 30, 8]], [[100, 140], [128, 40], [350, 250]]])
+    turned = ua.repose(
+        coordinates(256, 360), points, -15, 5, scheme=ua.Scheme(7, {0: 36, 1: 45, 2: 30, 3: 8})
+    )
+    assert np.abs(read_at(turned["image"], turned["keypoints"]) - points).max() < 0.75
+    assert turned["keypoints"][4, 0] < 90 and np.allclose(turned["keypoints"][6], [350, 250], atol=1e-3)
+
+
+def test_unlabelled_points_and_further_columns_stay(portrait):
+    points = np.column_stack([portrait["keypoints"], np.arange(68)])
+    points[[3, 37, 60], :2] = np.nan
+    turned = ua.repose(portrait["image"], points, 20)
+    assert np.array_equal(np.isnan(turned["keypoints"]), np.isnan(points))
+    assert (
+        np.array_equal(turned["keypoints"][:, 2], np.arange(68)) and not turned["visible"][[3, 37, 60]].any()
+    )
+    whole = ua.repose(portrait["image"], portrait["keypoints"], 20)["keypoints"]
+    assert np.nanmax(np.abs(turned["keypoints"][:, :2] - whole)) < 1
+
+
+def test_unswapped_mirrored_points_give_the_mirrored_picture(portrait):
+    image, points = portrait["image"], portrait["keypoints"]
+    straight, mirrored = (
+        ua.repose(image, points, 25, 5),
+        ua.repose(image[:, ::-1], points * (-1, 1) + (255, 0), -25, 5),
+    )
+    assert np.allclose(mirrored["keypoints"] * (-1, 1) + (255, 0), straight["keypoints"], atol=0.01)
+    assert np.abs(mirrored["image"][:, ::-1].astype(int) - straight["image"]).mean() < 0.2
+
+
+@pytest.mark.parametrize(("scale", "corner"), [(0.125, (3000, 2000)), (1, (-120, -60)), (1, (9000, 0))])
+def test_tiny_faces_large_photos_and_faces_off_the_image(portrait, scale, corner):
+    image = np.zeros((4000, 6000), np.uint8)
+    image[::3] = 200
+    points = portrait["keypoints"] * scale + corner
+    turned = ua.repose(image, points, 20, 10)
+    expected = ua.repose(portrait["image"], portrait["keypoints"], 20, 10)["keypoints"] * scale + corner
+    assert np.allclose(turned["keypoints"], expected, atol=0.05)
+    assert (turned["image"] != image).sum() < (400 * scale) ** 2
+    assert not turned["visible"][(points < -0.5).any(axis=1) | (points[:, 0] > 6000)].any()
+
+
+def test_bad_input(portrait):
+    image, points = portrait["image"], portrait["keypoints"]
+    for count, cause in (60, "remove_invisible"), (136, "reflecting border"), (98, "another scheme"):
+        with pytest.raises(ValueError, match=cause):
+            ua.repose(image, np.resize(points, (count, 2)), 10)
+    with pytest.raises(ValueError, match="pitch from -25 to 25"):
+        ua.repose(image, points, pitch=40)
+    with pytest.warns(UserWarning, match="unchanged"):
+        assert np.array_equal(ua.repose(image, np.ones((68, 2)), 10)["image"], image)
+    assert np.array_equal(ua.repose(image, [], 10)["image"], image)

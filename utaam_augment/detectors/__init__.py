@@ -1,0 +1,1 @@
+"""The landmark detectors, SDM and CCR."""

@@ -1,0 +1,49 @@
+"""Which synthetic faces were made from held-out real ones, and so must be held out too."""
+
+import numpy as np
+
+from ..features.crops import Crop
+from ..features.faces import CroppedFaces, is_virtual
+from ..features.shape_indexed import ShapeFeatures, ShapeFrame, spread_sites
+from ..regression.cascade import BLOCK_ROWS
+from ..regression.hog import DESCRIPTOR_SIZE
+
+MAX_CANDIDATES = 2500
+
+
+def copies_of(
+    held_out: np.ndarray,
+    real: CroppedFaces,
+    source: CroppedFaces,
+    mean_shape: np.ndarray,
+    mirror: np.ndarray | None,
+) -> np.ndarray:
+    """Which faces of ``source`` come from those of ``real`` that are ``held_out``; both are bool masks.
+
+    A `ReposedDataset` of the very same samples says so itself, and virtual faces come from none. Any other
+    face, say from a list or from the folder that ``augment`` wrote, is put down to the real face that looks
+    most like it. If it is no copy at all, that costs only its absence while weights are tried.
+    """
+    samples = source.samples
+    if is_virtual(samples):
+        return np.zeros(len(source), bool)
+    if hasattr(samples, "source_index") and getattr(samples, "dataset", None) is real.samples:
+        return np.isin([samples.source_index(i) for i in source.indices.tolist()], real.indices[held_out])
+
+    # Every held-out face is a candidate; the others are there only so that not every face resembles one.
+    candidates = np.argsort(~held_out, kind="stable")[:MAX_CANDIDATES]
+    features = ShapeFeatures(ShapeFrame(mean_shape), 100, spread_sites(mean_shape, 68))
+
+    def looks(crops: list[Crop], shapes: np.ndarray) -> np.ndarray:
+        return features(crops, shapes)[:, : len(features.sites) * DESCRIPTOR_SIZE]
+
+    turns = [np.zeros(len(candidates), bool), np.ones(len(candidates), bool)][: 1 if mirror is None else 2]
+    known = np.concatenate([looks(*real.mirrored(candidates, flips, mirror)) for flips in turns])
+    mean = known.mean(axis=0)
+    known -= mean
+    known /= np.linalg.norm(known, axis=1, keepdims=True) + 1e-9
+    nearest = np.empty(len(source), int)
+    for first in range(0, len(source), BLOCK_ROWS):
+        rows = slice(first, first + BLOCK_ROWS)
+        nearest[rows] = ((looks(source.crops[rows], source.shapes[rows]) - mean) @ known.T).argmax(axis=1)
+    return held_out[candidates[nearest % len(candidates)]]

@@ -1,0 +1,1 @@
+"""Changing the face in a photo: turn, fill, light, expression and swap."""

@@ -1,0 +1,158 @@
+"""A labelled face in a photo, and the shapes that it takes when its mode weights move."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..geometry.mesh import covered, spreading_weights
+from ..geometry.outline import mesh_landmarks
+from ..geometry.similarity import invert, transform_points
+from ..pose.fit import ShapeFitter, UnfittableShape
+from ..pose.labelling import offset_at
+from ..render.mouth import uncross
+
+_NOSE_REACH = 0.1
+"""A label that the outline moves farther than this from its vertex lies on the nose or lips."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Changes to a face. Angles are in degrees, as the image shows them."""
+
+    yaw: float = 0.0
+    pitch: float = 0.0
+    expression: np.ndarray | None = None
+    """What to add to the weight of each expression after the first."""
+    illumination: np.ndarray | None = None
+    """Mixture weights of the light to add."""
+
+    def __bool__(self) -> bool:
+        return self.moves or self.illumination is not None
+
+    @property
+    def moves(self) -> bool:
+        return bool(self.yaw or self.pitch or self.expression is not None)
+
+    def then(self, other: "Edit") -> "Edit":
+        """Both edits as one. The later light replaces the earlier."""
+        expressions = [edit.expression for edit in (self, other) if edit.expression is not None]
+        return Edit(
+            self.yaw + other.yaw,
+            self.pitch + other.pitch,
+            np.sum(expressions, axis=0) if expressions else None,
+            self.illumination if other.illumination is None else other.illumination,
+        )
+
+    def halved(self) -> "Edit":
+        expression = None if self.expression is None else self.expression / 2
+        return replace(self, yaw=self.yaw / 2, pitch=self.pitch / 2, expression=expression)
+
+
+@dataclass(frozen=True)
+class Posed:
+    """The mesh of a face at one pose, in the model's frame."""
+
+    vertices: np.ndarray
+    """(V, 3)"""
+    hidden: np.ndarray
+    """(N,) bool: the landmarks that lie behind the outline."""
+    yaw: float
+
+
+class PhotoFace:
+    """The model fitted to (n, 2) points. Raises `UnfittableShape` if they are no face.
+
+    Every shape of the face is the model's plus what the model missed of the given points, so the
+    user's labelling habits survive and no change gives the given points back. Habits change
+    with the pose, too: jaw points slide along the contour. With an ``offset`` from `learn_offset` they do
+    so in a turn, and take their pixels along.
+    """
+
+    def __init__(self, fitter: ShapeFitter, points: np.ndarray, offset: np.ndarray | None = None) -> None:
+        self.fitter, self.model, self.points, self.offset = fitter, fitter.model, points, offset
+        self.fit = fit = fitter.fit(points)
+        self.unit = float(np.hypot(fit.placement[0, 0], fit.placement[1, 0]))
+        """Pixels to the model's unit."""
+        self.given = transform_points(invert(fit.placement), points)
+        """The points in the model's frame."""
+        self.labelled = np.isfinite(points[:, 0] + points[:, 1])
+
+        vertices, hidden = fitter.shapes.at(fit.yaw, fit.pitch, fit.coefficients)
+        landmarks = vertices[: len(hidden), :2]
+        labels = mesh_landmarks(vertices, self.model.mesh.edges, hidden, fit.yaw)
+        self.on_nose = np.abs(labels[:, 0] - landmarks[:, 0]) > _NOSE_REACH
+        """(N,) bool: hidden landmarks whose label says nothing of where their vertex is."""
+        used = fitter.points.anchored & self.labelled
+        mix, spreading = _anchor_weights(fitter, used)
+        self._missed = spreading @ (
+            self.given[used] - mix @ np.where(self.on_nose[:, None], labels, landmarks)
+        )
+        vertices[:, :2] += self._missed
+        self.rest = Posed(vertices, hidden, fit.yaw)
+
+    @cached_property
+    def has_outline(self) -> bool:
+        """Whether the mesh's boundary is known to lie on the real face's edge."""
+        mesh, vertex = self.model.mesh, self.fitter.points.vertex
+        pinned = np.zeros(mesh.n_face, bool)
+        pinned[vertex[self.labelled & (vertex >= 0)]] = True
+        return bool(mesh.n_face > mesh.n_points and pinned[mesh.outline].mean() > 0.5)
+
+    @property
+    def self_occluded(self) -> np.ndarray:
+        """(n,) bool: the points that lie behind the outline or the nose."""
+        mesh, vertices = self.model.mesh, self.rest.vertices
+        behind = covered(vertices, mesh.triangles, mesh.order(vertices), vertices[: mesh.n_points])
+        return self.fitter.points.shares @ (behind | self.rest.hidden) > 0.5
+
+    def angles(self, edit: Edit) -> tuple[float, float]:
+        """Yaw and pitch in the model's frame after ``edit``, as far as the model reaches."""
+        fit, (left, right), (down, up) = self.fit, self.model.yaw_range, self.model.pitch_range
+        yaw = fit.yaw - edit.yaw if fit.mirrored else fit.yaw + edit.yaw
+        return min(max(yaw, left), right), min(max(fit.pitch + edit.pitch, down), up)
+
+    def shown_angles(self, edit: Edit) -> tuple[float, float]:
+        """The same as the image shows them."""
+        yaw, pitch = self.angles(edit)
+        return -yaw if self.fit.mirrored else yaw, pitch
+
+    def expression(self, edit: Edit) -> np.ndarray:
+        """The weight of each expression after the first, after ``edit``."""
+        own = self.fit.coefficients[self.fitter.shapes.n_identity :]
+        return own if edit.expression is None else own + edit.expression
+
+    def posed(self, edit: Edit) -> Posed:
+        if not edit.moves:
+            return self.rest
+        shapes, (yaw, pitch) = self.fitter.shapes, self.angles(edit)
+        identity = self.fit.coefficients[: shapes.n_identity]
+        vertices, hidden = shapes.at(yaw, pitch, np.concatenate([identity, self.expression(edit)]))
+        vertices[:, :2] += self._missed
+        if self.offset is not None:
+            anchored = self.fitter.points.anchored
+            slide = offset_at(self.offset, yaw) - offset_at(self.offset, self.fit.yaw)
+            vertices[:, :2] += _anchor_weights(self.fitter, anchored)[1] @ slide[anchored]
+        if self.model.standard:
+            uncross(vertices, self.rest.vertices)
+        return Posed(vertices, hidden, yaw)
+
+
+def self_occluded(fitter: ShapeFitter, points: np.ndarray) -> np.ndarray:
+    """Which of a face's (n, 2) points its pose hides; none if the points are no face."""
+    try:
+        return PhotoFace(fitter, points).self_occluded
+    except UnfittableShape:
+        return np.zeros(len(points), bool)
+
+
+def _anchor_weights(fitter: ShapeFitter, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The used anchors as mixes of the landmarks, and the weights that spread their misses over the mesh."""
+    key, complete = ("anchors", fitter.points), np.array_equal(used, fitter.points.anchored)
+    if complete and key in fitter.model.derived:
+        return fitter.model.derived[key]
+    mesh, mix = fitter.model.mesh, fitter.points.weights[used]
+    weights = mix, spreading_weights(mix @ mesh.reference[: mesh.n_points], mesh.reference)
+    if complete:
+        fitter.model.derived[key] = weights
+    return weights

@@ -1,0 +1,1 @@
+"""What a cascade sees of a face: its crop, HOG around its points, and its starting shapes."""

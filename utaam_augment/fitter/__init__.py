@@ -1,0 +1,1 @@
+"""The UT-AAM's cascaded fitter."""

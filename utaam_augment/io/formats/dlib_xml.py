@@ -1,0 +1,206 @@
+"""The XML of dlib and its labelling tool, imglab."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from xml.parsers.expat import ErrorString
+from xml.sax.saxutils import escape, quoteattr
+
+import numpy as np
+from defusedxml.common import DefusedXmlException
+from defusedxml.ElementTree import DefusedXMLParser, ParseError
+
+from ...geometry.schemes import MAX_POINTS
+from ..atomic import atomic_write
+from ..face import NO_POINTS, Face, checked_box, checked_points, relative_name, stated_size
+from ..text import check_file_size, line_error, parse_number
+
+_EDGES = ("left", "top", "width", "height")
+
+
+@dataclass
+class Header:
+    name: str = ""
+    comment: str = ""
+    parts: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class _Box:
+    """A box's other attributes (difficult, occluded, ...) and its label."""
+
+    attributes: dict[str, str]
+    label: str = ""
+
+
+def read(path: Path) -> tuple[list[Face], Header]:
+    check_file_size(path)
+    reader = _Reader(path)
+    try:
+        with open(path, "rb") as file:
+            while block := file.read(2**20):
+                reader.parser.feed(block)
+        reader.parser.close()
+    except ParseError as error:
+        raise line_error(path, error.position[0], f"bad XML: {ErrorString(error.code)}") from None
+    except DefusedXmlException:
+        raise line_error(path, reader.line, "XML entities are not read; write their text out") from None
+    except (ValueError, LookupError) as error:
+        problem = f"the attribute {error} is missing" if isinstance(error, KeyError) else error
+        raise line_error(path, reader.line, problem) from None
+    return reader.faces(), reader.header
+
+
+def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
+    """dlib reads whole numbers only, so points and boxes are rounded. Unlabelled points are left out."""
+    header = header if isinstance(header, Header) else Header()
+    with atomic_write(path) as file:
+        file.write(
+            f"<?xml version='1.0' encoding='UTF-8'?>\n<dataset>\n<name>{escape(header.name)}</name>\n"
+            f"<comment>{escape(header.comment)}</comment>\n<images>\n".encode()
+        )
+        for (image, size), photo in itertools.groupby(faces, lambda face: (face.image, face.size)):
+            stated = f' width="{size[0]}" height="{size[1]}"' if size else ""
+            boxes = "".join(line for face in photo if not face.bare for line in _box_lines(face, header))
+            name = quoteattr(relative_name(image, path.parent))
+            file.write(f"  <image file={name}{stated}>\n{boxes}  </image>\n".encode())
+        file.write(b"</images>\n</dataset>\n")
+
+
+def _box_lines(face: Face, header: Header) -> Iterator[str]:
+    extra = face.extra if isinstance(face.extra, _Box) else _Box({"ignore": "1"} if face.ignored else {})
+    left, top, right, bottom = np.rint(face.any_box).astype(int).tolist()
+    attributes = {"top": top, "left": left, "width": right - left + 1, "height": bottom - top + 1}
+    attributes |= extra.attributes | ({"synthetic": 1} if face.synthetic else {})
+    yield f"    <box {' '.join(f'{key}={quoteattr(str(value))}' for key, value in attributes.items())}>\n"
+    if extra.label:
+        yield f"      <label>{escape(extra.label)}</label>\n"
+    count, points = len(face.keypoints), np.rint(np.nan_to_num(face.keypoints)).astype(int).tolist()
+    # dlib orders the parts by their names as text, so numbers need leading zeros.
+    digits = max(2, len(str(count - 1)))
+    for index in np.flatnonzero(face.labelled).tolist():
+        name = quoteattr(header.parts[index]) if len(header.parts) == count else f'"{index:0{digits}}"'
+        hidden = ' hidden="1"' if face.visible is not None and not face.visible[index] else ""
+        yield f'      <part name={name} x="{points[index][0]}" y="{points[index][1]}"{hidden}/>\n'
+    yield "    </box>\n"
+
+
+class _Reader:
+    """A parser's target: it keeps the numbers as they stream past, and no tree."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.header = path, Header()
+        self.parser = DefusedXMLParser(target=self)
+        self._expat = self.parser.parser
+        self._open: list[str] = []
+        self._text: list[str] = []
+        self._records: list[Face] = []
+        self._columns: dict[str, int] = {}
+        self._parts: dict[int, tuple[int, float, float, bool]] = {}
+        self._found: dict[int, np.ndarray] = {}
+
+    @property
+    def line(self) -> int:
+        return self._expat.CurrentLineNumber
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        if not self._open and tag != "dataset":
+            raise ValueError(f"dlib's XML starts with <dataset>, not <{tag[:40]}>")
+        if len(self._open) > 50:
+            raise ValueError("elements are nested past the limit of 50")
+        inside = self._open[-1] if self._open else None
+        self._open.append(tag)
+        self._text.clear()
+        if (inside, tag) == ("box", "part"):
+            self._add_part(attributes)
+        elif tag == "box":
+            if inside != "image":
+                raise ValueError("a <box> belongs inside an <image>")
+            self._add_box(attributes)
+        elif tag == "image":
+            size = stated_size(*(parse_number(attributes.get(key, "")) for key in ("width", "height")))
+            image = Path(_as_dlib_meant(attributes["file"].strip()))
+            self._records.append(Face(image, NO_POINTS, size=size, ignored=True))
+
+    def data(self, text: str) -> None:
+        self._text.append(text)
+
+    def end(self, tag: str) -> None:
+        self._open.pop()
+        if tag == "box" and self._parts:
+            self._found[len(self._records) - 1] = np.array([*self._parts.values()], np.float32)
+        elif tag == "label" and self._open[-1] == "box":
+            self._records[-1].extra.label = _as_dlib_meant("".join(self._text).strip())
+        elif tag in ("name", "comment") and len(self._open) == 1:
+            setattr(self.header, tag, _as_dlib_meant("".join(self._text).strip()))
+
+    def faces(self) -> list[Face]:
+        """As in dlib, the points are all the names that occur, and a box may lack some."""
+        names = self.header.parts = _in_order(list(self._columns))
+        if len(names) * len(self._found) > 10**6 + 20 * sum(map(len, self._found.values())):
+            raise ValueError(f"{self.path}: the boxes do not share their part names")
+        rank = {name: index for index, name in enumerate(names)}
+        places = np.array([rank[name] for name in self._columns], int)
+        marks_hidden = any(parts[:, 3].any() for parts in self._found.values())
+        while self._found:
+            record, parts = self._found.popitem()
+            where = places[parts[:, 0].astype(int)]
+            points, visible = np.full((len(names), 2), np.nan), np.zeros(len(names), bool)
+            points[where], visible[where] = parts[:, 1:3], parts[:, 3] == 0
+            self._records[record] = replace(
+                self._records[record],
+                keypoints=checked_points(points),
+                visible=visible if marks_hidden else None,
+            )
+        return self._records
+
+    def _add_box(self, attributes: dict[str, str]) -> None:
+        left, top, width, height = (parse_number(attributes.pop(key)) for key in _EDGES)
+        photo = self._records.pop() if self._records[-1].extra is None else self._records[-1]
+        self._parts = {}
+        self._records.append(
+            Face(
+                photo.image,
+                NO_POINTS,
+                checked_box([left, top, left + max(width - 1, 0), top + max(height - 1, 0)]),
+                size=photo.size,
+                synthetic=_is_set(attributes.pop("synthetic", "")),
+                ignored=_is_set(attributes.get("ignore", "")),
+                source=f"{self.path}, line {self.line}",
+                extra=_Box(attributes),
+            )
+        )
+
+    def _add_part(self, attributes: dict[str, str]) -> None:
+        name = attributes["name"].strip()
+        column = self._columns.setdefault(name, len(self._columns))
+        if column in self._parts:
+            raise ValueError(f"the box has two parts named {name[:40]!r}")
+        if column == MAX_POINTS:
+            raise ValueError(f"over the limit of {MAX_POINTS:,} part names")
+        x, y = parse_number(attributes["x"]), parse_number(attributes["y"])
+        self._parts[column] = (column, x, y, _is_set(attributes.get("hidden", "")))
+
+
+def _is_set(flag: str) -> bool:
+    return flag.lower() in ("1", "true")
+
+
+def _as_dlib_meant(text: str) -> str:
+    """dlib declares ISO-8859-1 whatever bytes it writes, and those are UTF-8 on today's systems."""
+    try:
+        return text.encode("latin-1").decode()
+    except UnicodeError:
+        return text
+
+
+def _in_order(names: list[str]) -> list[str]:
+    """Part names, sorted with their numbers as numbers. A number that no box uses keeps its place."""
+    if names and all(name.isdecimal() and len(name) < 5 for name in names):
+        numbered = {int(name): name for name in names}
+        span, digits = range(min(numbered), max(numbered) + 1), min(map(len, names))
+        if len(numbered) == len(names) > len(span) / 2:
+            return [numbered.get(number, f"{number:0{digits}}") for number in span]
+    return sorted(names, key=lambda name: re.sub(r"\d+", lambda number: number[0].zfill(12), name))

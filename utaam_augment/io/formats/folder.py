@@ -1,0 +1,165 @@
+"""A folder of images beside ``.pts`` files, with an optional ``boxes.csv``."""
+
+import itertools
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ...sample import tight_box
+from ..face import Face, checked_box, relative_name
+from ..images import is_image
+from ..paths import fold, walk
+from ..table import Row, Table, hidden_cell, path_cell, write_table
+from ..text import format_number
+from .pts import read_pts, write_pts
+
+BOXES = "boxes.csv"
+
+_PARENTS_SEARCHED = 3
+_CORNERS = ("x_min", "y_min", "x_max", "y_max")
+_FILE_COLUMNS = ("file", "image", "filename", "file_name")
+
+
+def read(root: Path) -> tuple[list[Face], list[Path], list[Path]]:
+    """The faces under ``root``, the images with no ``.pts`` file, and the labels with no image."""
+    faces: list[Face] = []
+    unlabelled: list[Path] = []
+    orphans: list[Path] = []
+    tables = []
+    for folder, names in walk(root):
+        tables += [folder / name for name in names if name.lower() == BOXES]
+        images = {name: folder / name for name in names if is_image(name)}
+        by_stem: dict[str, list[str]] = {}
+        for name in images:
+            for stem in (os.path.splitext(name)[0], name):
+                by_stem.setdefault(fold(stem), []).append(name)
+        used = set()
+        for name in names:
+            if name.lower().endswith(".pts"):
+                path = os.path.join(folder, name)
+                if (image := _image_of(path, by_stem)) is None:
+                    orphans.append(Path(path))
+                else:
+                    used.add(image)
+                    faces.append(Face(images[image], read_pts(path), source=path))
+        unlabelled += [path for name, path in images.items() if name not in used]
+    faces.sort(key=lambda face: face.source.split(os.sep))
+    if faces:
+        # Datasets keep one table above their split folders. A nearer table is read later, and wins.
+        for parent in reversed(Path(os.path.abspath(root)).parents[:_PARENTS_SEARCHED]):
+            if os.path.isfile(parent / BOXES):
+                try:
+                    table = _box_table(parent / BOXES)
+                except (ValueError, OSError):
+                    continue  # Outside the folder that was asked for, it may be anybody's.
+                _add_boxes(faces, table)
+        for own in tables:
+            counted = {os.path.splitext(os.path.abspath(path))[0] for path in orphans}
+            strays = _add_boxes(faces, _box_table(own))
+            orphans += [
+                Path(name)
+                for name in strays
+                if os.path.splitext(name)[0] not in counted and not os.path.exists(name)
+            ]
+    return faces, unlabelled, orphans
+
+
+def pts_paths(image: Path, n_faces: int) -> list[Path]:
+    """``name.pts`` for a photo's only face, else ``name_1.pts``, ``name_2.pts``, ..., which sort in order."""
+    if n_faces == 1:
+        return [image.with_suffix(".pts")]
+    digits = len(str(n_faces))
+    return [image.with_name(f"{image.stem}_{i + 1:0{digits}}.pts") for i in range(n_faces)]
+
+
+def write_points(faces: Sequence[Face]) -> None:
+    """Save the faces of one photo beside it. Files that are there already are left as they are."""
+    for face, path in zip(faces, pts_paths(faces[0].image, len(faces)), strict=True):
+        if not path.exists():
+            write_pts(path, face.keypoints)
+
+
+def write_boxes(path: Path, faces: Iterable[Face]) -> None:
+    """Save what ``.pts`` files cannot hold. The faces of one photo must come together."""
+
+    def rows() -> Iterator[list[str]]:
+        yield ["file", *_CORNERS, "hidden", "synthetic"]
+        for image, group in itertools.groupby(faces, lambda face: face.image):
+            photo = list(group)
+            for face, file in zip(photo, pts_paths(image, len(photo)), strict=True):
+                name = path_cell(relative_name(image if len(photo) == 1 else file, path.parent))
+                box = [""] * 4 if face.box is None else map(format_number, face.box)
+                yield [name, *box, hidden_cell(face.visible), str(int(face.synthetic))]
+
+    write_table(path, rows())
+
+
+def _image_of(path: str, by_stem: dict[str, list[str]]) -> str | None:
+    own = os.path.basename(path)[: -len(".pts")]
+    for stem in (own, re.sub(r"_\d{1,3}$", "", own)):
+        names = by_stem.get(fold(stem), [])
+        names = [name for name in names if name.startswith(stem)] or names
+        if len(names) > 1:
+            raise ValueError(
+                f"{path} could label {names[0]} or {names[1]}: move one away, or name it {names[0]}.pts"
+            )
+        if names:
+            return names[0]
+    return None
+
+
+def _box_keys(keys: Sequence[str]) -> list[str]:
+    """The file's and the corners' columns among ``keys``; fewer than five if some are missing."""
+    files = [key for key in _FILE_COLUMNS if key in keys][:1]
+    spellings = ([key for key in (corner, corner.replace("_", "")) if key in keys] for corner in _CORNERS)
+    return files + [found[0] for found in spellings if found]
+
+
+def _box_table(path: Path) -> Table:
+    return Table(path, lambda keys: len(_box_keys(keys)) == 5, f"the columns file, {', '.join(_CORNERS)}")
+
+
+def _add_boxes(faces: list[Face], table: Table) -> list[str]:
+    """Give each face its row, which names its ``.pts`` file or its image. Returns the other rows' files."""
+    file, *corners = _box_keys(table.keys)
+    named: dict[str, list[int]] = {}
+    for index, face in enumerate(faces):
+        for path in (face.source, face.image):
+            named.setdefault(fold(os.path.abspath(path)), []).append(index)
+    best: dict[int, float] = {}
+    strays = []
+    for row in table:
+        name = os.path.abspath(os.path.join(table.path.parent, row.text(file).replace("\\", "/")))
+        if not (candidates := named.get(fold(name))):
+            strays.append(name)
+            continue
+        box = _row_box(row, corners)
+        # Where a photo has several faces or several rows, a box belongs to the face that it covers best.
+        overlap, index = max((_overlap(box, faces[index].keypoints), index) for index in candidates)
+        if (overlap > 0 or len(candidates) == 1) and overlap > best.get(index, -1):
+            best[index], face = overlap, faces[index]
+            visible, synthetic = row.visible(len(face.keypoints)), row.flag("synthetic", False)
+            faces[index] = replace(face, box=box, visible=visible, synthetic=synthetic)
+    return list(dict.fromkeys(strays))
+
+
+def _row_box(row: Row, corners: Sequence[str]) -> np.ndarray | None:
+    numbers = [row.number(key, math.nan) for key in corners]
+    try:
+        return checked_box(numbers)
+    except ValueError as error:
+        raise row.error(error) from None
+
+
+def _overlap(box: np.ndarray | None, points: np.ndarray) -> float:
+    """Intersection over union with the points' tight box."""
+    if box is None:
+        return 0.0
+    (a, b, c, d), (e, f, g, h) = box.tolist(), tight_box(points).tolist()
+    shared = max(min(c, g) - max(a, e), 0) * max(min(d, h) - max(b, f), 0)
+    return shared and shared / ((c - a) * (d - b) + (g - e) * (h - f) - shared)

@@ -1,0 +1,151 @@
+"""A CSV table with one face per row: the image's name, and an x and a y column for each point."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..face import Face, checked_box, checked_points, relative_name, stated_size
+from ..table import Row, Table, column_key, hidden_cell, path_cell, write_table
+from ..text import format_number, line_error
+
+_IMAGE_COLUMNS = (
+    *("image", "file", "filename", "file_name", "image_name", "imagename", "image_path", "image_file"),
+    *("path", "file_path", "filepath", "img", "img_name", "img_path", "photo", "image_id", "name"),
+)
+_SIZE_COLUMNS = (("image_width", "image_height"), ("img_width", "img_height"))
+# Each way to name a box's columns, and whether the last two are its size rather than its far corner.
+_BOX_COLUMNS = [
+    (tuple(prefix + key for key in keys.split()), sized)
+    for prefix in ("", "box_", "bbox_", "face_", "rect_")
+    for keys, sized in [
+        ("x_min y_min x_max y_max", False),
+        ("xmin ymin xmax ymax", False),
+        ("left top right bottom", False),
+        ("left top width height", True),
+        ("x y width height", True),
+        ("x y w h", True),
+        *([("x_1 y_1 x_2 y_2", False)] if prefix in ("box_", "bbox_", "rect_") else []),
+    ]
+]
+
+
+class Header:
+    """Which column holds what, and how the file spells numbers."""
+
+    def __init__(self, titles: Sequence[str], separator: str = ",") -> None:
+        self.titles, self.separator, self.decimal_mark = list(titles), separator, "."
+        self.keys = [column_key(title) for title in titles]
+        present = set(self.keys)
+        self.image = next((key for key in _IMAGE_COLUMNS if key in present), "")
+        self.size = next((keys for keys in _SIZE_COLUMNS if present.issuperset(keys)), ())
+        self.box, self.sized_box = next(
+            (box for box in _BOX_COLUMNS if present.issuperset(box[0])), ((), False)
+        )
+        xs = [key for key in self.keys if "x" in key.split("_") and key not in self.box]
+        numbered = {key: int(found[-1][:9]) for key in xs if (found := re.findall(r"\d+", key))}
+        families = {re.sub(r"\d+", "", key) for key in numbered}
+        if len(families) == 1 and len(numbered) > len(xs) / 2:
+            # One numbered series: its numbers give the order, and a center_x beside it is no landmark.
+            xs = sorted(numbered, key=numbered.__getitem__)
+        else:
+            xs = [key for key in xs if _twin(key, "y") in present]
+        self.points = [(key, _twin(key, "y")) for key in xs]
+        self.flags = next(
+            (
+                keys
+                for word in ("v", "vis", "visible", "visibility")
+                if present.issuperset(keys := [_twin(key, word) for key in xs])
+            ),
+            [],
+        )
+        self.own = {self.image, *self.size, *self.box, *itertools.chain(*self.points), "hidden", "synthetic"}
+
+
+@dataclass(frozen=True, slots=True)
+class _Cells:
+    """The row's other cells, by column index."""
+
+    cells: dict[int, str]
+
+
+def read(path: Path) -> tuple[list[Face], Header]:
+    def is_header(keys: list[str]) -> bool:
+        header = Header(keys)
+        return bool(header.image) and len(header.points) > 1
+
+    table = Table(path, is_header, "an image column and x and y columns, such as image, x0, y0, x1, y1")
+    header = Header(table.titles, table.separator)
+    xs, ys = zip(*header.points, strict=True)
+    lacking = [key for key in ys if key not in table.columns]
+    series = {re.sub(r"\d+", "", key) for key in ys}
+    lacking += [_twin(key, "x", "y") for key in {*table.keys} - {*ys} if re.sub(r"\d+", "", key) in series]
+    if lacking := [key for key in lacking if key not in table.columns]:
+        raise line_error(path, table.header_line, f"the column {min(lacking)} is missing")
+    width = 1 + max(table.columns[key] for key in xs + ys)
+    faces = [_face(row, header, width) for row in table]
+    header.decimal_mark = table.decimal_mark
+    extents = [np.abs(face.keypoints[face.labelled]).max(initial=0) for face in faces]
+    if 0 < max(extents, default=0) <= 1.5:
+        raise ValueError(f"{path}: the coordinates look like fractions of the image; give them in pixels")
+    return faces, header
+
+
+def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
+    """With the ``header`` of a file that was read, the columns are exactly that file's."""
+    faces = (face for face in faces if not face.ignored or isinstance(face.extra, _Cells))
+    first = list(itertools.islice(faces, 1))
+    if not isinstance(header, Header):
+        points = [f"{axis}{index}" for face in first for index in range(len(face.keypoints)) for axis in "xy"]
+        header = Header(["image", *points, *_BOX_COLUMNS[0][0], *_SIZE_COLUMNS[0], "hidden", "synthetic"])
+    rows = (_cells(face, header, path.parent) for face in itertools.chain(first, faces))
+    write_table(path, itertools.chain([header.titles], rows), header.separator)
+
+
+def _twin(key: str, word: str, of: str = "x") -> str:
+    return "_".join(word if part == of else part for part in key.split("_"))
+
+
+def _face(row: Row, header: Header, width: int) -> Face:
+    if len(row.cells) < width:
+        raise row.error(f"only {len(row.cells)} cells under {len(header.keys)} columns")
+    image = Path(row.text(header.image))
+    points = np.array([[row.number(key, math.nan) for key in pair] for pair in header.points])
+    visible = row.visible(len(points))
+    if header.flags:
+        visible = np.array([row.number(key, 1) > 0 for key in header.flags])
+        points[~visible & (points <= 0).all(axis=1)] = np.nan
+    corners = [row.number(key, math.nan) for key in header.box]
+    if header.sized_box:
+        corners[2:] = corners[0] + corners[2], corners[1] + corners[3]
+    size = stated_size(*(row.number(key, 0) for key in header.size)) if header.size else None
+    others = {i: cell for i, cell in enumerate(row.cells) if cell and header.keys[i] not in header.own}
+    synthetic = row.flag("synthetic", False)
+    try:
+        points, box = checked_points(points), checked_box(corners) if corners else None
+    except ValueError as error:
+        raise row.error(error) from None
+    source = f"{row.table.path}, line {row.line}"
+    return Face(image, points, box, visible, size, synthetic, source=source, extra=_Cells(others))
+
+
+def _cells(face: Face, header: Header, folder: Path) -> list[str]:
+    numbers = dict(zip(itertools.chain(*header.points), face.keypoints.ravel(), strict=True))
+    cells = {key: format_number(value) for key, value in numbers.items() if not math.isnan(value)}
+    if face.box is not None:
+        corners = [format_number(value) for value in face.box]
+        if header.sized_box:
+            corners[2:] = (f"{float(corners[i + 2]) - float(corners[i]):.12g}" for i in (0, 1))
+        cells |= zip(header.box, corners, strict=False)
+    cells = {key: text.replace(".", header.decimal_mark) for key, text in cells.items()}
+    cells |= zip(header.size, map(str, face.size or ()), strict=False)
+    if face.visible is not None:
+        cells |= {key: "0" for key, seen in zip(header.flags, face.visible, strict=False) if not seen}
+    cells[header.image] = path_cell(relative_name(face.image, folder))
+    cells |= {"hidden": hidden_cell(face.visible), "synthetic": str(int(face.synthetic))}
+    others = face.extra.cells if isinstance(face.extra, _Cells) else {}
+    return [cells.get(key, others.get(index, "")) for index, key in enumerate(header.keys)]

@@ -1,0 +1,1 @@
+"""Long jobs that write many files on all cores, and resume after a kill."""

@@ -1,0 +1,139 @@
+"""The copies that ``augment`` makes: what they are called, and how a photo's faces are turned."""
+
+import itertools
+import os
+import pickle
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import numpy as np
+
+from ..geometry.schemes import Scheme, resolve_scheme, scheme_for_count
+from ..io.annotations import Annotations, Face, by_photo
+from ..io.images import read_image
+from ..io.paths import fold
+from ..sample import Sample, make_sample
+from .job import Task, UnreadablePhoto, digest
+
+if TYPE_CHECKING:
+    from ..model.utaam import UTAAM
+    from ..recipes import ReposeRecipe
+
+_SHAPES_KEPT = 2000
+"""Enough to see which poses a dataset lacks."""
+
+# dlib does not decode entities in a file name, and the loaders of WFLW lists split lines at spaces.
+_UNSAFE = {"dlib": r"[&<>'\"]", "wflw": r"\s"}
+
+
+class Copies:
+    """``OUT/folder/name-pose1.jpg`` and so on for each photo, in the input's folder structure.
+
+    The labels wait in ``spool``, a scratch file, so that a long job does not hold them in memory.
+    """
+
+    def __init__(
+        self, annotations: Annotations, spool: IO[bytes], out: Path, copies: int, originals: bool
+    ) -> None:
+        self.path, self.format, self.header = annotations.path, annotations.format, annotations.header
+        self._spool, self._out = spool, out
+        self._numbers, self._digits = range(0 if originals else 1, copies + 1), len(str(copies))
+        faces = annotations.faces
+        picks = np.random.default_rng(0).permutation(len(faces))[:_SHAPES_KEPT]
+        self.shapes = np.stack([faces[index].keypoints for index in picks])
+        wanted = {face.image for face in faces}
+        photos = by_photo(face for face in annotations.records if face.image in wanted and not face.bare)
+        self._n_photos = len(photos)
+        for entry in zip(self._stems(list(photos), annotations.root), photos.values(), strict=True):
+            pickle.dump(entry, spool)
+
+    def tasks(self) -> Iterator[Task]:
+        index = itertools.count()
+        for stem, faces in self._photos():
+            lossy = faces[0].image.suffix.lower() in (".jpg", ".jpeg", ".jpe", ".jfif")
+            for number in self._numbers:
+                copy = self._out / f"{stem}-pose{number:0{self._digits}}{'.jpg' if lossy else '.png'}"
+                yield Task(next(index), copy, faces, original=number == 0)
+
+    def digest(self) -> str:
+        """Of the names and labels. Not of the pixels, so that a job resumes once a photo is repaired."""
+        return digest(
+            f"{stem} {face.keypoints.tobytes().hex()} {None if face.box is None else face.box.tolist()}"
+            for stem, faces in self._photos()
+            for face in faces
+        )
+
+    def scheme(self, model: "UTAAM", given: str | None) -> Scheme | None:
+        """The scheme that was named, or the built-in one for this count; None for a model's own points."""
+        count = self.shapes.shape[1]
+        scheme = resolve_scheme(given) if given else scheme_for_count(count) if model.standard else None
+        if scheme is None and model.standard:
+            raise ValueError(
+                f"{self.path} has {count} points per face, which no built-in scheme has; "
+                "describe them in a JSON file and pass it as --scheme"
+            )
+        owner, expected = ("--scheme", scheme.n_points) if scheme else ("the model", model.n_points)
+        if count != expected:
+            raise ValueError(f"{self.path} has {count} points per face, but {owner} has {expected}")
+        return scheme
+
+    def _photos(self) -> Iterator[tuple[str, list[Face]]]:
+        place = 0
+        for _ in range(self._n_photos):
+            self._spool.seek(place)
+            entry = pickle.load(self._spool)
+            place = self._spool.tell()
+            yield entry
+
+    def _stems(self, images: list[Path], root: Path) -> Iterator[str]:
+        folders = {os.path.abspath(image.parent) for image in images}
+        inside = all(Path(folder).is_relative_to(os.path.abspath(root)) for folder in folders)
+        base = root if inside else os.path.commonpath(folders)
+        taken = set()
+        for image in images:
+            stem = os.path.splitext(os.path.relpath(image, base))[0]
+            if self.format in _UNSAFE:
+                stem = re.sub(_UNSAFE[self.format], "_", stem)
+            name, numbers = stem, itertools.count(2)
+            while fold(name) in taken:
+                name = f"{stem}~{next(numbers)}"
+            taken.add(fold(name))
+            yield name
+
+
+class Turner:
+    """Turns a photo's faces one after the other, each with the others held in place."""
+
+    def __init__(self, recipe: "ReposeRecipe") -> None:
+        self._recipe = recipe
+        self._last: tuple[Path, np.ndarray] | None = None
+
+    def __call__(self, task: Task, rng: np.random.Generator) -> tuple[np.ndarray, list[Sample | None]]:
+        image = self._photo(task)
+        points = [face.keypoints for face in task.faces]
+        samples: list[Sample | None] = [None] * len(points)
+        for index, face in enumerate(task.faces):
+            if face.ignored or task.original:
+                continue
+            others = [
+                shape
+                for other, shape in enumerate(points)
+                if other != index and shape.shape == face.keypoints.shape and np.isfinite(shape).any()
+            ]
+            sample = make_sample(image, face.keypoints, face.box, face.visible, face.synthetic)
+            sample = self._recipe(sample, rng, others=np.stack(others) if others else None)
+            image, points[index] = sample["image"], sample["keypoints"]
+            samples[index] = {key: value for key, value in sample.items() if key != "image"}
+        return image, samples
+
+    def _photo(self, task: Task) -> np.ndarray:
+        """A photo's copies follow each other, so it is decoded once for all of a batch."""
+        face = task.faces[0]
+        if self._last is None or self._last[0] != face.image:
+            try:
+                self._last = face.image, read_image(face.image, face.size)
+            except (ValueError, OSError) as error:
+                raise UnreadablePhoto(str(error)) from error
+        return self._last[1].copy()

@@ -1,0 +1,193 @@
+"""Arrange a table's photos on the identity x pose x illumination x expression grid, checking them first."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+from tqdm import tqdm
+
+from ...io.formats.pts import read_pts
+from ...io.images import image_size
+from ...io.table import SampleRow
+from ...io.text import line_error
+from ...sample import on_image
+
+MAX_POINTS = 1000
+MAX_STATES = {"people": 2000, "views": 500, "lights": 500, "expressions": 500}
+
+_NEAR_DEGREES = 3.0
+_STRAY_DEGREES = 30.0
+_MISFIT = 0.6
+"""In face radii. A scream, or 30 degrees of yaw, moves the points by about half of this."""
+
+
+class Grid:
+    """The usable ``rows`` of the table named ``source``, and the cell that each one fills.
+
+    Attributes
+    ----------
+    identities, poses, illuminations, expressions : tuple of str
+        In the table's order, except that views go by angle and a "neutral" expression comes first.
+    angles : (P, 2)
+        The median yaw and pitch of each view.
+    cells : (M, 4) int
+    observed : (I, P, L, E) bool
+    left_out : tuple of str
+        People who have no usable row.
+    """
+
+    def __init__(self, rows: Sequence[SampleRow], source: str | os.PathLike[str]) -> None:
+        self.source, self.rows = source, [row for row in rows if row.usable]
+        if not self.rows:
+            raise ValueError(f"{source}: no row is usable")
+        self.identities, people = _states([row.identity for row in self.rows])
+        self.illuminations, lights = _states([row.illumination for row in self.rows])
+        self.expressions, expressions = _states([row.expression for row in self.rows], first="neutral")
+        known = set(self.identities)
+        self.left_out = _states([row.identity for row in rows if row.identity not in known])[0]
+        self.poses, views, self.angles = self._views()
+        sizes = len(self.identities), len(self.poses), len(self.illuminations), len(self.expressions)
+        for (name, limit), size in zip(MAX_STATES.items(), sizes, strict=True):
+            if size > limit:
+                raise ValueError(f"{source}: {size:,} {name} are over the limit of {limit:,}")
+        self.sizes, self.cells = sizes, np.column_stack([people, views, lights, expressions])
+        self._refuse_repeats()
+
+    @property
+    def observed(self) -> np.ndarray:
+        filled = np.zeros(self.sizes, bool)
+        filled[tuple(self.cells.T)] = True
+        return filled
+
+    @contextmanager
+    def blaming(self, row: SampleRow) -> Iterator[None]:
+        """Name the row in any error about its files."""
+        try:
+            yield
+        except OSError as error:
+            raise line_error(
+                self.source, row.line, f"cannot read {error.filename}: {error.strerror}"
+            ) from error
+        except ValueError as error:
+            raise line_error(self.source, row.line, error) from error
+
+    def read_shapes(self, progress: bool = False) -> np.ndarray:
+        """(M, N, 2): every row's points, checked against each other and against the images' headers."""
+        shapes = []
+        for row in tqdm(self.rows, desc="checking photos", unit="photo", disable=not progress):
+            with self.blaming(row):
+                shapes.append(_checked_shape(row))
+        usual = Counter(map(len, shapes)).most_common(1)[0][0]
+        for row, shape in zip(self.rows, shapes, strict=True):
+            with self.blaming(row):
+                if len(shape) != usual:
+                    raise ValueError(f"{row.landmarks} has {len(shape)} points, but other rows have {usual}")
+                if max(row.hidden, default=0) >= usual:
+                    raise ValueError(
+                        f"hidden lists point {max(row.hidden)}, but they run from 0 to {usual - 1}"
+                    )
+        return np.stack(shapes)
+
+    def hidden(self, n_points: int) -> np.ndarray:
+        """(P, N): the share of each view's photos that hide each point."""
+        counts, views = np.zeros((len(self.poses), n_points)), self.cells[:, 1]
+        for row, view in zip(self.rows, views, strict=True):
+            counts[view, list(row.hidden)] += 1
+        return counts / np.bincount(views)[:, None]
+
+    def refuse_misfits(self, aligned: np.ndarray) -> None:
+        """Name a row whose aligned shape is nothing like the others of its view: it would bend the model."""
+        for view in range(len(self.poses)):
+            members = np.flatnonzero(self.cells[:, 1] == view)
+            distances = np.linalg.norm(aligned[members] - np.median(aligned[members], axis=0), axis=2).mean(
+                axis=1
+            )
+            if distances.max() > max(_MISFIT, 4 * np.median(distances)):
+                row = self.rows[members[distances.argmax()]]
+                problem = f"the points of {row.landmarks} are unlike the others of its view"
+                raise line_error(self.source, row.line, f"{problem}: check their order, or set usable to 0")
+
+    def _views(self) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
+        own = np.array([(row.yaw, row.pitch) for row in self.rows]) + 0.0
+        unnamed = [row for row in self.rows if row.pose is None]
+        if len(unnamed) == len(self.rows):
+            angles, views = np.unique(own, axis=0, return_inverse=True)
+            self._refuse_per_image_angles(angles, np.bincount(views.ravel()))
+            return tuple(f"yaw {yaw:g}, pitch {pitch:g}" for yaw, pitch in angles), views.ravel(), angles
+        if unnamed:
+            raise line_error(self.source, unnamed[0].line, "pose is empty, but other rows name theirs")
+        names, views = _states([str(row.pose) for row in self.rows])
+        if len(names) > MAX_STATES["views"]:
+            raise ValueError(
+                f"{self.source}: {len(names):,} views are over the limit of {MAX_STATES['views']}"
+            )
+        angles = np.array([np.median(own[views == view], axis=0) for view in range(len(names))])
+        gaps = _gaps(angles)
+        if gaps.min() < 0.5:
+            one, other = np.unravel_index(gaps.argmin(), gaps.shape)
+            raise ValueError(
+                f"{self.source}: the poses {names[one]!r} and {names[other]!r} are both at yaw "
+                f"{angles[one, 0]:g} and pitch {angles[one, 1]:g}: give them one name, or their true angles"
+            )
+        for row, view, offset in zip(self.rows, views, np.abs(own - angles[views]).max(axis=1), strict=True):
+            if offset > _STRAY_DEGREES:
+                problem = f"its angles are {offset:.0f} degrees from the median of the pose {names[view]!r}"
+                raise line_error(self.source, row.line, f"{problem}: correct one of them, or set usable to 0")
+        order = np.lexsort(angles.T[::-1])
+        return tuple(names[view] for view in order), np.argsort(order)[views], angles[order]
+
+    def _refuse_per_image_angles(self, angles: np.ndarray, photos: np.ndarray) -> None:
+        """Nominal angles are shared by many photos, or else are far apart; measured ones are neither."""
+        cells = len(self.identities) * len(self.illuminations) * len(self.expressions)
+        if (
+            len(angles) > MAX_STATES["views"]
+            or ((photos <= cells / 2) & (_gaps(angles).min(axis=1) < _NEAR_DEGREES)).any()
+            or (cells > 1 and len(angles) > 3 and (photos == 1).mean() > 0.75)
+        ):
+            raise ValueError(
+                f"{self.source}: its {len(self.rows):,} photos have {len(angles):,} different angles, "
+                "which look measured per image. Add a pose column that names each photo's view (such as "
+                "left or front): rows with one pose are one view, at their median angle"
+            )
+
+    def _refuse_repeats(self) -> None:
+        seen: dict[tuple[int, ...], int] = {}
+        for row, cell in zip(self.rows, map(tuple, self.cells.tolist()), strict=True):
+            if cell in seen:
+                raise line_error(
+                    self.source,
+                    row.line,
+                    f"repeats the cell of line {seen[cell]} (identity {row.identity}, {self.poses[cell[1]]}, "
+                    f"illumination {row.illumination}, expression {row.expression}): set usable to 0 on one",
+                )
+            seen[cell] = row.line
+
+
+def _states(labels: list[str], first: str | None = None) -> tuple[tuple[str, ...], np.ndarray]:
+    """The distinct labels, and each label's index among them."""
+    names = sorted(dict.fromkeys(labels), key=lambda label: label.casefold() != first)
+    index = {name: place for place, name in enumerate(names)}
+    return tuple(names), np.array([index[label] for label in labels], int)
+
+
+def _gaps(angles: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(angles[:, None] - angles, axis=2) + np.diag(np.full(len(angles), np.inf))
+
+
+def _checked_shape(row: SampleRow) -> np.ndarray:
+    (width, height), shape = image_size(row.image), read_pts(row.landmarks)
+    if not 3 <= len(shape) <= MAX_POINTS:
+        raise ValueError(f"{row.landmarks} has {len(shape)} points; a model takes 3 to {MAX_POINTS:,}")
+    if not np.isfinite(shape).all():
+        point = np.isfinite(shape).all(axis=1).argmin()
+        raise ValueError(
+            f"point {point} of {row.landmarks} is unlabelled. Put a self-occluded point on the "
+            "face's outline and list it under hidden, or set usable to 0"
+        )
+    if np.ptp(shape[:, 1]) < 2:
+        raise ValueError(f"the points of {row.landmarks} span under 2 pixels; they must be in pixels")
+    if on_image(shape, (height, width)).mean() < 0.5:
+        raise ValueError(f"most points of {row.landmarks} lie off the {width} x {height} image")
+    return shape

@@ -1,0 +1,78 @@
+"""What a build found and what it gave up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...tensor.completion import Completion
+from .grid import Grid
+
+
+@dataclass(frozen=True)
+class Truncation:
+    """One mode's cut. ``costs[r]`` is the share of the tensor's variance that rank r alone would lose."""
+
+    tensor: str
+    mode: str
+    rank: int
+    costs: np.ndarray
+
+    @property
+    def lost(self) -> float:
+        return float(self.costs[self.rank])
+
+    def rank_losing(self, share: float) -> int:
+        """The lowest rank that loses at most this share."""
+        return max(1, int(np.argmax(self.costs <= share)))
+
+
+@dataclass(frozen=True)
+class BuildReport:
+    """Print it to read it."""
+
+    grid: Grid
+    n_points: int
+    resolution: int
+    can_mirror: bool
+    method: str
+    completions: dict[str, Completion | None]
+    """For the shape and the texture; None if there was no gap, or too few photos to improve on eq. 17-18."""
+    truncations: list[Truncation]
+
+    @property
+    def filled(self) -> float:
+        """The share of the grid's cells that have a photo."""
+        return float(self.grid.observed.mean())
+
+    def __str__(self) -> str:
+        grid, observed = self.grid, self.grid.observed
+        modes = zip(observed.shape, ("people", "poses", "lights", "expressions"), strict=True)
+        lines = [
+            f"Grid: {' x '.join(f'{size} {mode}' for size, mode in modes)}; "
+            f"{observed.sum():,} of {observed.size:,} cells filled ({self.filled:.1%})"
+        ]
+        for name, (yaw, pitch), share in zip(
+            grid.poses, grid.angles, observed.mean(axis=(0, 2, 3)), strict=True
+        ):
+            angles = f"yaw {yaw:g}, pitch {pitch:g}"
+            lines.append(f"  {angles if name == angles else f'{name}: {angles}'}, {share:.0%} filled")
+        if grid.left_out:
+            lines.append(f"  left out, with no usable photo: {', '.join(grid.left_out)}")
+        mirror = "a mirror order" if self.can_mirror else "no mirror order"
+        lines.append(f"{self.n_points} points, {mirror}; textures of {self.resolution} x {self.resolution}")
+        for tensor, completion in self.completions.items():
+            if completion:
+                settings = ", ".join(f"{name} {value}" for name, value in completion.settings.items())
+                lines.append(
+                    f"Completed {tensor}s by {self.method} ({settings}): on held-out cells, "
+                    f"{completion.error_ratio:.0%} of the first guess's error"
+                )
+        lines.append(
+            f"{'Truncation':24}{'states':>7}{'rank':>6}{'variance lost':>15}{'rank to lose 1%, 5%':>21}"
+        )
+        for cut in self.truncations:
+            lines.append(
+                f"  {cut.tensor + ' ' + cut.mode:22}{len(cut.costs) - 1:7}{cut.rank:6}{cut.lost:15.2%}"
+                f"{f'{cut.rank_losing(0.01)}, {cut.rank_losing(0.05)}':>21}"
+            )
+        return "\n".join(lines)

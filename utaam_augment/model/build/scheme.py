@@ -1,0 +1,65 @@
+"""What a builder may assume about its points: a mirror order, and whether they are the usual 68."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...geometry.scheme_tables import SKETCH_68
+from ...geometry.schemes import Scheme, SchemeLike, resolve_scheme, scheme_for_count
+from ...geometry.similarity import align
+from .alignment import frontal_view
+from .assemble import estimate_depth
+
+
+def settle_scheme(
+    means: np.ndarray,
+    angles: np.ndarray,
+    hidden: np.ndarray,
+    scheme: SchemeLike,
+    mirror: Sequence[int] | np.ndarray | None,
+) -> tuple[np.ndarray | None, bool]:
+    """The mirror order, if any, and whether the points are the 68, from the views' (P, N, 2) aligned means.
+
+    What the user gave is refused if the faces contradict it. A built-in scheme that merely has as many
+    points is taken only if they bear it out, since a wrong order would mislabel every mirrored face.
+    """
+    front = frontal_view(angles)
+    frontal, n_points = means[front], means.shape[1]
+    if np.linalg.svd(frontal, compute_uv=False)[1] < 0.05 * np.sqrt(n_points):
+        raise ValueError("the points of the most frontal view lie on one line, so they enclose no face")
+    # A face that is turned is not symmetric: its nose lies to one side.
+    tolerance = 0.2 + 2 * abs(np.sin(np.radians(angles[front, 0])))
+    known = scheme_for_count(n_points) if scheme is None else resolve_scheme(scheme)
+    if known and known.n_points != n_points:
+        raise ValueError(f"the scheme has {known.n_points} points, but the photos have {n_points}")
+    if known and not _bears_out(frontal, known, tolerance):
+        if scheme is not None:
+            raise ValueError(f"the photos' points do not lie where the scheme {known.name!r} has them")
+        known = None
+    if known and np.ptp(angles[:, 0]) >= 15:
+        depth = estimate_depth(means, angles[:, 0], hidden)[front]
+        if np.corrcoef(depth, np.abs(frontal[:, 0]))[0, 1] > 0.4:
+            raise ValueError(
+                "the yaws have the wrong sign: yaw is positive when the face points to image-right"
+            )
+    if mirror is None:
+        return known.mirror if known else None, known == resolve_scheme(68)
+    order = np.asarray(mirror)
+    if order.dtype.kind not in "iu" or not np.array_equal(np.sort(order, axis=-1), np.arange(n_points)):
+        raise ValueError(f"mirror must list a twin for each of the {n_points} points, counting from 0")
+    if (order[order] != np.arange(n_points)).any():
+        raise ValueError("mirror must swap points in pairs")
+    if (gaps := _asymmetry(frontal, order)).max() > tolerance:
+        point = gaps.argmax()
+        raise ValueError(f"mirror sends point {point} to {order[point]}, which is not its twin in the photos")
+    return order, known == resolve_scheme(68)
+
+
+def _asymmetry(frontal: np.ndarray, mirror: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(align(frontal[mirror] * [-1, 1], frontal) - frontal, axis=1)
+
+
+def _bears_out(frontal: np.ndarray, scheme: Scheme, tolerance: float) -> bool:
+    sketch, own = (scheme.weights @ SKETCH_68)[scheme.anchored], frontal[scheme.anchored]
+    misplaced = np.linalg.norm(align(sketch, own) - own, axis=1).max() > 0.25 + tolerance
+    return not misplaced and (scheme.mirror is None or _asymmetry(frontal, scheme.mirror).max() <= tolerance)

@@ -1,0 +1,1 @@
+"""Fitting the shape model to landmarks, and learning how a dataset places its points."""

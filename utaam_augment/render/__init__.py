@@ -1,0 +1,1 @@
+"""Drawing a virtual face and its scene."""

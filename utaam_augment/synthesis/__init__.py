@@ -1,1 +1,0 @@
-"""Pictures from a model: virtual faces, and edits of a real photo."""
