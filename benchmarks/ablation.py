@@ -25,19 +25,21 @@ def variants(real):
     def virtual(labelled_like=real, **changes):
         return ua.VirtualFaceDataset(2000, size=160, seed=0, labelled_like=labelled_like, **changes)
 
-    habitless = reposed()
-    habitless.recipe.offset = None
+    unbiased = reposed()
+    unbiased.recipe.editor.offset = None
     return {
         "real only": [],
         "re-posed": [reposed()],
         "re-posed, no light or expression": [reposed(lighting=0, expression=0)],
         "re-posed, evenly by 30 degrees either way": [reposed(yaw=30)],
-        "re-posed, labelling habits ignored": [habitless],
+        "re-posed, annotation bias ignored": [unbiased],
         "virtual": [virtual()],
         "virtual, no occluders or camera": [virtual(occluders=0, camera=False)],
         "virtual, on black": [virtual(backgrounds=[np.zeros((8, 8, 3), np.uint8)])],
-        # As a list, the faces cannot be relabelled by the trainer.
-        "virtual, labelling habits ignored": [list(virtual(labelled_like=None))],
+        # The trainer relabels only faces that are marked as virtual.
+        "virtual, annotation bias ignored": [
+            [face | {"virtual": False} for face in virtual(labelled_like=None)]
+        ],
         "re-posed and virtual": [reposed(), virtual()],
     }
 

@@ -8,7 +8,6 @@ a pool that is drawn once for each run, not afresh on every read.
 """
 
 import argparse
-import json
 import time
 from functools import cache
 
@@ -18,11 +17,11 @@ import torch
 
 from examples import train_cnn
 from examples.train_cnn import CROP, MARGIN
-from utaam_augment.geometry.crop import crop_sample
-from utaam_augment.io.atomic import atomic_write
+from utaam_augment.sample import crop_sample
 
-from . import CACHE, w300
+from . import w300
 from .ablation import is_turned
+from .results import remembered
 
 POOL = 12_000
 """Faces in the pool of each synthetic source."""
@@ -62,22 +61,23 @@ def scored_faces(files):
     return sets
 
 
-def run(faces, recipe, steps, seed):
+def measure(faces, recipe, steps, seed):
     """Mean NME on each of `scored_faces` after training on one of the training sets by one of `RECIPES`."""
-    path = CACHE / "cnn" / f"{faces}, {recipe}, {steps} steps, seed {seed}.json"
-    if not path.exists():
-        start, files, changes = time.process_time(), w300.TRAINING_SETS[faces]().files, RECIPES[recipe]
-        dataset = crops(files)
-        if changes is not None:
-            dataset = pooled(train_cnn.with_new_poses(dataset, seed, **changes), POOL)
-        net = train_cnn.train(dataset, steps, seed)
-        result = {
-            name: float(train_cnn.errors(net, crops(part)).mean())
-            for name, part in scored_faces(files).items()
-        }
-        with atomic_write(path) as file:
-            file.write(json.dumps(result | {"seconds": time.process_time() - start}).encode())
-    return json.loads(path.read_text())
+    start, files, changes = time.process_time(), w300.TRAINING_SETS[faces]().files, RECIPES[recipe]
+    dataset = crops(files)
+    if changes is not None:
+        dataset = pooled(train_cnn.with_new_poses(dataset, seed, **changes), POOL)
+    net = train_cnn.train(dataset, steps, seed)
+    errors = {
+        name: float(train_cnn.errors(net, crops(part)).mean()) for name, part in scored_faces(files).items()
+    }
+    return errors | {"seconds": time.process_time() - start}
+
+
+def run(faces, recipe, steps, seed):
+    return remembered(
+        f"cnn, {faces}, {recipe}, {steps} steps, seed {seed}", measure, faces, recipe, steps, seed
+    )
 
 
 def table(steps, seeds):

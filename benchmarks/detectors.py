@@ -1,6 +1,6 @@
 """SDM, CCR and dlib on 300-W: the table, the paper's Fig. 8 and the speeds in docs/detectors.md.
 
-Each result is kept in benchmarks/cache/detectors, so a stopped run resumes. Delete that folder to start anew.
+A stopped run resumes.
 """
 
 import argparse
@@ -20,10 +20,11 @@ from utaam_augment.detectors.trainers import STARTS
 from utaam_augment.features.faces import crop_faces
 from utaam_augment.io.atomic import atomic_write
 
-from . import CACHE, FIGURES, w300
+from . import FIGURES, w300
 from .detectors_dlib import trained_dlib
+from .results import results_folder
 
-RESULTS = CACHE / "detectors"
+RESULTS = results_folder() / "detectors"
 METHODS = {"real": "SDM (real)", "mixed": "SDM (real + synthetic)", "ccr": "CCR", "virtual": "SDM (virtual)"}
 SETS = {"all": "all 2,012", "tenth": "every tenth", "frontal": "the frontal half", "none": "none"}
 ROWS = [(name, method) for name in w300.TRAINING_SETS for method in ("real", "ccr", "mixed")]

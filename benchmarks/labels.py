@@ -13,34 +13,62 @@ import utaam_augment as ua
 from tools.pretrained.head import Head
 from tools.pretrained.london import read_people
 from tools.pretrained.shapes import fit_people, shape_tensor
-from utaam_augment.geometry.crop import crop_sample
+from utaam_augment.geometry.boxes import tight_box
 from utaam_augment.geometry.similarity import align
-from utaam_augment.sample import tight_box
+from utaam_augment.sample import crop_sample
 
 from . import DATA, w300
 
+SIZE = 384
+RAYS = np.exp(2j * np.pi * np.arange(24) / 24).view(np.float64).reshape(-1, 2)
 
-def label_errors(points, size=256, **turn):
-    """How many pixels each turned point is from the one that it labelled, and which are marked visible."""
-    own_coordinates = np.dstack(
-        [*np.indices((size, size), np.float32)[::-1], np.zeros((size, size), np.float32)]
-    )
-    turned = ua.repose(own_coordinates, points, **turn)
-    shown = cv2.remap(turned["image"], np.nan_to_num(turned["keypoints"])[None], None, cv2.INTER_LINEAR)[
-        0, :, :2
-    ]
-    return np.linalg.norm(shown - points, axis=1), turned["visible"]
+
+def own_coordinates(height, width):
+    """An image whose first two channels are its x and y, so that a warp shows where each pixel came from."""
+    y, x = np.indices((height, width), np.float32)
+    return np.dstack([x, y, np.zeros_like(x)])
+
+
+def label_errors(warped, moved, points):
+    """How far each ``moved`` label is from its old place in ``points``, in a warp of `own_coordinates`.
+
+    The pixels under a label do not count: reading them would blend both sides of an edge, and a warp could
+    paint them to suit. Along each ray the coordinates at 6 and 3 px are continued to the label. The second
+    best ray counts, so that a label at an edge is judged from its own side, and not by one ray's luck.
+    """
+
+    def read(distance):
+        where = np.nan_to_num(moved[:, None, :2] + distance * RAYS).astype(np.float32)
+        return cv2.remap(warped, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[..., :2]
+
+    continued = 2 * read(3) - read(6)
+    return np.sort(np.linalg.norm(continued - points[:, None], axis=2), axis=1)[:, 1]
+
+
+def turn_errors(shapes, axis):
+    """(2 M, N) errors of shapes in a `SIZE` px crop, turned by 20 degrees each way, and which are visible."""
+    errors, visible = [], []
+    for points in shapes:
+        for angle in -20, 20:
+            turned = ua.repose(own_coordinates(SIZE, SIZE), points, **{axis: angle})
+            errors.append(label_errors(turned["image"], turned["keypoints"], points))
+            visible.append(turned["visible"])
+    return np.array(errors), np.array(visible)
 
 
 def exactness():
-    print("| Faces | Turn | Within 0.5 px | Within 2 px | Marked visible |\n|---|---|---|---|---|")
-    for name, faces in ("common", w300.common()), ("challenging", w300.challenging()):
-        shapes = [crop_sample(face, 256, 0.3)["keypoints"] for face in faces]
+    print(
+        "| Faces | Turn | Inner: within 1 px | 3 px | Jaw: 1 px | 3 px | Marked visible |\n"
+        + "|---" * 7
+        + "|"
+    )
+    for name, faces in w300.TEST_SETS.items():
+        shapes = [crop_sample(face, SIZE, 0.3)["keypoints"] for face in faces()]
         for axis in "yaw", "pitch":
-            results = [label_errors(points, **{axis: angle}) for points in shapes for angle in (-20, 20)]
-            errors, visible = map(np.array, zip(*results, strict=True))
-            shares = (errors[visible] <= 0.5).mean(), (errors[visible] <= 2).mean(), visible.mean()
-            print(f"| {name} | {axis} | " + " | ".join(f"{share:.1%}" for share in shares) + " |")
+            errors, visible = turn_errors(shapes, axis)
+            inner, jaw = errors[:, 17:][visible[:, 17:]], errors[:, :17][visible[:, :17]]
+            shares = [(part <= limit).mean() for part in (inner, jaw) for limit in (1, 3)]
+            print(f"| {name} | {axis} | " + " | ".join(f"{s:.2%}" for s in (*shares, visible.mean())) + " |")
 
 
 def pose_gains(model, people):

@@ -1,7 +1,6 @@
 """The London Set as the papers' experiments use it: half size, under synthetic lights, split by person."""
 
 import csv
-import json
 import time
 from functools import cache
 
@@ -10,14 +9,16 @@ import numpy as np
 from scipy.interpolate import RBFInterpolator
 from threadpoolctl import threadpool_limits
 
+from utaam_augment.geometry.boxes import tight_box
 from utaam_augment.geometry.similarity import fit_similarity, transform_points
-from utaam_augment.geometry.warp import drawing_order, rasterize
+from utaam_augment.geometry.warp import drawing_order, triangle_index
 from utaam_augment.io.atomic import atomic_write
 from utaam_augment.io.formats.pts import read_pts
 from utaam_augment.io.images import read_image
-from utaam_augment.sample import make_sample, tight_box
+from utaam_augment.sample import make_sample
 
-from . import CACHE, DATA, FIGURES
+from . import DATA, FIGURES
+from .results import results_folder
 
 SIDE = 256
 SHRINK = 2
@@ -49,8 +50,9 @@ def _normals(head, points, row):
     flat = transform_points(fit_similarity(turned[landmarks[shown], :2], target), turned[:, :2])
     anchors = flat[landmarks[shown]]
     flat += RBFInterpolator(anchors, target - anchors, kernel="linear", smoothing=2)(flat)
-    triangles = np.ascontiguousarray(triangles[:, ::-1])
-    index = rasterize(flat, triangles, drawing_order(flat, turned[:, 2].copy(), triangles), 64, 64)
+    triangles = triangles[:, ::-1]
+    triangles = triangles[drawing_order(np.column_stack([flat, turned[:, 2]]), triangles)]
+    index = triangle_index(flat, triangles, (64, 64))
     drawn = ((normals @ turn.T)[triangles[index]].mean(axis=2) * (index >= 0)[..., None]).astype(np.float32)
     smooth = cv2.GaussianBlur(drawn, (0, 0), 0.6) + 0.1 * cv2.GaussianBlur(drawn, (0, 0), 6) + [0, 0, 1e-3]
     return smooth / np.linalg.norm(smooth, axis=2, keepdims=True)
@@ -66,7 +68,7 @@ def _matte(picture):
 @cache
 def _photos():
     """Each usable row's cropped picture with its matte, points and normals."""
-    paths = [CACHE / f"london-{name}.npy" for name in ("pictures", "points", "normals")]
+    paths = [results_folder() / f"london-{name}.npy" for name in ("pictures", "points", "normals")]
     if not paths[-1].exists():
         with np.load(DATA / "ict" / "head.npz") as ict:
             vertices, triangles, landmarks = (
@@ -170,16 +172,6 @@ def evaluate(fitter, faces, given=()):
 def one_thread():
     threadpool_limits(1)
     cv2.setNumThreads(1)
-
-
-def remembered(name, measure, *arguments):
-    """``measure(*arguments)``, kept in the cache so that a long run resumes. Delete it to measure anew."""
-    path = CACHE / "experiments" / f"{name}.json"
-    if not path.exists():
-        result = json.dumps(measure(*arguments))
-        with atomic_write(path) as file:
-            file.write(result.encode())
-    return json.loads(path.read_text())
 
 
 def spread(values):

@@ -11,6 +11,7 @@ from utaam_augment.model.build.alignment import align_views, frontal_view
 from utaam_augment.tensor.completion import METHODS, STARTS, complete, initialise
 
 from . import london
+from .results import remembered
 
 MISSING = (10, 20, 30, 40, 50, 60, 70, 80, 90, 95)
 WIDTH = 24
@@ -61,10 +62,7 @@ def main():
         figure.subplots(1, 2), ("shape", "texture"), ("px", "grey levels"), strict=True
     ):
         runs = [
-            [
-                london.remembered(f"completion-{name}-{seed}-{share}", measure, seed, name, share)
-                for share in MISSING
-            ]
+            [remembered(f"completion-{name}-{seed}-{share}", measure, seed, name, share) for share in MISSING]
             for seed in range(london.SPLITS)
         ]
         print(f"\n| {name}, % missing | {' | '.join(map(str, MISSING))} |")

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from utaam_augment.baselines import AAM, EigenModeAAM
 
 from . import london
+from .results import remembered
 
 SHARES = (0.0, 0.3, 0.6, 0.9)
 POSES = ("left_3quarter", "front", "right_3quarter")
@@ -59,7 +60,7 @@ def in_box(face):
 
 def main():
     london.one_thread()
-    splits = [london.remembered(f"eigen-mode-{seed}", measure, seed) for seed in range(london.SPLITS)]
+    splits = [remembered(f"eigen-mode-{seed}", measure, seed) for seed in range(london.SPLITS)]
     figure = Figure(figsize=(11, 3.2), layout="constrained")
     panels = figure.subplots(1, len(SHARES), sharey=True)
     print(f"| Model | ms per iteration | {' | '.join(f'{share:.0%} side light' for share in SHARES)} |")

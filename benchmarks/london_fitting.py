@@ -9,6 +9,7 @@ from utaam_augment.fitter.cascaded import CascadedFitter
 from . import london
 from .london_model import build
 from .london_tuning import SETTINGS, STATES
+from .results import remembered
 
 TEST_FACES = 200
 BATCH = 10
@@ -52,7 +53,7 @@ def measure(seed):
 
 def main():
     london.one_thread()
-    splits = [london.remembered(f"fitting-{seed}", measure, seed) for seed in range(london.SPLITS)]
+    splits = [remembered(f"fitting-{seed}", measure, seed) for seed in range(london.SPLITS)]
     poses = np.array([split["poses"] for split in splits])
     yaws = {
         pose: np.median([float(r["yaw"]) for r in london.rows() if r["pose"] == pose])

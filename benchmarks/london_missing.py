@@ -11,6 +11,7 @@ from . import london
 from .london_completion import NAMES
 from .london_model import build
 from .london_tuning import SETTINGS, STATES
+from .results import remembered
 
 MISSING = (0, 10, 50, 80, 95)
 TEST_FACES = 100
@@ -39,7 +40,7 @@ def main():
     for method, style in zip(METHODS, ("o-", "s--"), strict=True):
         runs = [
             [
-                london.remembered(f"missing-{seed}-{share}-{method}", measure, seed, share, method)
+                remembered(f"missing-{seed}-{share}-{method}", measure, seed, share, method)
                 for share in MISSING
             ]
             for seed in range(london.SPLITS)

@@ -5,7 +5,10 @@ python -m benchmarks.speed [--menpo PYTHON]    (a Python that has menpofit, for 
 
 import argparse
 import itertools
+import os
 import subprocess
+import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -49,6 +52,25 @@ def seconds_each(call, budget=0.04):
     return (sum(filter(None, reported)) or time.process_time() - start) / len(reported)
 
 
+FIRST_FACES = {
+    "virtual face": "ua.load_pretrained().sample(0)",
+    "turn": "ua.repose(face['image'], face['keypoints'], 20)",
+    "turn, expression and light": "ua.RandomHeadPose(expression=1, lighting=1, p=1)(**face)",
+}
+
+
+def first_face_seconds(call, face):
+    """The wall time of a new process that has to compile, from its start to its first face."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(path := Path(folder, "face.npz"), image=face["image"], keypoints=face["keypoints"])
+        script = f"import sys, numpy, utaam_augment as ua; face = dict(numpy.load(sys.argv[1])); {call}"
+        start = time.perf_counter()
+        subprocess.run(
+            [sys.executable, "-c", script, path], env=os.environ | {"NUMBA_CACHE_DIR": folder}, check=True
+        )
+        return time.perf_counter() - start
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--menpo", metavar="PYTHON")
@@ -66,7 +88,7 @@ def main():
         "RandomHeadPose": [pose],
         "RandomFaceLighting": [light],
         "RandomExpression": [expression],
-        "the three stacked": [pose, expression, light],
+        "turn, expression and light": [ua.RandomHeadPose(expression=1, lighting=1, p=1)],
         "RandomVirtualFace": [ua.RandomVirtualFace(p=1)],
         "A.ThinPlateSpline": [A.ThinPlateSpline(p=1)],
         "A.ElasticTransform": [A.ElasticTransform(p=1)],
@@ -83,6 +105,8 @@ def main():
     print("| | ms | Affines |\n|---|---|---|")
     for name, column in zip(calls, times.T, strict=True):
         print(f"| {name} | {1000 * np.median(column):.2f} | {np.median(column / times[:, 0]):.1f} |")
+    for name, call in FIRST_FACES.items():
+        print(f"first {name} after installing: {first_face_seconds(call, faces[0]):.1f} s")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 import utaam_augment as ua
+from benchmarks.labels import own_coordinates
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = os.environ["ALBUMENTATIONS_NO_TELEMETRY"] = "1"
 
@@ -37,11 +38,7 @@ def portrait(pretrained):
 def coordinates():
     """Makes an image whose first two channels are its own x and y, so a warp shows where pixels came from."""
 
-    def make(height=256, width=256):
-        y, x = np.indices((height, width), np.float32)
-        return np.dstack([x, y, np.zeros_like(x)])
-
-    return make
+    return lambda height=256, width=256: own_coordinates(height, width)
 
 
 @pytest.fixture(scope="session")

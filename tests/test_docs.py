@@ -1,5 +1,9 @@
-"""Every Python block of the README and the docs runs, page by page, beside a few labelled faces."""
+"""Every example of the README, the docs and the docstrings runs, beside a few labelled faces."""
 
+import doctest
+import importlib
+import inspect
+import pkgutil
 import re
 import subprocess
 import sys
@@ -14,7 +18,21 @@ from utaam_augment.io.formats.pts import write_pts
 from utaam_augment.io.images import write_image
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCUMENTED = [
+    f"utaam_augment.{name}"
+    for name in (
+        *(
+            "UTAAM.synthesize",
+            "UTAAM.sample",
+            "model.build.Builder",
+            "tensor.completion.complete",
+            "cli.main",
+        ),
+        *("io.annotations.read_annotations", "io.images.read_image", "baselines.AAM"),
+        *("metrics.nme", "metrics.failure_rate", "metrics.auc", "metrics.error_by_yaw"),
+    )
+]
 
 
 def blocks(page):
@@ -39,6 +57,28 @@ def test_a_pages_code_runs(page, scratch):
     for block in blocks(page):
         exec(compile(block, page.name, "exec"), namespace)
     assert len(namespace) > 2
+
+
+def test_the_docstrings_examples_run(scratch):
+    names = [module.name for module in pkgutil.walk_packages(ua.__path__, "utaam_augment.")]
+    results = [
+        doctest.testmod(importlib.import_module(name), extraglobs={"ua": ua, "np": np}) for name in names
+    ]
+    assert sum(result.failed for result in results) == 0 < sum(result.attempted for result in results)
+
+
+@pytest.mark.parametrize("name", [*(f"{ua.__name__}.{name}" for name in ua.__all__), *DOCUMENTED])
+def test_a_public_name_has_an_example_and_says_what_it_returns(name):
+    thing = pkgutil.resolve_name(name)
+    assert ">>>" in thing.__doc__ and (inspect.isclass(thing) or "Returns\n" in thing.__doc__)
+
+
+def test_type_checkers_see_the_public_names(tmp_path):
+    (tmp_path / "use.py").write_text(
+        "import utaam_augment as ua\n" + "".join(f"reveal_type(ua.{n})\n" for n in ua.__all__)
+    )
+    report = subprocess.check_output([sys.executable, "-m", "mypy", tmp_path / "use.py"], text=True, cwd=ROOT)
+    assert report.count('Revealed type is "def (') == len(ua.__all__)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -43,36 +43,19 @@ def test_occluders_change_pixels_and_not_labels():
     assert 0.002 < (plain["image"] != covered["image"]).any(axis=2).mean() < 0.2
 
 
-def test_a_labelling_habit_is_learnt_and_a_shared_one_is_none():
+def test_an_annotation_bias_is_learnt_and_a_shared_one_is_none():
     recipe = VirtualRecipe(size=32, camera=False)
     real = [recipe(np.random.default_rng(seed)) for seed in range(1000, 1200)]
-    habit = np.zeros((68, 2))
-    habit[17:27, 1] = -0.6
+    bias = np.zeros((68, 2))
+    bias[17:27, 1] = -0.6
     shifts = []
-    for faces in real, [face | {"keypoints": face["keypoints"] + habit} for face in real]:
-        relabelled = recipe.labelled_like(faces, None)
+    for faces in real, [face | {"keypoints": face["keypoints"] + bias} for face in real]:
+        relabelled = VirtualRecipe(size=32, camera=False, labelled_like=[face["keypoints"] for face in faces])
         pairs = [[r(np.random.default_rng(seed)) for r in (recipe, relabelled)] for seed in range(20)]
         assert all(np.array_equal(a["image"], b["image"]) for a, b in pairs)
         shifts.append(np.mean([b["keypoints"] - a["keypoints"] for a, b in pairs], axis=0))
     assert np.abs(shifts[0]).max() < 0.2
-    assert np.abs(shifts[1] - habit).mean() < 0.05 and shifts[1][17:27, 1].mean() < -0.45
-
-
-def test_turns_favour_the_yaws_that_the_data_lacks(pretrained):
-    def shapes(yaws):
-        return [
-            50 * pretrained.renderer.head(pretrained.weights(k % 102, yaw)).points
-            for k, yaw in enumerate(yaws)
-        ]
-
-    def turned_yaws(data):
-        return np.abs(
-            ReposeRecipe().adapt(shapes(data)).turned_poses(shapes([0] * 300), np.random.default_rng(0))[:, 0]
-        )
-
-    assert (
-        np.median(turned_yaws(np.linspace(-10, 10, 50))) > np.median(turned_yaws(np.linspace(20, 40, 50))) + 8
-    )
+    assert np.abs(shifts[1] - bias).mean() < 0.05 and shifts[1][17:27, 1].mean() < -0.45
 
 
 def test_what_a_hand_hid_stays_hidden(portrait):
@@ -92,7 +75,7 @@ def test_turns_follow_how_the_data_is_labelled_and_stay_exact(pretrained, portra
         portrait | {"image": coordinates()},
         {"yaw": (30, 30), "pitch": 0, "lighting": 0, "expression": 0},
     )
-    recipes = ReposeRecipe(**settings), ReposeRecipe(**settings).adapt(shapes)
+    recipes = ReposeRecipe(**settings), ReposeRecipe(**settings, labelled_like=shapes)
     plain, adapted = (recipe(sample, np.random.default_rng(0)) for recipe in recipes)
     assert (adapted["keypoints"] - plain["keypoints"])[3, 1] == pytest.approx(6, abs=2)
     assert np.allclose(read_at(adapted["image"], adapted["keypoints"])[3], portrait["keypoints"][3], atol=0.5)

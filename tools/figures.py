@@ -8,9 +8,9 @@ import numpy as np
 
 import utaam_augment as ua
 from utaam_augment.cli.preview import with_points
-from utaam_augment.geometry.crop import crop_sample
 from utaam_augment.io.formats.pts import read_pts
 from utaam_augment.io.images import read_image, write_image
+from utaam_augment.sample import crop_sample
 
 FIGURES = Path(__file__).resolve().parents[1] / "docs" / "figures"
 SIZE = 176

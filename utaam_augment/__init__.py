@@ -1,42 +1,49 @@
 """New head poses with exact labels, for training facial landmark detectors.
 
-Names are imported on first use, so that neither torch nor albumentations loads until it is needed.
+The Datasets and transforms are imported on first use, so that neither torch nor albumentations loads until it
+is needed. The examples in the docstrings take this package as ``ua``, and ``photos/`` as labelled faces.
 """
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from .detectors.detector import load_detector
+from .detectors.trainers import CCR, SDM
+from .edit.repose import repose
+from .fitter.cascaded import CascadedFitter
+from .geometry.outline import uniform_landmarks
+from .geometry.schemes import Scheme
+from .model.build import build_model
+from .model.utaam import UTAAM, load_model, load_pretrained
+from .pose.fit import estimate_pose
 
-_HOMES = {
-    "geometry.outline": ["uniform_landmarks"],
-    "geometry.schemes": ["Scheme"],
-    "model.utaam": ["UTAAM"],
-    "model.storage": ["load_model", "load_pretrained"],
-    "pose.fit": ["estimate_pose"],
-    "model.build": ["build_model"],
-    "edit.repose": ["repose"],
-    "detectors.trainers": ["CCR", "SDM"],
-    "detectors.detector": ["load_detector"],
-    "fitter.cascaded": ["CascadedFitter"],
-    "transforms": [
-        "CropFace",
-        "FlipFace",
-        "RandomExpression",
-        "RandomFaceLighting",
-        "RandomHeadPose",
-        "RandomVirtualFace",
-    ],
-    "datasets": ["LandmarkDataset", "MixedDataset", "ReposedDataset", "VirtualFaceDataset"],
-}
-_HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
-__all__ = sorted(_HOME_OF)
+__version__ = "0.2.0.dev0"
+# fmt: off
+__all__ = [
+    "CCR", "SDM", "UTAAM", "CascadedFitter", "CropFace", "FlipFace", "LandmarkDataset", "MixedDataset",
+    "RandomExpression", "RandomFaceLighting", "RandomHeadPose", "RandomVirtualFace", "ReposedDataset",
+    "Scheme", "VirtualFaceDataset", "build_model", "estimate_pose", "load_detector", "load_model",
+    "load_pretrained", "repose", "uniform_landmarks",
+]
+# fmt: on
 
+if TYPE_CHECKING:
+    from .datasets import LandmarkDataset, MixedDataset, ReposedDataset, VirtualFaceDataset
+    from .transforms import (
+        CropFace,
+        FlipFace,
+        RandomExpression,
+        RandomFaceLighting,
+        RandomHeadPose,
+        RandomVirtualFace,
+    )
+else:
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOME_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f".{_HOME_OF[name]}", __name__), name)
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        home = ".datasets" if name.endswith("Dataset") else ".transforms"
+        return getattr(importlib.import_module(home, __name__), name)
 
 
 def __dir__() -> list[str]:

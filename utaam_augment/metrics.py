@@ -54,8 +54,16 @@ def normaliser(truth: Any, by: str = "corners", scheme: SchemeLike = None) -> np
 def nme(predicted: Any, truth: Any, by: str = "corners", scheme: SchemeLike = None) -> np.ndarray:
     """Each face's mean point error, in percent of ``normaliser(truth, by, scheme)``, for (..., N, 2) points.
 
-    Unlabelled (NaN) true points are left out, and a face without its normaliser gives NaN, which the other
-    measures leave out. A NaN prediction is an infinite error.
+    Unlabelled (NaN) true points are left out. A NaN prediction is an infinite error.
+
+    Returns
+    -------
+    (...) errors. A face without its normaliser gives NaN, which the other measures leave out.
+
+    Examples
+    --------
+    >>> float(nme([[0, 1], [30, 41]], [[0, 0], [30, 40]], by="box"))
+    2.0
     """
     predicted, truth = np.asarray(predicted, np.float64), np.asarray(truth, np.float64)
     if predicted.shape != truth.shape or truth.ndim < 2 or truth.shape[-1] != 2:
@@ -73,19 +81,49 @@ def ced(errors: Any, thresholds: Any) -> np.ndarray:
 
 
 def failure_rate(errors: Any, threshold: float = THRESHOLD) -> float:
-    """The share of faces, from 0 to 1, whose error is above ``threshold``."""
+    """How many faces have an error above ``threshold``.
+
+    Returns
+    -------
+    Their share, from 0 to 1.
+
+    Examples
+    --------
+    >>> failure_rate([3, 4, 5, 12])
+    0.25
+    """
     return float(np.mean(_measured(errors) > threshold))
 
 
 def auc(errors: Any, threshold: float = THRESHOLD) -> float:
-    """The exact area under the CED from 0 to ``threshold``, divided by ``threshold``: 1 is perfect."""
+    """The exact area under the CED from 0 to ``threshold``.
+
+    Returns
+    -------
+    The area divided by ``threshold``: 1 is perfect.
+
+    Examples
+    --------
+    >>> auc([0, 5])
+    0.75
+    """
     if not 0 < threshold < np.inf:
         raise ValueError(f"the threshold must be positive, not {threshold}")
     return float(np.maximum(1 - _measured(errors) / threshold, 0).mean())
 
 
 def error_by_yaw(errors: Any, yaws: Any, edges: Sequence[float] = YAW_EDGES) -> list[YawBand]:
-    """The mean error in each band of absolute yaw, in degrees. The last band takes everything past it."""
+    """The mean error in each band of absolute yaw, in degrees.
+
+    Returns
+    -------
+    A `YawBand` for each. The last takes everything past it.
+
+    Examples
+    --------
+    >>> error_by_yaw([3, 5], yaws=[-10, 12])[0]
+    YawBand(low=0, high=15, faces=2, error=4.0)
+    """
     errors, turns = np.asarray(errors, np.float64), np.abs(yaws)
     band = np.where(np.isnan(errors + turns), -1, np.searchsorted(edges[:-1], turns, side="right") - 1)
     parts = (errors[band == index] for index in range(len(edges) - 1))

@@ -5,6 +5,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from .geometry.boxes import tight_box
+from .geometry.crop import crop_image, square_around
+from .geometry.similarity import transform_points
+
 Sample = dict[str, Any]
 
 
@@ -14,14 +18,6 @@ class Samples(Protocol):
     def __len__(self) -> int: ...
 
     def __getitem__(self, index: int, /) -> Any: ...
-
-
-def tight_box(points: np.ndarray) -> np.ndarray:
-    """``x_min, y_min, x_max, y_max`` of the labelled (finite) points; zeros if there are none."""
-    labelled = points[np.isfinite(points).all(axis=1)]
-    if not len(labelled):
-        return np.zeros(4, np.float32)
-    return np.concatenate([labelled.min(axis=0), labelled.max(axis=0)]).astype(np.float32)
 
 
 def on_image(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -36,8 +32,9 @@ def make_sample(
     box: np.ndarray | None = None,
     visible: np.ndarray | None = None,
     synthetic: bool = False,
+    virtual: bool = False,
 ) -> Sample:
-    """A sample with all five keys. Points off the image are never ``visible``."""
+    """A sample with all its keys. Points off the image are never ``visible``."""
     keypoints = np.array(keypoints, np.float32)
     inside = on_image(keypoints, image.shape)
     return {
@@ -45,7 +42,8 @@ def make_sample(
         "keypoints": keypoints,
         "box": tight_box(keypoints) if box is None else np.array(box, np.float32),
         "visible": inside if visible is None else inside & np.asarray(visible, bool),
-        "synthetic": bool(synthetic),
+        "synthetic": bool(synthetic or virtual),
+        "virtual": bool(virtual),
     }
 
 
@@ -97,13 +95,9 @@ def as_sample(item: Any) -> Sample:
     if not isinstance(item, Mapping) or "image" not in item or "keypoints" not in item:
         raise ValueError("a sample is a dict with 'image' and 'keypoints', or an (image, keypoints) pair")
     box = item.get("box")
-    return make_sample(
-        as_rgb(item["image"]),
-        as_points(item["keypoints"]),
-        None if box is None else np.asarray(box),
-        item.get("visible"),
-        item.get("synthetic", False),
-    )
+    flags = item.get("visible"), item.get("synthetic", False), item.get("virtual", False)
+    box = None if box is None else np.asarray(box)
+    return make_sample(as_rgb(item["image"]), as_points(item["keypoints"]), box, *flags)
 
 
 def as_sources(synthetic: Samples | Sequence[Samples]) -> list[Samples]:
@@ -127,17 +121,20 @@ def labels_of(samples: Samples, index: int) -> np.ndarray:
     return as_points(item["keypoints"] if isinstance(item, Mapping) else item[1])
 
 
-def with_labels_like(source: Samples, real: Samples) -> Samples:
-    """``source`` labelled by the convention of ``real`` if it makes virtual faces, else ``source`` itself."""
-    relabel = getattr(source, "with_labels_like", None)
-    return relabel(real) if relabel and len(real) else source
+def spaced_indices(length: int, most: int) -> list[int]:
+    """At most ``most`` indices of a sequence, evenly spaced."""
+    return np.linspace(0, length - 1, min(length, most)).astype(int).tolist()
 
 
-def carry_box(box: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """Move a box with its face: it keeps its offset and size relative to the points' tight box."""
-    old, new = tight_box(before).reshape(2, 2), tight_box(after).reshape(2, 2)
-    old_size = np.linalg.norm(old[1] - old[0])
-    if not old_size > 0:
-        return new.ravel()
-    margins = (np.reshape(box, (2, 2)) - old) * (np.linalg.norm(new[1] - new[0]) / old_size)
-    return (new + margins).ravel().astype(np.float32)
+def spaced_labels(samples: Samples, most: int = 1000) -> list[np.ndarray]:
+    """The points of at most ``most`` samples, evenly spaced."""
+    return [labels_of(samples, index) for index in spaced_indices(len(samples), most)]
+
+
+def crop_sample(sample: Sample, size: int, margin: float) -> Sample:
+    """The sample cut to a square of ``size`` around its points."""
+    matrix = square_around(sample["keypoints"], sample["image"].shape, size, margin)
+    image = crop_image(sample["image"], matrix, size)
+    points = transform_points(matrix, sample["keypoints"])
+    box = transform_points(matrix, sample["box"].reshape(2, 2)).ravel()
+    return sample | make_sample(image, points, box, sample["visible"], sample["synthetic"], sample["virtual"])

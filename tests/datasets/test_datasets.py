@@ -157,3 +157,13 @@ def test_virtual_faces_take_the_real_ones_scheme(pretrained):
     virtual = ua.VirtualFaceDataset(5, size=64)
     batch = next(iter(DataLoader(ua.MixedDataset(real, [virtual, ua.ReposedDataset(real)]), 8)))
     assert batch["keypoints"].shape == (8, 98, 2) and len(virtual[0]["keypoints"]) == 68
+
+
+def test_a_mix_relabels_virtual_faces_once_however_they_come():
+    low_brows = np.zeros((68, 2))
+    low_brows[17:27, 1] = 2
+    real = [(face["image"], face["keypoints"] + low_brows) for face in ua.VirtualFaceDataset(200, 64, seed=1)]
+    plain, labelled = (ua.VirtualFaceDataset(200, 64, seed=0, labelled_like=like) for like in (None, real))
+    for source in plain, list(plain), labelled:
+        shifts = [ua.MixedDataset(real, source, 1)[0]["keypoints"] - plain[0]["keypoints"]]
+        assert np.abs(shifts - low_brows).mean() < 0.2 and np.mean(shifts, axis=0)[17:27, 1].mean() > 1.5

@@ -7,19 +7,19 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from torch.utils.data import Subset
 
 from utaam_augment import CCR, SDM, ReposedDataset, VirtualFaceDataset, load_detector
-from utaam_augment.detectors.detector import SEARCH_SIZE
 from utaam_augment.detectors.origins import copies_of
 from utaam_augment.detectors.weighting import HeldOutSearch, scheduled_weights
-from utaam_augment.features.crops import crop_face
+from utaam_augment.features.crops import SEARCH_SIZE, crop_face
 from utaam_augment.features.faces import crop_faces
 from utaam_augment.features.starts import place_in_box
+from utaam_augment.geometry.boxes import tight_box
 from utaam_augment.geometry.recognition import upright_mean
 from utaam_augment.geometry.scheme_tables import SKETCH_68
 from utaam_augment.geometry.similarity import similarity, transform_points
 from utaam_augment.metrics import nme
-from utaam_augment.sample import tight_box
 
 QUICK = {"stages": [(40, 10), (60, 12), (80, 12)], "starts": 600, "progress": False}
 STROKES = np.split(np.arange(68), [17, 22, 27, 31, 36, 42, 48, 60])
@@ -107,11 +107,11 @@ def test_every_kind_of_image_and_batch_gives_the_same_points(detector, unseen):
         detector.predict([image], [box, box])
 
 
-def test_the_quick_path_follows_the_plain_cascade(detector, unseen):
+def test_rounding_the_regressors_to_bytes_hardly_moves_a_point(detector, unseen):
     for face in unseen:
         start = place_in_box(detector._space.start_shape, face["box"])
         crop, matrix = crop_face(face["image"], start, SEARCH_SIZE)
-        (plain,) = detector._cascade.run(detector._space, [crop], transform_points(matrix, start)[None])
+        (plain,) = detector._cascade.run(detector._space, [crop], transform_points(matrix, start)[None])[-1]
         quick = transform_points(matrix, detector.predict(face["image"], face["box"]))
         assert np.abs(quick - plain).mean() < 0.05
 
@@ -223,7 +223,7 @@ def test_schedules():
 
 def test_copies_are_traced_to_their_faces_even_in_a_shuffled_list():
     people = VirtualFaceDataset(24, size=160, seed=0, yaw=20)
-    photos = [people[index] for index in range(len(people))]
+    photos = changed(people, "virtual", lambda _: False)
     real, reposed = crop_faces(photos), ReposedDataset(photos, copies=2, seed=0)
     held_out = np.arange(24) % 3 == 0
     truth = held_out[[reposed.source_index(index) for index in range(len(reposed))]]
@@ -237,14 +237,23 @@ def test_copies_are_traced_to_their_faces_even_in_a_shuffled_list():
     assert not copies(people).any()
 
 
-def test_virtual_faces_are_relabelled_like_the_real_ones(real):
-    class Misplaced(list):
-        def with_labels_like(self, samples):
-            assert samples is real
-            return changed(self, "keypoints", lambda points: points - 9)
+def test_virtual_faces_are_relabelled_like_the_real_ones_in_any_container():
+    low_brows = np.zeros((68, 2))
+    low_brows[17:27, 1] = 4
+    faces = VirtualFaceDataset(60, size=128, seed=1, yaw=20, occluders=0)
+    photos = [{"image": face["image"], "keypoints": face["keypoints"] + low_brows} for face in faces]
+    virtual = VirtualFaceDataset(150, size=128, seed=0, yaw=20, occluders=0)
+    unmarked = changed(virtual, "virtual", lambda _: False)
 
-    source = Misplaced(changed(cartoons(60, 2), "keypoints", lambda points: points + 9))
-    assert error(SDM(0, **QUICK).fit(real, [source]), real) < 1
+    def brow_errors(source):
+        detector = SDM(0, **QUICK).fit(photos[:30], [source])
+        predicted = [detector.predict(face["image"], tight_box(face["keypoints"])) for face in photos[30:]]
+        return np.subtract(predicted, [face["keypoints"] for face in photos[30:]])[:, 17:27, 1]
+
+    errors = brow_errors(virtual)
+    assert abs(errors.mean()) < 0.6 < abs(brow_errors(unmarked).mean())
+    for source in list(virtual), Subset(virtual, range(150)):
+        np.testing.assert_array_equal(brow_errors(source), errors)
 
 
 def test_real_photos_are_learnt(data):

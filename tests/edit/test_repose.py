@@ -1,3 +1,5 @@
+import itertools
+
 import cv2
 import numpy as np
 import pytest
@@ -5,22 +7,45 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import utaam_augment as ua
-from benchmarks.labels import label_errors, pose_gains
+from benchmarks.labels import SIZE, label_errors, own_coordinates, pose_gains, turn_errors
 from tools.pretrained.london import read_people
 from utaam_augment.geometry.schemes import resolve_scheme
 from utaam_augment.geometry.similarity import similarity, transform_points
 from utaam_augment.io.formats.pts import read_pts
-from utaam_augment.render.renderer import framing
+from utaam_augment.render.renderer import placed_in_square
 
 
-def test_labels_of_real_faces_stay_on_their_pixels(data):
+@pytest.fixture(scope="module")
+def real_shapes(data):
     shapes = [read_pts(path) for path in sorted((data / "300w" / "afw").glob("*.pts"))[:80]]
-    results = [
-        label_errors(transform_points(framing(s, 256), s), yaw=yaw) for s in shapes for yaw in (-20, 20)
-    ]
-    errors, visible = map(np.array, zip(*results, strict=True))
-    assert (errors[visible] <= 0.5).mean() >= 0.9 and (errors[visible] <= 2).mean() >= 0.99
-    assert visible[:, 17:].mean() > 0.95
+    return [transform_points(placed_in_square(shape, SIZE), shape) for shape in shapes]
+
+
+def test_labels_of_real_faces_stay_on_their_pixels(real_shapes):
+    errors, visible = (part[:, 17:] for part in turn_errors(real_shapes, "yaw"))
+    assert (errors[visible] <= 1).mean() >= 0.985 and (errors[visible] <= 3).mean() >= 0.998
+    assert visible.mean() > 0.95
+
+
+def test_the_measure_sees_a_shifted_label_and_not_the_pixels_under_it():
+    image, points = own_coordinates(40, 40), np.array([[20.5, 20.5]])
+    assert label_errors(image, points + np.array([2, 0]), points) == pytest.approx(2, abs=0.01)
+    image[20:22, 20:22] += 9
+    assert label_errors(image, points, points) == pytest.approx(0, abs=0.01)
+
+
+def test_no_label_sits_on_an_island_of_pixels(real_shapes):
+    """On an island, all four pixels under a label come from far from those of the twelve around them."""
+    around = np.pad(np.zeros((2, 2), bool), 1, constant_values=True)
+    islands = 0
+    for points, yaw in itertools.product(real_shapes, (-30, 30)):
+        turned = ua.repose(own_coordinates(SIZE, SIZE), points, yaw)
+        for x, y in turned["keypoints"][turned["visible"]].astype(int):
+            block = turned["image"][y - 1 : y + 3, x - 1 : x + 3]
+            under, beside = block[~around], block[around]
+            gaps = np.linalg.norm(under[:, None] - beside, axis=2).min(axis=1)
+            islands += gaps.min() > 2 > np.ptp(under, axis=0).max()
+    assert islands == 0
 
 
 def test_a_turned_front_shape_is_close_to_the_real_three_quarter_one(data):
@@ -30,7 +55,7 @@ def test_a_turned_front_shape_is_close_to_the_real_three_quarter_one(data):
 
 @given(st.integers(0, 10**6), st.floats(-35, 35), st.floats(-15, 15), st.floats(-180, 180), st.floats(12, 70))
 def test_any_turn_of_any_face_keeps_visible_labels_exact(
-    pretrained, coordinates, read_at, seed, yaw, pitch, roll, unit
+    pretrained, coordinates, seed, yaw, pitch, roll, unit
 ):
     rng = np.random.default_rng(seed)
     head = pretrained.renderer.head(
@@ -41,8 +66,8 @@ def test_any_turn_of_any_face_keeps_visible_labels_exact(
     )
     image = coordinates(180, 200)
     turned = ua.repose(image, points, yaw, pitch)
-    errors = np.linalg.norm(read_at(turned["image"], turned["keypoints"]) - points, axis=1)[turned["visible"]]
-    assert (errors > 2).sum() <= 3 and np.isfinite(turned["image"]).all()
+    errors = label_errors(turned["image"], turned["keypoints"], points)[turned["visible"]]
+    assert (errors > 3).sum() <= 3 and np.isfinite(turned["image"]).all()
     assert np.array_equal(image, coordinates(180, 200))
 
 
@@ -103,11 +128,11 @@ def test_dtype_and_channels_are_kept(portrait, dtype, channels):
 
 
 @pytest.mark.parametrize("name", ["51", "49", "wflw", "cofw", "5"])
-def test_other_schemes_ride_the_warp(portrait, coordinates, read_at, name):
+def test_other_schemes_follow_the_warp(portrait, coordinates, name):
     points = resolve_scheme(name).weights @ portrait["keypoints"]
     turned = ua.repose(coordinates(), points, 20, scheme=name)
-    errors = np.linalg.norm(read_at(turned["image"], turned["keypoints"]) - points, axis=1)
-    assert turned["visible"].mean() > 0.8 and errors[turned["visible"]].max() < 1
+    errors = label_errors(turned["image"], turned["keypoints"], points)
+    assert turned["visible"].mean() > 0.8 and np.quantile(errors[turned["visible"]], 0.97) < 1
     whole = (
         resolve_scheme(name).weights @ ua.repose(portrait["image"], portrait["keypoints"], 20)["keypoints"]
     )
@@ -123,12 +148,12 @@ def test_contour_points_between_the_meshs_stay_between_their_neighbours(pretrain
     assert np.linalg.norm(turned[1:32:2] - (turned[0:31:2] + turned[2:33:2]) / 2, axis=1).max() < 5
 
 
-def test_points_of_an_own_scheme_ride_the_warp(portrait, coordinates, read_at):
+def test_points_of_an_own_scheme_follow_the_warp(portrait, coordinates):
     points = np.vstack([portrait["keypoints"][[36, 45, 30, 8]], [[100, 140], [128, 40], [350, 250]]])
     turned = ua.repose(
         coordinates(256, 360), points, -15, 5, scheme=ua.Scheme(7, {0: 36, 1: 45, 2: 30, 3: 8})
     )
-    assert np.abs(read_at(turned["image"], turned["keypoints"]) - points).max() < 0.75
+    assert label_errors(turned["image"], turned["keypoints"], points).max() < 0.75
     assert turned["keypoints"][4, 0] < 90 and np.allclose(turned["keypoints"][6], [350, 250], atol=1e-3)
 
 

@@ -2,15 +2,21 @@ import cv2
 import numpy as np
 import pytest
 
-from utaam_augment.features.crops import FACE_SIZE, Crop, crop_face, face_size, tight_boxes
+from utaam_augment.features.crops import FACE_SIZE, Crop, crop_face
 from utaam_augment.features.faces import crop_faces
 from utaam_augment.features.gaps import GapFiller
 from utaam_augment.features.shape_indexed import ShapeFeatures, ShapeFrame, spread_sites
-from utaam_augment.features.starts import BoxHabits, place_in_box
+from utaam_augment.features.starts import BoxPrior, place_in_box
+from utaam_augment.geometry.boxes import face_size, tight_box
 from utaam_augment.geometry.scheme_tables import MIRROR_68, SKETCH_68
-from utaam_augment.geometry.similarity import similarity, transform_points
+from utaam_augment.geometry.similarity import as_complex, similarity, transform_points
 
 SHAPE = (SKETCH_68 - SKETCH_68.mean(axis=0)) / face_size(SKETCH_68)
+
+
+def features_at(width):
+    features, frame = ShapeFeatures(width, spread_sites(SHAPE, 20)), ShapeFrame(SHAPE)
+    return lambda crops, shapes: features(crops, as_complex(shapes), frame.factors(as_complex(shapes)))
 
 
 def texture(size, seed=0):
@@ -27,11 +33,11 @@ def test_a_spot_lands_where_the_matrix_says_at_any_scale(size):
     moments = cv2.moments(crop.pixels)
     centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
     np.testing.assert_allclose(centre, transform_points(matrix, shape[36]), atol=0.1)
-    assert face_size(transform_points(matrix, shape)) == pytest.approx(FACE_SIZE)
+    assert face_size(transform_points(matrix, shape)) == pytest.approx(FACE_SIZE, abs=1e-3)
 
 
 def test_features_do_not_change_when_face_and_shape_move_together():
-    features = ShapeFeatures(ShapeFrame(SHAPE), 72, spread_sites(SHAPE, 20))
+    features = features_at(72)
     image, shape = texture(220), SHAPE * 100 + 110
     move = similarity(0.9, 25, (60, -30))
     moved = Crop(cv2.warpAffine(image, move, (220, 220)))
@@ -48,7 +54,7 @@ def test_a_mirrored_view_equals_the_flipped_photo_with_swapped_points():
     crops, shapes = faces.views(np.array([0]), 2, np.array(MIRROR_68), np.random.default_rng(0))
     assert [crop.mirrored for crop in crops] == [False, True]
     np.testing.assert_allclose(shapes[1], faces.shapes[1], atol=1e-3)
-    features = ShapeFeatures(ShapeFrame(SHAPE), 90, spread_sites(SHAPE, 20))
+    features = features_at(90)
     seen, expected = features([crops[1], faces.crops[1]], faces.shapes[[1, 1]])
     assert np.abs(seen - expected).mean() < 0.005
 
@@ -59,13 +65,13 @@ def test_sites_are_the_points_then_places_between_them():
     assert len(np.unique(sites, axis=0)) == len(sites) == 15
 
 
-def test_starts_follow_the_habits_of_the_boxes():
+def test_starts_follow_the_lie_of_the_boxes():
     rng = np.random.default_rng(0)
     shapes = SHAPE * rng.uniform(50, 200, (2000, 1, 1)) + rng.uniform(0, 500, (2000, 1, 2))
-    boxes = tight_boxes(shapes) + face_size(shapes)[:, None] * [-0.2, -0.6, 0.2, 0.1]
-    habits = BoxHabits.learn(SHAPE, shapes, boxes)
-    np.testing.assert_allclose(place_in_box(habits.start_shape, boxes), shapes, atol=0.01)
-    misses = (habits.draw(shapes, rng) - shapes) / face_size(shapes)[:, None, None]
+    boxes = tight_box(shapes) + face_size(shapes)[:, None] * [-0.2, -0.6, 0.2, 0.1]
+    prior = BoxPrior.learn(SHAPE, shapes, boxes)
+    np.testing.assert_allclose(place_in_box(prior.start_shape, boxes), shapes, atol=0.01)
+    misses = (prior.draw(shapes, rng) - shapes) / face_size(shapes)[:, None, None]
     assert np.abs(misses.mean(axis=0)).max() < 0.02
     assert 0.05 < misses.std() < 0.15
 

@@ -11,10 +11,10 @@ from utaam_augment.geometry.mesh import covered, spreading_weights
 from utaam_augment.geometry.similarity import align, fit_similarity, invert, similarity, transform_points
 from utaam_augment.geometry.warp import (
     drawing_order,
-    pixel_map,
-    planes,
+    identity_map,
     rasterize,
     soften_seams,
+    triangle_index,
     triangulate,
     warp,
 )
@@ -23,15 +23,15 @@ seeds = st.integers(0, 2**32 - 1)
 
 
 @given(seeds)
-def test_pixel_map_agrees_with_scipy_and_leaves_no_cracks(seed):
+def test_rasterize_agrees_with_scipy_and_leaves_no_cracks(seed):
     rng = np.random.default_rng(seed)
     target, source = rng.uniform(-10, 60, (2, 25, 2))
     triangles = triangulate(target)
-    index = rasterize(target, triangles, np.arange(len(triangles)), 40, 50)
+    index = triangle_index(target, triangles, (40, 50))
     grid = np.dstack(np.indices((40, 50))[::-1])
     assert np.array_equal(index >= 0, Delaunay(target).find_simplex(grid) >= 0)
     ours, expected = (
-        pixel_map(index, planes(target, source, triangles), True),
+        rasterize(target[triangles], source[triangles], identity_map(40, 50)),
         LinearNDInterpolator(target, source)(grid),
     )
     assert np.allclose(ours[index >= 0], expected[index >= 0], atol=0.05)
@@ -54,9 +54,9 @@ def test_near_triangles_cover_far_ones_and_backs_are_culled():
     corners = np.array([[0.0, 0], [9, 0], [0, 9]])
     vertices = np.column_stack([np.tile(corners, (3, 1)), np.repeat([5.0, 1, 9], 3)])
     triangles = np.array([[0, 1, 2], [3, 4, 5], [8, 7, 6]], np.int32)
-    order = drawing_order(vertices, vertices[:, 2], triangles)
-    assert rasterize(vertices, triangles, order, 10, 10)[2, 2] == 0
-    assert covered(vertices, triangles, order, np.array([[2.0, 2, 1], [2, 2, 5], [8, 8, 0]])).tolist() == [
+    order = drawing_order(vertices, triangles)
+    assert order.tolist() == [1, 0] and triangle_index(vertices[:, :2], triangles[order], (10, 10))[2, 2] == 1
+    assert covered(vertices, triangles[order], np.array([[2.0, 2, 1], [2, 2, 5], [8, 8, 0]])).tolist() == [
         True,
         False,
         False,

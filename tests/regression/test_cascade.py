@@ -29,7 +29,9 @@ def test_each_stage_comes_closer_on_new_inputs():
     regressors = train_cascade(Inverse(), [starts()], 5, 1e-9).regressors
     values = np.array([[-0.9], [0.123], [0.7]])
     errors = [
-        np.abs(Cascade(regressors[:n]).run(Inverse(), values, np.zeros((3, 1))) - np.arcsinh(values)).max()
+        np.abs(
+            Cascade(regressors[:n]).run(Inverse(), values, np.zeros((3, 1)))[-1] - np.arcsinh(values)
+        ).max()
         for n in (1, 3, 5)
     ]
     assert errors[0] > 10 * errors[1] > 10 * errors[2]

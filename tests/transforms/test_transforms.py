@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import utaam_augment as ua
+from benchmarks.labels import label_errors
 from utaam_augment.pose.fit import ShapeFitter
 
 EDITS = [ua.RandomHeadPose, ua.RandomVirtualFace, ua.RandomFaceLighting, ua.RandomExpression]
@@ -149,22 +150,22 @@ def test_ranges_and_max_yaw_hold(portrait):
         ua.RandomHeadPose(yaw=(30, -30))
 
 
-def test_stacked_edits_fit_once_and_resample_once(portrait, monkeypatch):
+def test_turn_expression_and_light_share_one_fit(portrait, monkeypatch):
     fits, fit = [], ShapeFitter.fit
     monkeypatch.setattr(ShapeFitter, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
-    steps = [ua.RandomHeadPose(yaw=(8, 8), pitch=0, p=1) for _ in range(3)]
-    out = run(compose(*steps, ua.RandomFaceLighting((0, 0), p=1)), portrait)
-    assert len(fits) == 1
-    assert same(out, ua.repose(portrait["image"], portrait["keypoints"], 24))
-    inverted = run(compose(steps[0], A.InvertImg(p=1), steps[1]), portrait)
-    assert (
-        np.abs(
-            255
-            - inverted["image"].astype(int)
-            - ua.repose(portrait["image"], portrait["keypoints"], 16)["image"]
-        ).mean()
-        < 4
+    turned, lit, changed = (
+        run(compose(ua.RandomHeadPose(yaw=(20, 20), pitch=0, p=1, **shares), seed=1), portrait)
+        for shares in ({}, {"lighting": 1}, {"lighting": 1, "expression": 1})
     )
+    assert len(fits) == 3 and same(turned, ua.repose(portrait["image"], portrait["keypoints"], 20))
+    assert np.array_equal(lit["keypoints"], turned["keypoints"]) and not same(lit, turned)
+    assert np.abs(changed["keypoints"] - turned["keypoints"]).max() > 0.3
+
+
+def test_a_result_does_not_depend_on_the_call_before(portrait):
+    turn = compose(ua.RandomHeadPose(yaw=(12, 12), pitch=0, p=1))
+    once = run(turn, portrait)
+    assert same(run(turn, once), run(turn, once))
 
 
 def test_light_keeps_labels_and_the_background(portrait):
@@ -194,11 +195,11 @@ def test_a_virtual_face_takes_the_photos_colour(portrait):
 
 
 @pytest.mark.parametrize("gap", [190, 300])
-def test_each_of_several_faces_turns_and_keeps_its_pixels(portrait, coordinates, read_at, gap):
+def test_each_of_several_faces_turns_and_keeps_its_pixels(portrait, coordinates, gap):
     points = np.vstack([portrait["keypoints"], portrait["keypoints"] + (gap, 10)])
     pipeline = compose(ua.RandomHeadPose(yaw=(-18, -15), multiple_faces=True, p=1), seed=0)
     out = pipeline(image=coordinates(280, 560), keypoints=points)
-    errors = np.linalg.norm(read_at(out["image"], out["keypoints"]) - points, axis=1).reshape(2, 68)
+    errors = label_errors(out["image"], out["keypoints"], points).reshape(2, 68)
     assert errors[:, 8:].max() < 2 and (out["keypoints"][[30, 98], 0] < points[[30, 98], 0] - 8).all()
     with pytest.raises(ValueError, match="multiple_faces=True"):
         compose(ua.RandomHeadPose(p=1))(image=coordinates(280, 560), keypoints=points)

@@ -11,7 +11,7 @@ from utaam_augment.model.utaam import UTAAM
 from .head import ADDED_EXPRESSIONS, Head
 from .lights import LIGHTS, shading
 from .london import EXPRESSIONS, Photo, read_people
-from .shapes import fit_people, shape_tensor
+from .shapes import STRANGERS, fit_people, shape_tensor
 from .textures import texture_tensor
 
 CREDIT = (
@@ -21,17 +21,17 @@ CREDIT = (
 )
 
 
-def build(head: Head, photos: dict[str, dict[tuple[int, int], Photo]]) -> UTAAM:
+def build(head: Head, photos: dict[str, dict[tuple[int, int], Photo]], strangers: int = STRANGERS) -> UTAAM:
     people = fit_people(head, list(photos.values()))
     return UTAAM(
         mesh=people.layout.mesh,
-        shape=shape_tensor(head, people),
+        shape=shape_tensor(head, people, strangers),
         texture=texture_tensor(people, list(photos.values())),
         identities=tuple(photos),
         illuminations=("studio", *LIGHTS),
         expressions=(*EXPRESSIONS, *ADDED_EXPRESSIONS),
         expression_textures=np.array([0, 1] + [0] * len(ADDED_EXPRESSIONS)),
-        standard=True,
+        ibug68=True,
         shading=shading(head, people.layout),
         credit=CREDIT,
     )

@@ -68,8 +68,8 @@ class Head:
             self.names = [name.split("_")[0] for name in data["expression_names"]]
         self.mirror = np.array(mirror)
         self.nose = np.r_[27:36, 68 : 68 + sum(2 if x else 1 for x, _ in _NOSE)]
-        rim = np.r_[0:17, len(chosen) - (2 * len(_CROWN) - 1) : len(chosen)]
-        self.outline = rim[np.argsort(np.arctan2(self.neutral[rim, 1], self.neutral[rim, 0]))]
+        boundary = np.r_[0:17, len(chosen) - (2 * len(_CROWN) - 1) : len(chosen)]
+        self.outline = boundary[np.argsort(np.arctan2(self.neutral[boundary, 1], self.neutral[boundary, 0]))]
 
     def offsets(self, mix: dict[str, float]) -> np.ndarray:
         """What a mix of named expression shapes, on both sides of the face, adds to the vertices."""

@@ -5,7 +5,7 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from utaam_augment.geometry.mesh import spreading_weights
-from utaam_augment.geometry.warp import areas, pixel_map, planes, rasterize
+from utaam_augment.geometry.warp import OUTSIDE, interpolate
 from utaam_augment.multilinear.regions import landmark_hull, spread, texel_triangles
 
 from .head import Head, rotation
@@ -32,12 +32,9 @@ _SIDE, _SCALE = 512, 12.0
 def _draw(head: Head, turn: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Two values for each dense vertex, as seen along ``turn``'s z; and the mask of the head."""
     turned, triangles = head.dense @ turn.T, head.dense_triangles
-    pixels = np.ascontiguousarray(turned[:, :2] * _SCALE + _SIDE / 2)
-    order = np.flatnonzero(np.abs(areas(pixels, triangles)) > 1e-3)
-    index = rasterize(
-        pixels, triangles, order[np.argsort(turned[triangles[order], 2].sum(axis=1))], _SIDE, _SIDE
-    )
-    return pixel_map(index, planes(pixels, np.ascontiguousarray(values), triangles), False), index >= 0
+    far_first = triangles[np.argsort(turned[triangles, 2].sum(axis=1))]
+    image = interpolate(turned[:, :2] * _SCALE + _SIDE / 2, values, far_first, (_SIDE, _SIDE))
+    return image, image[..., 0] != OUTSIDE
 
 
 def _brightness(head: Head, normals: np.ndarray, yaw: float, pitch: float, ambient: float) -> np.ndarray:

@@ -18,7 +18,7 @@ from .london import VIEWS, Photo
 
 POSES = np.array([(yaw, pitch) for yaw in np.linspace(-85, 85, 21) for pitch in np.linspace(-25, 25, 7)])
 _RANKS = (40, 26, 7, 130)
-_STRANGERS = 50
+STRANGERS = 50
 """Random ICT identities, which widen the range of shapes past the London Set's."""
 
 
@@ -75,16 +75,16 @@ def fit_people(head: Head, people: list[dict[tuple[int, int], Photo]]) -> People
     return People(layout, solids, views, corrections, (yaws - yaws[::-1]) / 2)
 
 
-def shape_tensor(head: Head, people: People) -> ShapeTensor:
+def shape_tensor(head: Head, people: People, n_strangers: int = STRANGERS) -> ShapeTensor:
     layout, mirror = people.layout, head.mirror
-    # What the labels do on one side and not the other is the labeller's habit, not the face's.
-    usual = people.corrections.mean(axis=0)
-    even = (usual + usual[::-1][:, :, mirror] * (-1, 1)) / 2
+    # What the labels do on one side and not the other is the labeller's bias, not the face's.
+    mean = people.corrections.mean(axis=0)
+    even = (mean + mean[::-1][:, :, mirror] * (-1, 1)) / 2
     mean_solid = people.solids.mean(axis=0)
     even_solid = (mean_solid + mean_solid[:, mirror] * (-1, 1, 1)) / 2
-    strangers = np.tensordot(np.random.default_rng(0).normal(size=(_STRANGERS, 100)), head.identity, 1)
+    strangers = np.tensordot(np.random.default_rng(0).normal(size=(n_strangers, 100)), head.identity, 1)
     solids = np.concatenate([people.solids - mean_solid, np.stack([strangers] * 2, axis=1)]) + even_solid
-    corrections = np.concatenate([people.corrections - usual, np.zeros((_STRANGERS, *usual.shape))]) + even
+    corrections = np.concatenate([people.corrections - mean, np.zeros((n_strangers, *mean.shape))]) + even
 
     photographed = Views(np.column_stack([people.yaws, np.zeros(len(VIEWS))]))
     blends = np.array([photographed.weights(yaw, 0) for yaw, _ in POSES])

@@ -33,6 +33,12 @@ class AAM:
         The most per level. With ``stop_early``, a level ends once the points move by 0.02 px.
     shape_prior, texture_prior
         The weights of Gaussian priors on the parameters. At 0 the cost is the paper's eq. 3.
+
+    Examples
+    --------
+    >>> real = ua.LandmarkDataset("photos/")
+    >>> AAM().fit(real).predict(real[0]["image"], real[0]["box"]).keypoints.shape
+    (68, 2)
     """
 
     widths: tuple[int, ...] = (20, 36, 64)
@@ -71,9 +77,8 @@ class AAM:
         levels = []
         for width, model in zip(self.widths, self._shape_models(faces, align_at_size(shapes)), strict=True):
             frame = ReferenceFrame(model.mean.reshape(-1, 2), width)
-            levels.append(
-                Level(frame, model, Subspace.pca(frame.textures(patches, shapes), self.texture_components))
-            )
+            textures = Subspace.pca(frame.textures(patches, shapes), self.texture_components)
+            levels.append(Level(frame, model, textures))
         return levels, shapes.mean(axis=0)
 
     def _shape_models(self, faces: TrainingFaces, aligned: np.ndarray) -> list[Subspace]:

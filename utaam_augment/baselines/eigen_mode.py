@@ -25,9 +25,8 @@ def add_eigen_modes(model: Subspace, tensor: np.ndarray, count: int) -> Subspace
     deviations = tensor - model.mean
     core, _ = hosvd(deviations, [*tensor.shape[:2], None])
     taken = np.concatenate([rigid_motions(model.mean), model.basis])
-    directions, lengths, _ = qr(
-        without(core.reshape(-1, len(model.mean)), taken).T, mode="economic", pivoting=True
-    )
+    remainders = without(core.reshape(-1, len(model.mean)), taken)
+    directions, lengths, _ = qr(remainders.T, mode="economic", pivoting=True)
     independent = np.abs(lengths.diagonal()) > 1e-6 * np.linalg.norm(model.mean)
     modes = directions.T[independent][:count]
     variances = np.square(deviations @ modes.T).mean(axis=(0, 1))

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from ..geometry.warp import areas, pixel_map, planes, rasterize, triangulate, warp
+from ..geometry.mesh import locate
+from ..geometry.warp import areas, interpolate, resample, triangle_index, triangulate, warp
 from .patches import Patch, level_pixels
 
 
@@ -15,17 +16,17 @@ class ReferenceFrame:
         self.points = (shape - shape.min(axis=0)) * width + 1
         self.triangles = triangulate(self.points)
         columns, rows = np.ceil(self.points.max(axis=0)).astype(int) + 2
-        self._index = rasterize(self.points, self.triangles, np.arange(len(self.triangles)), rows, columns)
+        self._index = triangle_index(self.points, self.triangles, (rows, columns))
         self._inside = self._index >= 0
         self._pixels = np.flatnonzero(self._inside)
         if len(self._pixels) < 16:
             raise ValueError("the faces fill too little of their boxes to compare textures")
         # Each pixel is a fixed mix of the vertices, which is the derivative of the warp.
-        mixes = planes(self.points, np.eye(len(shape)), self.triangles)[self._index[self._inside]]
         y, x = np.nonzero(self._inside)
-        self.mixes = (mixes[..., 0] * x[:, None] + mixes[..., 1] * y[:, None] + mixes[..., 2]).astype(
-            np.float32
-        )
+        found, weights = locate(self.points, self.triangles, np.column_stack([x, y]))
+        self.mixes = np.zeros((len(x), len(shape)), np.float32)
+        np.put_along_axis(self.mixes, self.triangles[found], weights, axis=1)
+        self._inverse_sides = np.linalg.pinv(self._sides(self.points), rcond=1e-4)
         number = np.full(self._index.shape, -1)
         number[y, x] = np.arange(len(x))
         neighbours = np.array([[number[y, x + 1], number[y + 1, x]], [number[y, x - 1], number[y - 1, x]]])
@@ -36,9 +37,8 @@ class ReferenceFrame:
 
     def sample(self, level: np.ndarray, shape: np.ndarray) -> np.ndarray:
         """(P,) or (P, C): a pyramid level's values inside ``shape``, which is in box coordinates."""
-        affine = planes(self.points, level_pixels(shape, self.width), self.triangles)
-        where = pixel_map(self._index, affine, False)
-        warped = cv2.remap(level, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        sources = interpolate(self.points, level_pixels(shape, self.width), self.triangles, self._index.shape)
+        warped = resample(level, sources)
         return warped.reshape(self._index.size, *level.shape[2:]).take(self._pixels, axis=0)
 
     def textures(self, patches: list[Patch], shapes: np.ndarray) -> np.ndarray:
@@ -53,8 +53,13 @@ class ReferenceFrame:
 
     def vertex_jacobians(self, shape: np.ndarray) -> np.ndarray:
         """(N, 2, 2): the warp's derivative at each vertex, averaged over its triangles by area."""
-        linear = planes(self.points, shape * self.width, self.triangles)[..., :2]
+        linear = self._sides(shape * self.width) @ self._inverse_sides
         return (self._touching @ linear.reshape(-1, 4)).reshape(-1, 2, 2)
+
+    def _sides(self, shape: np.ndarray) -> np.ndarray:
+        """(T, 2, 2): two sides of each triangle, as columns."""
+        corners = shape.take(self.triangles, axis=0)
+        return (corners[:, 1:] - corners[:, :1]).swapaxes(1, 2)
 
     def draw(self, texture: np.ndarray, points: np.ndarray, image_shape: tuple[int, int]) -> np.ndarray:
         """(H, W, 3) uint8: grey levels warped from this frame onto ``points``, on black."""

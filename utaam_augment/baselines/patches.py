@@ -6,6 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ..geometry.crop import centred_on, crop_image
 from ..geometry.similarity import invert, similarity, transform_points
 from ..sample import Samples, as_rgb, as_sample
 
@@ -24,12 +25,10 @@ class Patch:
         self.to_image = similarity(side, 0, corners.mean(axis=0))
         # Sampling finely and then averaging keeps a large face from aliasing.
         fine = width * int(np.clip(np.ceil(side / width), 1, 8))
-        matrix = similarity(side / fine, 0, corners.mean(axis=0) + side * (0.5 / fine - 1))
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        pixels = cv2.warpAffine(image, matrix, (2 * fine,) * 2, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        self.grey = cv2.resize(
-            cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (2 * width,) * 2, interpolation=cv2.INTER_AREA
-        )
+        x, y = corners.mean(axis=0)
+        matrix = centred_on(x, y, fine / side, 2 * fine)
+        pixels = crop_image(image, matrix, 2 * fine, cv2.BORDER_REPLICATE, grey=True)
+        self.grey = cv2.resize(pixels, (2 * width,) * 2, interpolation=cv2.INTER_AREA)
 
     def level(self, width: int) -> np.ndarray:
         """(2 width, 2 width) float32: one smoothed level of the pyramid."""

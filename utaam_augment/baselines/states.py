@@ -47,9 +47,8 @@ class StateEstimator:
         for _ in range(_ROUNDS):
             people = mix(self._people, mixtures)
             error = face - mix(self._means, mixtures)
-            conditions = (
-                self._means + np.linalg.solve(people @ people.T + self._ridge, people @ error) @ self._people
-            )
+            identity = np.linalg.solve(people @ people.T + self._ridge, people @ error)
+            conditions = self._means + identity @ self._people
             for mode in (mode for mode, state in enumerate(given) if state is None):
                 others = mixtures[:mode] + mixtures[mode + 1 :]
                 states = mix(np.moveaxis(conditions, mode, -2), others)

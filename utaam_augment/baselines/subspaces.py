@@ -44,9 +44,7 @@ def rigid_motions(mean: np.ndarray) -> np.ndarray:
     """(4, 2N) orthonormal: the ways in which a similarity moves a flat shape."""
     x, y = (mean.reshape(-1, 2) - mean.reshape(-1, 2).mean(axis=0)).T
     one, zero = np.ones_like(x), np.zeros_like(x)
-    motions = np.stack(
-        [np.stack(pair, axis=1).ravel() for pair in ((x, y), (-y, x), (one, zero), (zero, one))]
-    )
+    motions = np.array([(x, y), (-y, x), (one, zero), (zero, one)]).swapaxes(1, 2).reshape(4, -1)
     return motions / np.linalg.norm(motions, axis=1, keepdims=True)
 
 
@@ -66,8 +64,5 @@ def project(model: Subspace, points: np.ndarray) -> tuple[np.ndarray, np.ndarray
     """The similarity and weights of the model's shape for (N, 2) ``points``, and that shape."""
     placement = fit_similarity(model.mean.reshape(-1, 2), points)
     weights = model.basis @ (transform_points(invert(placement), points).ravel() - model.mean)
-    return (
-        placement,
-        weights,
-        transform_points(placement, (model.mean + weights @ model.basis).reshape(-1, 2)),
-    )
+    shape = (model.mean + weights @ model.basis).reshape(-1, 2)
+    return placement, weights, transform_points(placement, shape)

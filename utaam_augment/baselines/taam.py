@@ -30,9 +30,8 @@ class _Textures:
         self._core = np.ascontiguousarray(hosvd(faces - self._means, [rank, None, None])[0].swapaxes(0, 1))
 
     def under(self, light: np.ndarray) -> Subspace:
-        return Subspace.spanning(
-            light @ self._means, mix(self._core, [light]), self._count, self._core.shape[1]
-        )
+        deviations = mix(self._core, [light])
+        return Subspace.spanning(light @ self._means, deviations, self._count, len(deviations))
 
 
 @dataclass(eq=False, kw_only=True)
@@ -79,9 +78,8 @@ class TensorAAM(AAM):
         if len(mixtures) < len(given):
             estimate = self._estimator.continuous if self.continuous else self._estimator.discrete
             mixtures = estimate(thumbnail(patch), given)
-        result = self._solve(
-            patch, self._levels(*mixtures), mix(self._starts, mixtures[::2]).reshape(-1, 2), start
-        )
+        mean_shape = mix(self._starts, mixtures[::2]).reshape(-1, 2)
+        result = self._solve(patch, self._levels(*mixtures), mean_shape, start)
         result.parameters.update(zip(MODES[1:], mixtures, strict=True))
         return result
 
@@ -121,10 +119,8 @@ class TensorAAM(AAM):
         textures = self._kept.get(key[1]) if light.max() == 1 else None
         textures = textures or [level.under(light) for level in self._textures]
         people = mix(self._shapes, [pose, expression])
-        levels = [
-            Level(level.frame, shape_subspace(people, rank), texture)
-            for level, rank, texture in zip(self._textures, self.shape_components, textures, strict=True)
-        ]
+        shapes = [shape_subspace(people, rank) for rank in self.shape_components]
+        levels = list(map(Level, [level.frame for level in self._textures], shapes, textures))
         if light.max() == 1:
             self._kept[key[1]] = textures
         if unmixed:

@@ -1,7 +1,6 @@
 """The ``utaam-augment`` command. Each subcommand is a module with ``add_arguments`` and ``run``."""
 
 import argparse
-import importlib
 import os
 import sys
 import warnings
@@ -9,8 +8,9 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .. import __version__
+from . import augment, build, evaluate, generate, info, predict, preview, train
 
-COMMANDS = ("generate", "augment", "preview", "train", "predict", "evaluate", "build", "info")
+COMMANDS = (generate, augment, preview, train, predict, evaluate, build, info)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -23,13 +23,23 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status. An error is one line on standard error."""
+    """Run a command. An error is one line on standard error.
+
+    Returns
+    -------
+    The exit status.
+
+    Examples
+    --------
+    >>> main(["info", "no-such-folder"])
+    1
+    """
     os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
     parser = _Parser(prog="utaam-augment", description="New head poses with exact labels.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name in COMMANDS:
-        module = importlib.import_module(f".{name}", __name__)
+    for module in COMMANDS:
+        name = module.__name__.rpartition(".")[2]
         summary = (module.__doc__ or "").strip().splitlines()[0]
         command = commands.add_parser(name, help=summary, description=summary)
         module.add_arguments(command)

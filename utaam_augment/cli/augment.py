@@ -7,12 +7,14 @@ import argparse
 import sys
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from ..io.annotations import read_annotations
+from ..jobs.copies import Copies, Turner
+from ..jobs.job import Job, check_outside, run_job, shared_settings
+from ..jobs.workers import one_thread
+from ..model.utaam import resolve_model
+from ..recipes import ReposeRecipe
 from .options import add_images_argument, add_job_arguments, whole_number
-
-if TYPE_CHECKING:
-    from ..jobs.copies import Copies
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,10 +31,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..io.annotations import read_annotations
-    from ..jobs.copies import Copies
-    from ..jobs.job import check_outside
-
     for source in filter(None, (args.source, args.images)):
         check_outside(args.out, source)
     annotations = read_annotations(args.source, args.images)
@@ -44,18 +42,11 @@ def run(args: argparse.Namespace) -> None:
         print(_write(copies, args))
 
 
-def _write(copies: "Copies", args: argparse.Namespace) -> str:
-    from ..jobs.copies import Turner
-    from ..jobs.job import Job, run_job, shared_settings
-    from ..jobs.workers import one_thread
-    from ..model.storage import resolve_model
-    from ..recipes import ReposeRecipe
-
+def _write(copies: Copies, args: argparse.Namespace) -> str:
     model = resolve_model(args.model)
     scheme = copies.scheme(model, args.scheme)
-    recipe = ReposeRecipe(model=model, scheme=scheme, yaw=args.yaw, pitch=args.pitch)
     with one_thread():
-        recipe.adapt(list(copies.shapes))
+        recipe = ReposeRecipe(model, scheme, args.yaw, args.pitch, labelled_like=list(copies.shapes))
     settings = {"command": "augment", "input": copies.digest(), "number of copies": args.copies}
     settings |= {"choice of --originals": args.originals}
     settings |= shared_settings(args.model, scheme, args.yaw, args.pitch)

@@ -4,6 +4,8 @@ import argparse
 import os
 from pathlib import Path
 
+from ..model.build.builder import Builder
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -38,8 +40,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..model.build.builder import Builder
-
     output: Path = args.output
     if output.suffix.lower() != ".npz" or output.is_dir():
         raise ValueError(f"{output}: the model must be a file whose name ends in .npz")

@@ -1,23 +1,21 @@
 """Measure detectors on labelled faces: NME, failure rate, AUC, error by yaw and a CED plot."""
 
 import argparse
-import contextlib
 import math
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import numpy as np
+
+from .. import metrics
+from ..detectors.detector import Detector, load_detector
+from ..io.annotations import read_annotations
 from ..io.atomic import refuse_existing
+from ..io.face import Face
+from ..pose.fit import shape_fitter
 from .options import add_images_argument
 from .predict import predict_faces
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from ..detectors.detector import Detector
-    from ..geometry.schemes import Scheme
-    from ..io.face import Face
 
 PLOT_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 
@@ -41,8 +39,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..detectors.detector import load_detector
-
     if not 0 < args.threshold < math.inf:
         raise ValueError(f"--threshold must be positive, not {args.threshold}")
     if args.plot:
@@ -54,10 +50,8 @@ def run(args: argparse.Namespace) -> None:
     report(detectors, faces, args.normalise, args.threshold, args.plot)
 
 
-def labelled_faces(source: Path, images: Path | None, counts: set[int]) -> list["Face"]:
+def labelled_faces(source: Path, images: Path | None, counts: set[int]) -> list[Face]:
     """The faces of ``source``, if they have the number of points that the detectors give."""
-    from ..io.annotations import read_annotations
-
     annotations = read_annotations(source, images)
     if left_out := annotations.report():
         print(f"left out: {left_out}", file=sys.stderr)
@@ -68,22 +62,18 @@ def labelled_faces(source: Path, images: Path | None, counts: set[int]) -> list[
 
 
 def report(
-    detectors: Mapping[str, "Detector"],
-    faces: Sequence["Face"],
+    detectors: Mapping[str, Detector],
+    faces: Sequence[Face],
     by: str | None = None,
     threshold: float = 10.0,
     plot: Path | None = None,
 ) -> None:
     """Print a column of measures for each detector."""
-    import numpy as np
-
-    from .. import metrics
-
     truth = np.stack([face.keypoints for face in faces])
     scheme = next((detector.scheme for detector in detectors.values() if detector.scheme), None)
-    by = by or (
-        "corners" if scheme and scheme.eye_corners else "pupils" if scheme and scheme.pupils else "box"
-    )
+    if by is None and scheme is not None:
+        by = "corners" if scheme.eye_corners else "pupils" if scheme.pupils else None
+    by = by or "box"
     if scheme is None and by != "box":
         raise ValueError("the detector has no scheme that says where the eyes are: use --normalise box")
     measurable = np.isfinite(metrics.normaliser(truth, by, scheme))
@@ -104,7 +94,7 @@ def report(
         ],
         f"AUC up to {threshold:g}": [f"{metrics.auc(e, threshold):.3f}" for e in errors.values()],
     }
-    yaws = _yaws(truth, scheme)
+    yaws = shape_fitter(None, scheme).poses(truth)[:, 0] if scheme else np.full(len(truth), np.nan)
     for bands in zip(*(metrics.error_by_yaw(column, yaws) for column in finite), strict=True):
         low, high, count, _ = bands[0]
         if count:
@@ -117,16 +107,3 @@ def report(
         print(title.ljust(max(map(len, rows))), *columns, sep="  ")
     if plot:
         metrics.save_ced(plot, errors, by, threshold)
-
-
-def _yaws(truth: "np.ndarray", scheme: "Scheme | None") -> "np.ndarray":
-    """Each face's yaw, from its true points; NaN where they give none."""
-    import numpy as np
-
-    from ..pose.fit import UnfittableShape, estimate_pose
-
-    yaws = np.full(len(truth), np.nan)
-    for index, points in enumerate(truth if scheme else ()):
-        with contextlib.suppress(UnfittableShape):
-            yaws[index] = estimate_pose(points, scheme=scheme)[0]
-    return yaws

@@ -7,12 +7,16 @@ import argparse
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from ..io.annotations import FORMATS
+from ..io.face import NO_POINTS, Face
+from ..io.paths import files_under
+from ..jobs.job import Job, Task, check_outside, digest, run_job, shared_settings
+from ..recipes import OCCLUDERS, VirtualRecipe
+from ..sample import Sample
 from .options import add_job_arguments, whole_number
-
-if TYPE_CHECKING:
-    from ..jobs.job import Task
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--occluders",
         type=float,
         nargs="?",
-        const=0.3,
+        const=OCCLUDERS,
         default=0.0,
         metavar="SHARE",
         help="cover part of this share of the faces (0.3 if no number follows; default: none)",
@@ -40,19 +44,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..io.annotations import FORMATS
-    from ..io.face import NO_POINTS, Face
-    from ..io.paths import walk
-    from ..jobs.job import Job, Task, check_outside, digest, run_job, shared_settings
-    from ..recipes import VirtualRecipe
-
     options = {key: getattr(args, key) for key in ("size", "occluders")}
     shared = {key: getattr(args, key) for key in ("model", "scheme", "yaw", "pitch")}
     settings = {"command": "generate", "count": args.count, "image format": args.image_format}
     settings |= {**options, **shared_settings(**shared), "set of backgrounds": None}
     if args.backgrounds:
         check_outside(args.out, args.backgrounds)
-        files = (folder / name for folder, names in walk(args.backgrounds) for name in names)
+        files = files_under(args.backgrounds)
         settings["set of backgrounds"] = digest(f"{file.name} {file.stat().st_size}" for file in files)
     recipe = VirtualRecipe(backgrounds=args.backgrounds, **options, **shared)
 
@@ -67,6 +65,6 @@ def run(args: argparse.Namespace) -> None:
     print(run_job(job, args.seed, args.workers))
 
 
-def _paint(recipe: Any, task: "Task", rng: Any) -> tuple[Any, list[Any]]:
+def _paint(recipe: VirtualRecipe, task: Task, rng: np.random.Generator) -> tuple[np.ndarray, list[Sample]]:
     sample = recipe(rng)
     return sample["image"], [sample]

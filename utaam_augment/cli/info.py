@@ -3,6 +3,14 @@
 import argparse
 from pathlib import Path
 
+import numpy as np
+
+from .. import __version__
+from ..geometry.schemes import scheme_for_count
+from ..io.annotations import read_annotations
+from ..model.utaam import PRETRAINED, resolve_model
+from ..pose.fit import shape_fitter
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -13,9 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from .. import __version__
-    from ..model.storage import PRETRAINED
-
     is_model = args.path is None or args.path in PRETRAINED or Path(args.path).suffix.lower() == ".npz"
     facts = _of_model(args.path) if is_model else _of_photos(args.path)
     print(f"utaam-augment {__version__}")
@@ -25,11 +30,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _of_model(path: str | None) -> dict[str, object]:
-    from ..model.storage import model_name, resolve_model
-
     model = resolve_model(path)
     return {
-        "model": model_name(model),
+        "model": model.name,
         "points": f"{model.n_points}, {'with' if model.mirror is not None else 'without'} a mirror order",
         "people": len(model.identities),
         "yaw": "{:g} to {:g} degrees".format(*model.yaw_range),
@@ -44,13 +47,6 @@ def _of_model(path: str | None) -> dict[str, object]:
 
 
 def _of_photos(path: str) -> dict[str, object]:
-    import numpy as np
-
-    from ..edit.draws import poses_of
-    from ..geometry.schemes import scheme_for_count
-    from ..io.annotations import read_annotations
-    from ..pose.fit import shape_fitter
-
     annotations = read_annotations(path)
     faces = annotations.faces
     scheme = scheme_for_count(len(faces[0].keypoints))
@@ -61,7 +57,7 @@ def _of_photos(path: str) -> dict[str, object]:
         "left out": annotations.report(),
     }
     if scheme:
-        yaws = np.abs(poses_of(shape_fitter(None, scheme), (face.keypoints for face in faces))[:, 0])
+        yaws = np.abs(shape_fitter(None, scheme).poses(face.keypoints for face in faces)[:, 0])
         facts["turned"] = f"{(yaws > 30).sum() / len(faces):.0%} by more than 30 degrees of yaw"
-        facts["not a face"] = len(faces) - len(yaws)
+        facts["not a face"] = np.isnan(yaws).sum()
     return facts

@@ -4,16 +4,19 @@ import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import numpy as np
+from tqdm import tqdm
+
+from ..detectors.detector import Detector, check_box, load_detector
+from ..io.annotations import FORMATS, write_annotations
 from ..io.atomic import refuse_existing
+from ..io.boxes import read_boxes
+from ..io.face import NO_POINTS, Face
+from ..io.formats.pts import write_pts
+from ..io.images import is_image, read_image
+from ..jobs.job import check_outside
 from .options import add_images_argument
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from ..detectors.detector import Detector
-    from ..io.face import Face
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,11 +45,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..detectors.detector import load_detector
-    from ..io.annotations import FORMATS, write_annotations
-    from ..io.face import Face
-    from ..jobs.job import check_outside
-
     if not args.out.is_dir() or any(args.out.iterdir()):
         refuse_existing(args.out)
     if args.out.suffix.lower() not in {*filter(None, FORMATS.values()), ".tsv", ".pts"}:
@@ -66,15 +64,8 @@ def run(args: argparse.Namespace) -> None:
     print(f"wrote the points of {len(found):,} face{'s' * (len(found) != 1)} to {args.out}")
 
 
-def predict_faces(
-    detectors: Sequence["Detector"], faces: Sequence["Face"]
-) -> list[list["np.ndarray | None"]]:
+def predict_faces(detectors: Sequence[Detector], faces: Sequence[Face]) -> list[list[np.ndarray | None]]:
     """Each detector's points for each face; None, with one line on stderr, where the box is unusable."""
-    from tqdm import tqdm
-
-    from ..detectors.detector import check_box
-    from ..io.images import read_image
-
     results: list[list[np.ndarray | None]] = [[] for _ in detectors]
     problems, shown = [], None
     for face in tqdm(faces, desc="predicting", unit="face", disable=len(faces) < 2):
@@ -95,13 +86,7 @@ def predict_faces(
     return results
 
 
-def _boxed_faces(args: argparse.Namespace) -> list["Face"]:
-    import numpy as np
-
-    from ..io.boxes import read_boxes
-    from ..io.face import NO_POINTS, Face
-    from ..io.images import is_image
-
+def _boxed_faces(args: argparse.Namespace) -> list[Face]:
     if is_image(args.source) != bool(args.box):
         raise ValueError("one image needs --box, and --box needs IN to be one image")
     if args.box:
@@ -117,9 +102,7 @@ def _boxed_faces(args: argparse.Namespace) -> list["Face"]:
     return faces
 
 
-def _write_one(path: Path, faces: Sequence["Face"]) -> None:
-    from ..io.formats.pts import write_pts
-
+def _write_one(path: Path, faces: Sequence[Face]) -> None:
     if len(faces) != 1:
         raise ValueError(f"a .pts file holds one face, not {len(faces)}: make OUT a folder or a .csv file")
     write_pts(path, faces[0].keypoints)

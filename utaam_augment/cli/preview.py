@@ -3,15 +3,21 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from ..edit.photo import self_occluded
+from ..geometry.crop import MARGIN
+from ..geometry.schemes import scheme_for_count
+from ..io.annotations import read_annotations
 from ..io.atomic import refuse_existing
+from ..io.images import read_image, write_image
+from ..model.utaam import resolve_model
+from ..recipes import ReposeRecipe
+from ..sample import Sample, crop_sample, make_sample
 from .options import add_face_arguments, add_images_argument, whole_number
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from ..sample import Sample
 
 _TILE = 192
 _POSES = 2000
@@ -31,46 +37,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    import numpy as np
-    from tqdm import tqdm
-
-    from ..edit.draws import poses_of
-    from ..edit.photo import self_occluded
-    from ..geometry.crop import crop_sample
-    from ..geometry.schemes import scheme_for_count
-    from ..io.annotations import read_annotations
-    from ..io.images import read_image, write_image
-    from ..model.storage import resolve_model
-    from ..recipes import ReposeRecipe
-    from ..sample import make_sample
-
     refuse_existing(args.out)
     annotations, model = read_annotations(args.source, args.images), resolve_model(args.model)
     if report := annotations.report():
         print(f"left out: {report}", file=sys.stderr)
     rng = np.random.default_rng(args.seed)
     faces = [annotations.faces[i] for i in rng.permutation(len(annotations.faces))[:_POSES]]
-    scheme = args.scheme or (scheme_for_count(len(faces[0].keypoints)) if model.standard else None)
+    scheme = args.scheme or (scheme_for_count(len(faces[0].keypoints)) if model.ibug68 else None)
     shapes = [face.keypoints for face in faces]
-    recipe = ReposeRecipe(model, scheme, args.yaw, args.pitch).adapt(shapes)
+    recipe = ReposeRecipe(model, scheme, args.yaw, args.pitch, labelled_like=shapes)
 
     rows = []
     for face in tqdm(faces[: args.rows], "Turning", unit="face"):
-        shown = ~self_occluded(recipe.fitter, face.keypoints)
+        shown = ~self_occluded(recipe.editor.fitter, face.keypoints)
         sample = make_sample(read_image(face.image, face.size), face.keypoints, visible=shown)
         samples = [sample, *(recipe(sample, rng) for _ in range(args.copies))]
-        rows.append(np.hstack([with_points(crop_sample(one, _TILE, 0.3)) for one in samples]))
-    before = poses_of(recipe.fitter, shapes)
+        rows.append(np.hstack([with_points(crop_sample(one, _TILE, MARGIN)) for one in samples]))
+    before = recipe.editor.fitter.poses(shapes)
     after = recipe.turned_poses(shapes * min(args.copies, _POSES // len(shapes)), rng)
     write_image(args.out, np.vstack([*rows, _histograms(before, after, rows[0].shape[1])]))
     print(f"wrote {args.out}")
 
 
-def with_points(sample: "Sample") -> "np.ndarray":
+def with_points(sample: Sample) -> np.ndarray:
     """The image with its visible points in green and the others in red."""
-    import cv2
-    import numpy as np
-
     image, subpixel = sample["image"].copy(), 16
     for point, visible in zip(sample["keypoints"], sample["visible"], strict=True):
         if np.abs(point).max() < 10_000:
@@ -79,8 +69,7 @@ def with_points(sample: "Sample") -> "np.ndarray":
     return image
 
 
-def _histograms(before: "np.ndarray", after: "np.ndarray", width: int) -> "np.ndarray":
-    import numpy as np
+def _histograms(before: np.ndarray, after: np.ndarray, width: int) -> np.ndarray:
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 

@@ -3,16 +3,18 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from ..detectors.detector import Detector
+from ..detectors.trainers import CCR, MIN_FACES, SDM
+from ..features.faces import CroppedFaces, crop_faces
+from ..geometry.recognition import recognise_scheme, upright_mean
+from ..geometry.schemes import resolve_scheme
 from ..io.atomic import refuse_existing
+from ..model.utaam import resolve_model
+from ..multilinear.points import point_map
+from ..sample import Samples
 from .evaluate import labelled_faces, report
 from .options import add_images_argument, whole_number
-
-if TYPE_CHECKING:
-    from ..detectors.detector import Detector
-    from ..features.faces import CroppedFaces
-    from ..sample import Samples
 
 VIRTUAL_FACES = 6000
 VIRTUAL_SIZE = 192
@@ -66,9 +68,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..datasets import LandmarkDataset
-    from ..detectors.trainers import CCR, MIN_FACES, SDM
-    from ..features.faces import crop_faces
-    from ..geometry.schemes import resolve_scheme
 
     refuse_existing(args.out)
     # Find out now, not after the training, whether the detector can be written.
@@ -112,20 +111,16 @@ def _schedule(args: argparse.Namespace) -> str | list[float]:
         raise ValueError(f"--weights takes 'falling' or numbers, not {' '.join(args.weights)!r}") from None
 
 
-def _synthetic_sources(args: argparse.Namespace, real: "CroppedFaces") -> dict[str, "Samples"]:
+def _synthetic_sources(args: argparse.Namespace, real: CroppedFaces) -> dict[str, Samples]:
     """The sources that the points allow. One that they do not is an error only if it was asked for."""
     from ..datasets import ReposedDataset, VirtualFaceDataset
-    from ..geometry.recognition import recognise_scheme, upright_mean
-    from ..geometry.schemes import resolve_scheme
-    from ..model.storage import resolve_model
-    from ..multilinear.points import point_map
 
     copies = default_copies(len(real)) if args.copies is None else args.copies
     virtual = VIRTUAL_FACES if args.virtual is None else args.virtual
     if not copies and not virtual:
         return {}
     model, scheme = resolve_model(args.model), None
-    if model.standard:
+    if model.ibug68:
         scheme = resolve_scheme(args.scheme) if args.scheme else recognise_scheme(upright_mean(real.shapes))
         if scheme is None:
             problem = (
@@ -141,7 +136,7 @@ def _synthetic_sources(args: argparse.Namespace, real: "CroppedFaces") -> dict[s
     if copies:
         sources["re-posed"] = ReposedDataset(real.samples, copies=copies, **shared)
     if virtual:
-        sources["virtual"] = VirtualFaceDataset(virtual, VIRTUAL_SIZE, **shared)
+        sources["virtual"] = VirtualFaceDataset(virtual, VIRTUAL_SIZE, labelled_like=real.samples, **shared)
     return sources
 
 
@@ -151,7 +146,7 @@ def _go_without(what: str, problem: str, asked: int | None) -> None:
     print(f"training without {what}: {problem}", file=sys.stderr)
 
 
-def _print_weights(detector: "Detector", names: list[str]) -> None:
+def _print_weights(detector: Detector, names: list[str]) -> None:
     print("weight of a synthetic face, against 1 for a real one:")
     print("  stage   ", *(f"{stage:7}" for stage in range(1, len(detector.weights) + 1)))
     for name, weights in zip(names, detector.weights.T, strict=True):

@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..geometry.crop import crop_sample
+from ..arguments import check_margin, check_size
 from ..geometry.schemes import SchemeLike, scheme_for_count
-from ..model.storage import ModelLike, resolve_model
-from ..pose.labelling import spaced_labels
-from ..render.renderer import check_margin, check_size
-from ..sample import Sample, Samples, as_sample
+from ..model.utaam import ModelLike, resolve_model
+from ..sample import Sample, Samples, as_sample, crop_sample, spaced_labels
 from .transformed import check_transform, transformed
 
 Transform = Callable[..., dict[str, Any]]
@@ -69,9 +67,8 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
         """Item ``index``. Without a seed of its own, this Dataset draws from the ``rng`` of its wrapper."""
         index = range(len(self))[operator.index(index)]
         if self.seed is not None:
-            rng = np.random.default_rng(
-                [self.seed, self.epoch, index, zlib.crc32(type(self).__name__.encode())]
-            )
+            kind = zlib.crc32(type(self).__name__.encode())
+            rng = np.random.default_rng([self.seed, self.epoch, index, kind])
         elif rng is None:
             rng = np.random.default_rng()
         sample = self.make(index, rng)
@@ -82,7 +79,7 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
         return sample
 
     def cropped(self, sample: Sample, size: int) -> Sample:
-        return sample | crop_sample(sample, size, self.margin)
+        return crop_sample(sample, size, self.margin)
 
 
 def _set_epoch(dataset: Any, epoch: int) -> None:
@@ -104,7 +101,7 @@ def fetch(dataset: Samples, index: int, rng: np.random.Generator) -> Sample:
 
 def scheme_of(dataset: Samples, model: ModelLike) -> SchemeLike:
     """The scheme that a dataset states, else the built-in one for the count that its faces share."""
-    if not resolve_model(model).standard:
+    if not resolve_model(model).ibug68:
         return None
     if isinstance(dataset, FaceDataset) and dataset.scheme is not None:
         return dataset.scheme

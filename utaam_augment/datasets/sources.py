@@ -1,23 +1,21 @@
 """Real, virtual and re-posed faces."""
 
-import copy
-import os
 import warnings
 
 import numpy as np
 
+from ..arguments import FilePath, Range
 from ..edit.draws import MAX_YAW
 from ..edit.photo import self_occluded
+from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike, check_count, resolve_scheme, scheme_for_count
 from ..io.annotations import read_annotations
 from ..io.images import read_image
-from ..model.storage import ModelLike
-from ..multilinear.weights import Range
+from ..model.utaam import ModelLike
 from ..pose.fit import shape_fitter
-from ..pose.labelling import spaced_labels
 from ..recipes import EXPRESSION, LIGHTING, OCCLUDERS, ReposeRecipe, VirtualRecipe
 from ..render.scene import Backgrounds
-from ..sample import Sample, Samples, make_sample
+from ..sample import Sample, Samples, make_sample, spaced_labels
 from .base import FaceDataset, Transform, fetch, scheme_of
 
 
@@ -32,18 +30,23 @@ class LandmarkDataset(FaceDataset):
     margin : the crop's room on each side of the points, as a share of their extent.
     scheme : by default the built-in one with the dataset's number of points, if there is one.
     images : the folder that an annotation file's image names are relative to, if it is not found.
+
+    Examples
+    --------
+    >>> ua.LandmarkDataset("photos/", size=96)[0]["image"].shape
+    (96, 96, 3)
     """
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: FilePath,
         size: int | None = None,
         transform: Transform | None = None,
         seed: int | None = None,
         *,
-        margin: float = 0.3,
+        margin: float = MARGIN,
         scheme: SchemeLike = None,
-        images: str | os.PathLike[str] | None = None,
+        images: FilePath | None = None,
     ) -> None:
         super().__init__(size, margin, transform, seed)
         self.annotations = read_annotations(path, images)
@@ -71,9 +74,8 @@ class LandmarkDataset(FaceDataset):
         if self.scheme is not None and not (face.synthetic and visible is not None):
             shown = ~self_occluded(shape_fitter(None, self.scheme), face.keypoints)
             visible = shown if visible is None else visible & shown
-        return make_sample(
-            read_image(face.image, face.size), face.keypoints, face.box, visible, face.synthetic
-        )
+        image = read_image(face.image, face.size)
+        return make_sample(image, face.keypoints, face.box, visible, face.synthetic)
 
 
 class VirtualFaceDataset(FaceDataset):
@@ -85,11 +87,15 @@ class VirtualFaceDataset(FaceDataset):
     backgrounds : a folder of images, or a sequence of paths or images; by default made-up scenes.
     occluders : the share of faces that are partly covered; half as many wear glasses.
     camera : whether to vary exposure, colour, blur and noise.
-    labelled_like : real samples. The points then follow their scheme and labelling habits.
+    labelled_like : real samples. The points then follow their scheme and annotation bias.
     model : a model, a path or a pretrained name.
     scheme : the scheme to label in; by default the model's own.
+    size, transform, seed, margin : as in `LandmarkDataset`.
 
-    The others are those of `LandmarkDataset`.
+    Examples
+    --------
+    >>> ua.VirtualFaceDataset(length=100, size=96, seed=0)[7]["virtual"]
+    True
     """
 
     def __init__(
@@ -99,7 +105,7 @@ class VirtualFaceDataset(FaceDataset):
         transform: Transform | None = None,
         seed: int | None = None,
         *,
-        margin: float = 0.3,
+        margin: float = MARGIN,
         yaw: float | Range | None = None,
         pitch: float | Range | None = None,
         backgrounds: Backgrounds = None,
@@ -112,27 +118,16 @@ class VirtualFaceDataset(FaceDataset):
         super().__init__(size, margin, transform, seed)
         if length < 0:
             raise ValueError(f"length must be zero or more, not {length}")
+        if scheme is None and labelled_like is not None:
+            scheme = scheme_of(labelled_like, model)
         self.length, self.model, self.scheme = length, model, scheme
-        self.recipe = VirtualRecipe(model, size, scheme, yaw, pitch, backgrounds, occluders, margin, camera)
+        shapes = [] if labelled_like is None else spaced_labels(labelled_like)
+        scene = backgrounds, occluders, margin, camera
+        self.recipe = VirtualRecipe(model, size, scheme, yaw, pitch, *scene, shapes)
         self.recipe.model.renderer.appearance.prepare()
-        if labelled_like is not None:
-            self._label_like(labelled_like)
 
     def __len__(self) -> int:
         return self.length
-
-    def _label_like(self, real: Samples) -> None:
-        if self.scheme is None:
-            self.scheme = scheme_of(real, self.model)
-        self.recipe = self.recipe.labelled_like(real, self.scheme)
-
-    def with_labels_like(self, real: Samples) -> "VirtualFaceDataset":
-        """The same faces, labelled like ``real``, unless they are already labelled like some."""
-        if self.recipe.offset is not None:
-            return self
-        twin = copy.copy(self)
-        twin._label_like(real)
-        return twin
 
     def make(self, index: int, rng: np.random.Generator) -> Sample:
         return self.recipe(rng)
@@ -147,12 +142,16 @@ class ReposedDataset(FaceDataset):
     Parameters
     ----------
     dataset : any sequence of samples or of ``(image, keypoints)`` pairs.
-    yaw, pitch, max_yaw : as in `RandomHeadPose`. By default, the yaws that ``dataset`` lacks are favoured.
+    yaw, pitch, max_yaw : as in `RandomHeadPose`.
     lighting, expression : the shares of items that also get these changed.
     model : a model, a path or a pretrained name.
     scheme : by default the built-in one with the dataset's number of points.
+    size, transform, seed, margin : as in `LandmarkDataset`.
 
-    The others are those of `LandmarkDataset`.
+    Examples
+    --------
+    >>> ua.ReposedDataset(ua.LandmarkDataset("photos/"), copies=2)[0]["synthetic"]
+    True
     """
 
     def __init__(
@@ -163,7 +162,7 @@ class ReposedDataset(FaceDataset):
         transform: Transform | None = None,
         seed: int | None = None,
         *,
-        margin: float = 0.3,
+        margin: float = MARGIN,
         yaw: float | Range | None = None,
         pitch: float | Range | None = None,
         max_yaw: float = MAX_YAW,
@@ -177,8 +176,8 @@ class ReposedDataset(FaceDataset):
             raise ValueError(f"copies must be 1 or more, not {copies}")
         self.dataset, self.copies, self.model = dataset, copies, model
         self.scheme = scheme_of(dataset, model) if scheme is None else scheme
-        self.recipe = ReposeRecipe(model, self.scheme, yaw, pitch, max_yaw, lighting, expression)
-        self.recipe.adapt(spaced_labels(dataset))
+        shapes = spaced_labels(dataset)
+        self.recipe = ReposeRecipe(model, self.scheme, yaw, pitch, max_yaw, lighting, expression, shapes)
 
     def __len__(self) -> int:
         return len(self.dataset) * self.copies

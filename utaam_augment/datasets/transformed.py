@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..edit.photo import self_occluded
+from ..geometry.boxes import carry_box, tight_box
 from ..geometry.schemes import SchemeLike
 from ..geometry.similarity import transform_points
-from ..model.storage import ModelLike, resolve_model
+from ..model.utaam import ModelLike, resolve_model
 from ..pose.fit import shape_fitter
-from ..sample import Sample, carry_box, on_image, tight_box
+from ..sample import Sample, on_image
 
 
 def check_transform(transform: Any) -> None:

@@ -1,22 +1,19 @@
 """A trained landmark detector: predicting, saving and loading."""
 
-import math
-import os
 from typing import Any, Self
 
 import numpy as np
 
-from ..features.crops import FACE_SIZE, box_centre, box_size, crop_at, face_size, tight_boxes
+from ..arguments import FilePath
+from ..features.crops import FACE_SIZE, SEARCH_SIZE, check_box, crop_at
+from ..geometry.boxes import box_centre, box_size, face_size, tight_box
 from ..geometry.schemes import Scheme
 from ..io.archive import read_archive, write_archive
 from ..regression.cascade import Cascade
 from ..sample import as_array, as_rgb
-from .quick import QuickCascade
 from .space import LandmarkSpace
 
 FORMAT_VERSION = 1
-SEARCH_SIZE = 224
-"""The crop for a prediction is wider than a training crop, because it is centred on a guess."""
 
 
 class Detector:
@@ -41,10 +38,14 @@ class Detector:
         return len(self._fitted().start_shape)
 
     def predict(self, image: Any, box: Any) -> np.ndarray:
-        """The (N, 2) float32 points of the face in ``box``, which is ``x_min, y_min, x_max, y_max``.
+        """Find the points of the face in ``box``, which is ``x_min, y_min, x_max, y_max``.
 
-        Give the same kind of box as in training. With (B, 4) boxes the result is (B, N, 2), and ``image`` is
-        one image that holds all the faces, or a list or (B, H, W, C) stack with an image for each.
+        Give the same kind of box as in training. With (B, 4) boxes, ``image`` is one image that holds all
+        the faces, or a list or (B, H, W, C) stack with an image for each.
+
+        Returns
+        -------
+        (N, 2) float32 points, or (B, N, 2).
         """
         self._fitted()
         boxes = np.asarray(box, np.float64)
@@ -64,9 +65,11 @@ class Detector:
         check_box(box, image.shape)
         x, y, face = (self._placement @ (*box_centre(box), box_size(box))).tolist()
         crop, matrix = crop_at(image, x, y, face, SEARCH_SIZE)
-        return ((self._quick(crop.pixels, self._start) - matrix[:, 2]) / matrix[0, 0]).astype(np.float32)
+        space, cascade = self._quick
+        (points,) = cascade.run(space, [crop], self._start[None])[-1]
+        return ((points - matrix[:, 2]) / matrix[0, 0]).astype(np.float32)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write a versioned ``.npz`` with no pickle, for ``load_detector``."""
         arrays = {**self._fitted().to_arrays(), **self._cascade.to_arrays(), "weights": self.weights}
         meta = {"scheme": self.scheme and self.scheme.to_dict()}
@@ -76,9 +79,9 @@ class Detector:
         self, space: LandmarkSpace, cascade: Cascade, scheme: Scheme | None, weights: np.ndarray
     ) -> Self:
         self._space, self._cascade, self.scheme, self.weights = space, cascade, scheme, weights
-        self._quick = QuickCascade(space, cascade)
+        self._quick = space.for_single_faces(cascade)
         # A crop follows its box, so every start is the same shape in its crop.
-        (x, y), face = box_centre(tight_boxes(space.start_shape)), face_size(space.start_shape)
+        (x, y), face = box_centre(tight_box(space.start_shape)), face_size(space.start_shape)
         self._placement = np.array([[1, 0, x], [0, 1, y], [0, 0, face]])
         self._start = (space.start_shape - (x, y)) * (FACE_SIZE / face) + (SEARCH_SIZE - 1) / 2
         return self
@@ -89,39 +92,24 @@ class Detector:
         return self._space
 
 
-def load_detector(path: str | os.PathLike[str]) -> Detector:
-    """Read what ``save`` wrote. A damaged file raises a ValueError that names it."""
+def load_detector(path: FilePath) -> Detector:
+    """Read what ``save`` wrote. A damaged file raises a ValueError that names it.
+
+    Returns
+    -------
+    A `Detector`, which predicts as the saved one did.
+
+    Examples
+    --------
+    >>> ua.SDM(starts=200, stages=[(44, 12)]).fit(ua.LandmarkDataset("photos/")).save("sdm.npz")
+    >>> ua.load_detector("sdm.npz").n_points
+    68
+    """
     return read_archive(path, "detector", FORMAT_VERSION, _from_archive)
-
-
-def check_box(box: np.ndarray, image_shape: tuple[int, ...]) -> None:
-    """Raise a ValueError unless the (4,) ``box`` could hold a face in an image of this shape."""
-    left, top, right, bottom = box.tolist()
-    height, width = image_shape[:2]
-    if not (
-        left <= right
-        and top <= bottom
-        and 2 <= math.hypot(right - left, bottom - top) / 2**0.5 <= 10 * max(height, width)
-    ):
-        problem = "is not x_min, y_min, x_max, y_max of a face, in pixels"
-    elif right < 0 or bottom < 0 or left >= width or top >= height:
-        problem = f"lies off the {width} x {height} image"
-    else:
-        return
-    raise ValueError(f"the box {left:g}, {top:g}, {right:g}, {bottom:g} {problem}")
-
-
-def check_width(width: float) -> float:
-    """``width`` as a float, if a stage can resample faces to it."""
-    if not 16 <= width <= 512:
-        raise ValueError(f"a stage's face width must be 16 to 512 pixels, not {width}")
-    return float(width)
 
 
 def _from_archive(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Detector:
     space, scheme = LandmarkSpace.from_arrays(arrays), meta["scheme"] and Scheme.from_dict(meta["scheme"])
-    for stage in space.stages:
-        check_width(stage.features.width)
     if scheme is not None and scheme.n_points != len(space.start_shape):
         raise ValueError("its scheme has another number of points")
     cascade = Cascade.from_arrays(arrays, space.sizes, space.start_shape.size)

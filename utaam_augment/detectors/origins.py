@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..features.crops import Crop
-from ..features.faces import CroppedFaces, is_virtual
+from ..features.faces import CroppedFaces
 from ..features.shape_indexed import ShapeFeatures, ShapeFrame, spread_sites
+from ..geometry.similarity import as_complex
 from ..regression.cascade import BLOCK_ROWS
 from ..regression.hog import DESCRIPTOR_SIZE
 
@@ -24,18 +25,20 @@ def copies_of(
     face, say from a list or from the folder that ``augment`` wrote, is put down to the real face that looks
     most like it. If it is no copy at all, that costs only its absence while weights are tried.
     """
-    samples = source.samples
-    if is_virtual(samples):
-        return np.zeros(len(source), bool)
+    samples, virtual = source.samples, np.array([crop.virtual for crop in source.crops], bool)
     if hasattr(samples, "source_index") and getattr(samples, "dataset", None) is real.samples:
         return np.isin([samples.source_index(i) for i in source.indices.tolist()], real.indices[held_out])
+    virtual &= not any(crop.virtual for crop in real.crops)
+    if virtual.all():
+        return ~virtual
 
     # Every held-out face is a candidate; the others are there only so that not every face resembles one.
     candidates = np.argsort(~held_out, kind="stable")[:MAX_CANDIDATES]
-    features = ShapeFeatures(ShapeFrame(mean_shape), 100, spread_sites(mean_shape, 68))
+    frame, features = ShapeFrame(mean_shape), ShapeFeatures(100, spread_sites(mean_shape, 68))
 
     def looks(crops: list[Crop], shapes: np.ndarray) -> np.ndarray:
-        return features(crops, shapes)[:, : len(features.sites) * DESCRIPTOR_SIZE]
+        points = as_complex(shapes)
+        return features(crops, points, frame.factors(points))[:, : len(features.sites) * DESCRIPTOR_SIZE]
 
     turns = [np.zeros(len(candidates), bool), np.ones(len(candidates), bool)][: 1 if mirror is None else 2]
     known = np.concatenate([looks(*real.mirrored(candidates, flips, mirror)) for flips in turns])
@@ -46,4 +49,4 @@ def copies_of(
     for first in range(0, len(source), BLOCK_ROWS):
         rows = slice(first, first + BLOCK_ROWS)
         nearest[rows] = ((looks(source.crops[rows], source.shapes[rows]) - mean) @ known.T).argmax(axis=1)
-    return held_out[candidates[nearest % len(candidates)]]
+    return held_out[candidates[nearest % len(candidates)]] & ~virtual

@@ -1,26 +1,21 @@
-"""What the detectors' cascade moves and sees: shapes in crops, folded onto one side."""
+"""What the detectors' cascade moves and sees: shapes in crops, all turned to one side."""
 
-from collections.abc import Mapping, Sequence
+import copy
+from collections.abc import Callable, Mapping, Sequence
 
-import numba
 import numpy as np
 
+from ..compiled import kernel
 from ..features.crops import Crop
-from ..features.shape_indexed import (
-    CompactFeatures,
-    ShapeFeatures,
-    ShapeFrame,
-    as_complex,
-    as_pairs,
-    frame_factor,
-    spread_sites,
-)
+from ..features.shape_indexed import CompactFeatures, ShapeFeatures, ShapeFrame, spread_sites
 from ..geometry.recognition import mirror_image
-from ..regression.cascade import Starts
+from ..geometry.similarity import as_complex, as_pairs
+from ..regression.cascade import Cascade, Starts
+from ..regression.ridge import ByteRegressor, Regressor
 
-COMPONENTS = 36
 FRONTAL = 0.015
-"""A shape is not folded until its points have moved sideways by this RMS, in face widths: about 5 degrees."""
+"""A shape is mirrored once its points have moved sideways by this RMS, in face widths: about 5 degrees."""
+_BASIS_ROWS = 600
 
 
 class LandmarkSpace:
@@ -39,10 +34,11 @@ class LandmarkSpace:
         turn: np.ndarray,
     ) -> None:
         self.start_shape, self.stages, self.mirror, self.turn = start_shape, stages, mirror, turn
-        self.frame = stages[0].features.frame
+        self.frame = ShapeFrame(start_shape)
         self.sizes = [stage.size + 2 for stage in stages]
-        twins = np.arange(len(turn)) if mirror is None else np.array(mirror, np.int64)
-        self.folding = self.frame.projector, as_complex(turn).conj(), twins
+        self._describe: Sequence[Callable[..., np.ndarray]] = stages
+        self._twins = np.arange(len(turn)) if mirror is None else np.array(mirror, np.int64)
+        self._sides = self.frame.projector, as_complex(turn).conj(), self._twins
 
     @classmethod
     def learn(
@@ -54,51 +50,65 @@ class LandmarkSpace:
     ) -> "LandmarkSpace":
         """From a few hundred of the training rows. ``stages`` gives each one's face width and most sites."""
         # An odd stride, since every other row is mirrored.
-        some = slice(None, None, 1 + 2 * (sum(len(group.states) for group in groups) // 1200))
+        some = slice(None, None, 1 + 2 * (sum(len(group.states) for group in groups) // (2 * _BASIS_ROWS)))
         crops = [crop for group in groups for crop in group.images[some]]
-        starts = np.concatenate([group.states[some] for group in groups])
-        goals = np.concatenate([group.goals[some] for group in groups])
+        starts = as_complex(np.concatenate([group.states[some] for group in groups]))
+        goals = as_complex(np.concatenate([group.goals[some] for group in groups]))
         frame, compact = ShapeFrame(start_shape), []
         for index, (width, count) in enumerate(stages):
-            features = ShapeFeatures(frame, width, spread_sites(start_shape, count))
+            features = ShapeFeatures(width, spread_sites(start_shape, count))
             # Each stage about halves the error, which is near enough to learn the descriptors' components.
-            shapes = goals + (starts - goals) / 2**index
-            compact.append(CompactFeatures.learn(features, crops, shapes, COMPONENTS))
+            points = goals + (starts - goals) / 2**index
+            compact.append(CompactFeatures.learn(features, features(crops, points, frame.factors(points))))
         turn = np.zeros_like(start_shape)
         if mirror is not None:
-            points = as_complex(goals)
-            upright = as_pairs((points - points.mean(axis=1, keepdims=True)) / frame.factors(points))
+            upright = as_pairs((goals - goals.mean(axis=1, keepdims=True)) / frame.factors(goals)[:, None])
             lopsided = (upright - mirror_image(upright, mirror)).reshape(len(goals), -1)
             turn = np.linalg.svd(lopsided, full_matrices=False)[2][0].reshape(-1, 2) / len(turn) ** 0.5
             turn -= turn.mean(axis=0)
         return cls(start_shape, compact, mirror, turn.astype(np.float32))
 
     def features(self, stage: int, images: Sequence[Crop], states: np.ndarray) -> np.ndarray:
-        folded, _, folds = fold_shapes(as_complex(states), *self.folding, len(images[0].pixels) - 1)
-        pairs = zip(images, folds.tolist(), strict=True)
-        crops = [Crop(crop.pixels, crop.mirrored != fold, crop.virtual) for crop, fold in pairs]
+        points, factors, flips = _to_one_side(as_complex(states), *self._sides, len(images[0].pixels) - 1)
+        pairs = zip(images, flips.tolist(), strict=True)
+        crops = [Crop(crop.pixels, crop.mirrored != flip, crop.virtual) for crop, flip in pairs]
         # Labels of photos lean to one side, which mirroring would otherwise average away, and those of
-        # virtual faces keep a little of their own convention. These two features take up both.
-        habits = [(0, 1) if crop.virtual else (-1 if crop.mirrored else 1, 0) for crop in crops]
-        return np.hstack([self.stages[stage](crops, as_pairs(folded)), np.array(habits, np.float32)])
+        # virtual faces keep a little of their own convention. These two features take up both biases.
+        biases = [(0, 1) if crop.virtual else (-1 if crop.mirrored else 1, 0) for crop in crops]
+        described = self._describe[stage](crops, points, factors)
+        return np.concatenate([described, biases], axis=1, dtype=np.float32)
 
     def steps(self, states: np.ndarray, goals: np.ndarray) -> np.ndarray:
-        _, factors, folds = fold_shapes(as_complex(states), *self.folding, 0)
+        _, factors, flips = _to_one_side(as_complex(states), *self._sides, 0)
         moves = as_complex(goals - states)
-        moves[folds] = -moves[folds][:, self.folding[2]].conj()
+        moves[flips] = -moves[flips][:, self._twins].conj()
         return as_pairs(moves / factors[:, None]).reshape(len(states), -1)
 
     def advance(self, states: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        return as_pairs(
-            advance_shapes(as_complex(states), as_complex(steps.reshape(states.shape)), *self.folding)
-        )
+        return as_pairs(_advanced(as_complex(states), as_complex(steps.reshape(states.shape)), *self._sides))
+
+    def for_single_faces(self, cascade: Cascade) -> tuple["LandmarkSpace", Cascade]:
+        """This space and ``cascade`` with each stage's bases and regressor joined into one matrix of bytes.
+
+        They give the same points to a small fraction of a pixel, and read a third as much memory.
+        """
+        space = copy.copy(self)
+        space._describe = [stage.features for stage in self.stages]
+        noise = list(map(Crop, np.random.default_rng(0).integers(0, 256, (8, 160, 160), np.uint8)))
+        points = as_complex(np.stack([100 * self.frame.reference + 80] * len(noise)))
+        regressors: list[Regressor] = []
+        for stage, regressor in zip(self.stages, cascade.regressors, strict=True):
+            # Noise has about the mean of all descriptors.
+            mean = np.append(stage.features(noise, points, self.frame.factors(points)).mean(axis=0), [0, 0])
+            regressors.append(ByteRegressor.rounding(stage.expand(regressor.matrix), regressor.bias, mean))
+        return space, Cascade(regressors)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Named arrays, for an archive."""
         widths = np.array([stage.features.width for stage in self.stages])
         arrays = {"start_shape": self.start_shape, "turn": self.turn, "widths": widths}
         for index, stage in enumerate(self.stages):
-            arrays |= {f"sites{index}": stage.features.sites, f"bases{index}": stage.bases}
+            arrays |= stage.to_arrays(index)
         return arrays if self.mirror is None else arrays | {"mirror": self.mirror}
 
     @classmethod
@@ -108,47 +118,39 @@ class LandmarkSpace:
         if start_shape.shape[1:] != (2,) or not 0.01 < np.ptp(start_shape, axis=0).max() < 100:
             raise ValueError("its mean shape is not a shape")
         mirror = arrays["mirror"].astype(int) if "mirror" in arrays else None
-        points = np.arange(len(start_shape))
-        if turn.shape != start_shape.shape or (
-            turn.any() if mirror is None else not np.array_equal(mirror[mirror], points)
-        ):
+        paired = not turn.any() if mirror is None else np.array_equal(mirror[mirror], np.arange(len(turn)))
+        if turn.shape != start_shape.shape or not paired:
             raise ValueError("its mirror order does not fit its points")
-        frame, stages = ShapeFrame(start_shape), []
-        for index, width in enumerate(arrays["widths"].tolist()):
-            sites = arrays[f"sites{index}"].astype(int)
-            if sites.shape[1:] != (2,) or not len(sites) or not np.isin(sites, points).all():
-                raise ValueError("its features lie at points that it does not have")
-            stages.append(CompactFeatures(ShapeFeatures(frame, width, sites), arrays[f"bases{index}"]))
+        widths = enumerate(arrays["widths"].tolist())
+        stages = [CompactFeatures.load(arrays, index, width, len(turn)) for index, width in widths]
         return cls(start_shape, stages, mirror, turn)
 
 
-@numba.njit(cache=True, nogil=True)
-def fold_shapes(
+@kernel()
+def _to_one_side(
     shapes: np.ndarray, projector: np.ndarray, turn: np.ndarray, twins: np.ndarray, mirror_at: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The (B, N) complex shapes with ``mirror_at - x`` for x where they fold, their factors, and where."""
-    folded, factors, folds = (
-        shapes.copy(),
-        np.empty(len(shapes), np.complex64),
-        np.empty(len(shapes), np.bool_),
-    )
+    """The (B, N) complex shapes, some mirrored to ``mirror_at - x``; their frames' factors; and which."""
+    out = shapes.copy()
+    factors = np.empty(len(shapes), np.complex64)
+    flips = np.empty(len(shapes), np.bool_)
     for b in range(len(shapes)):
-        folds[b] = ((shapes[b] * turn).sum() / frame_factor(shapes[b], projector)).real < -FRONTAL
-        if folds[b]:
+        factor = (shapes[b] * projector).sum()
+        flips[b] = ((shapes[b] * turn).sum() * factor.conjugate()).real < -FRONTAL * abs(factor) ** 2
+        if flips[b]:
             for n in range(len(twins)):
-                folded[b, n] = mirror_at - shapes[b, twins[n]].conjugate()
-        factors[b] = frame_factor(folded[b], projector)
-    return folded, factors, folds
+                out[b, n] = mirror_at - shapes[b, twins[n]].conjugate()
+        factors[b] = (out[b] * projector).sum()
+    return out, factors, flips
 
 
-@numba.njit(cache=True, nogil=True)
-def advance_shapes(
+@kernel()
+def _advanced(
     shapes: np.ndarray, steps: np.ndarray, projector: np.ndarray, turn: np.ndarray, twins: np.ndarray
 ) -> np.ndarray:
-    """The (B, N) complex shapes after ``steps``, which are in their folded frames."""
-    moved, factors, folds = fold_shapes(shapes, projector, turn, twins, 0)
+    moved, factors, flips = _to_one_side(shapes, projector, turn, twins, 0)
     for b in range(len(shapes)):
         for n in range(len(twins)):
-            move = -(steps[b, twins[n]] * factors[b]).conjugate() if folds[b] else steps[b, n] * factors[b]
+            move = -(steps[b, twins[n]] * factors[b]).conjugate() if flips[b] else steps[b, n] * factors[b]
             moved[b, n] = shapes[b, n] + move
     return moved

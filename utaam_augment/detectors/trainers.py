@@ -1,23 +1,25 @@
 """SDM and CCR: train a cascade on real and synthetic faces (paper, V-C)."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
+from ..features.crops import check_width
 from ..features.faces import CroppedFaces, crop_faces
-from ..features.starts import BoxHabits
+from ..features.starts import BoxPrior
 from ..geometry.recognition import mirror_image, recognise_scheme, upright_mean
-from ..geometry.schemes import SchemeLike, resolve_scheme
+from ..geometry.schemes import Scheme, SchemeLike, resolve_scheme
+from ..pose.fit import shape_fitter
+from ..pose.labelling import Relabeller
 from ..regression.cascade import Starts, Weights, exchange_errors, train_cascade
-from ..sample import Samples, as_sources, with_labels_like
-from .detector import Detector, check_width, load_detector
+from ..sample import Sample, Samples, as_sample, as_sources
+from .detector import Detector
 from .origins import copies_of
 from .space import LandmarkSpace
 from .weighting import HeldOutSearch, Schedule, Trial, Weigh, balanced_weights, scheduled_weights
-
-__all__ = ["CCR", "SDM", "load_detector"]
 
 STAGES = ((44, 32), (56, 48), (72, 68), (92, 68), (112, 68))
 """For each stage, the face's width in pixels and the most places at which HOG is taken."""
@@ -31,7 +33,7 @@ EXCHANGED = 0.4
 VIRTUAL_GAIN = 1.35
 """Virtual faces are easier than photos, so their exchanged errors are enlarged toward what a photo leaves."""
 HELD_OUT_SHARE, MIN_HELD_OUT, MAX_HELD_OUT = 0.25, 5, 500
-JUDGE_STARTS = 1000
+VALIDATION_STARTS = 1000
 
 
 class SDM(Detector):
@@ -55,7 +57,17 @@ class SDM(Detector):
         Whether to train on mirror images too.
     progress
         Whether to show progress bars on stderr.
+
+    Examples
+    --------
+    >>> real = ua.LandmarkDataset("photos/")
+    >>> detector = ua.SDM(seed=0, starts=200, stages=[(44, 12)], progress=False).fit(real)
+    >>> detector.predict(real[0]["image"], real[0]["box"]).shape
+    (68, 2)
     """
+
+    schedule: Schedule | None = 1.0
+    """The synthetic faces' weights, or None to choose them on held-out faces."""
 
     def __init__(
         self,
@@ -81,15 +93,19 @@ class SDM(Detector):
 
         Virtual faces are first relabelled by the real ones' convention. Only the real faces' boxes are used:
         they show how boxes lie on faces, and every face starts from such a box.
+
+        Returns
+        -------
+        This trainer, which is now a `Detector`.
         """
         sources = self._read([] if real is None else real, as_sources(synthetic))
         sizes, rng = [len(faces) for faces in sources], np.random.default_rng(self.seed)
         mean_shape = upright_mean((sources[0] if sizes[0] >= MIN_FACES else max(sources, key=len)).shapes)
-        scheme = self._given_scheme or recognise_scheme(mean_shape)
+        scheme = self._scheme_of(mean_shape)
         mirror = scheme.mirror if scheme and self.mirror else None
         if mirror is not None:
             mean_shape = (mean_shape + mirror_image(mean_shape, mirror)) / 2
-        habits = _box_habits(mean_shape, sources[0])
+        box_prior = _box_prior(mean_shape, sources[0])
         held_out, weigh = self._weighting(sources, mean_shape, mirror, rng)
 
         groups = []
@@ -97,13 +113,13 @@ class SDM(Detector):
             for held in np.unique(held_out[number]).tolist():
                 chosen = np.flatnonzero(held_out[number] == held)
                 crops, goals = faces.views(chosen, count * len(chosen) // len(faces), mirror, rng)
-                groups.append(
-                    Starts(crops, habits.draw(goals, rng), goals, len(chosen) / len(crops), number, held)
-                )
-        space = LandmarkSpace.learn(habits.start_shape, self.stages, mirror, groups)
-        if len(judges := np.flatnonzero(held_out[0])):
-            crops, goals = sources[0].views(judges, min(JUDGE_STARTS, 8 * len(judges)), mirror, rng)
-            groups.append(Starts(crops, habits.draw(goals, rng), goals, weight=0))
+                weight = len(chosen) / len(crops)
+                groups.append(Starts(crops, box_prior.draw(goals, rng), goals, weight, number, held))
+        space = LandmarkSpace.learn(box_prior.start_shape, self.stages, mirror, groups)
+        if len(validation := np.flatnonzero(held_out[0])):
+            count = min(VALIDATION_STARTS, 8 * len(validation))
+            crops, goals = sources[0].views(validation, count, mirror, rng)
+            groups.append(Starts(crops, box_prior.draw(goals, rng), goals, weight=0))
         used: list[Weights] = []
 
         def weigh_and_record(stage: int, trial: Trial) -> Weights:
@@ -115,21 +131,29 @@ class SDM(Detector):
             return self.ridge * RIDGE * RIDGE_GROWTH ** min(stage, 4) / faces**0.5
 
         def scatter(group: Starts) -> None:
-            exchange_errors(space, group, rng, EXCHANGED, VIRTUAL_GAIN if group.images[0].virtual else 1.0)
+            gains = np.where([crop.virtual for crop in group.images], VIRTUAL_GAIN, 1)
+            exchange_errors(space, group, rng, EXCHANGED, gains)
 
-        cascade = train_cascade(
-            space, groups, len(self.stages), ridge, weigh_and_record, self.progress, scatter
-        )
+        n_stages = len(self.stages)
+        cascade = train_cascade(space, groups, n_stages, ridge, weigh_and_record, self.progress, scatter)
         return self._set(space, cascade, scheme, np.array(used)[:, 1:])
 
+    def _scheme_of(self, mean_shape: np.ndarray) -> Scheme | None:
+        return self._given_scheme or recognise_scheme(mean_shape)
+
     def _read(self, real: Samples | CroppedFaces, synthetic: list[Samples]) -> list[CroppedFaces]:
+        if self.schedule is not None:  # Refuse a bad schedule before the long work.
+            scheduled_weights(self.schedule, len(self.stages), len(synthetic))
         n_points = self._given_scheme.n_points if self._given_scheme else None
         sources = [crop_faces(real, "real faces", self.progress, n_points)]
+        scheme = self._scheme_of(upright_mean(sources[0].shapes)) if len(sources[0]) else None
         for number, source in enumerate(synthetic, 1):
             name, n_points = f"faces of synthetic source {number}", sources[-1].shapes.shape[1] or None
-            sources.append(
-                crop_faces(with_labels_like(source, sources[0].samples), name, self.progress, n_points)
-            )
+            relabel: Callable[[Sample], Sample] = as_sample
+            if scheme is not None:
+                read = partial(_sample_at, source)
+                relabel = Relabeller(shape_fitter(None, scheme), sources[0].samples, read, len(source))
+            sources.append(crop_faces(source, name, self.progress, n_points, relabel))
         if (total := sum(map(len, sources))) < MIN_FACES:
             raise ValueError(f"training needs at least {MIN_FACES} labelled faces, and got {total}")
         return sources
@@ -142,7 +166,15 @@ class SDM(Detector):
         rng: np.random.Generator,
     ) -> tuple[list[np.ndarray], Weigh]:
         """Which faces of each source are held out while weights are tried, and what gives the weights."""
-        return _fixed(sources, np.ones((len(self.stages), len(sources) - 1)))
+        real, sizes = sources[0], [len(faces) for faces in sources]
+        if self.schedule is not None:
+            return _fixed(sources, scheduled_weights(self.schedule, len(self.stages), len(sources) - 1))
+        count = min(int(HELD_OUT_SHARE * len(real)), MAX_HELD_OUT)
+        if count < MIN_HELD_OUT or not any(sizes[1:]):
+            return _fixed(sources, np.tile(balanced_weights(sizes)[1:], (len(self.stages), 1)))
+        validation = rng.permutation(len(real)) < count
+        copies = [copies_of(validation, real, faces, mean_shape, mirror) for faces in sources[1:]]
+        return [validation, *copies], HeldOutSearch(sizes)
 
     def count_starts(self, sizes: list[int]) -> list[int]:
         """How many starts each source gets, given their sizes, the real one first."""
@@ -164,43 +196,31 @@ class CCR(SDM):
         ``"falling"`` is the paper's falling schedule: 1, then half as much at each stage. Or give a list
         with an entry for each stage, or a function of the 0-based stage; an entry is one number, or one for
         each source. After ``fit``, the attribute ``weights`` holds those that were used.
+    seed, **settings
+        As in `SDM`.
 
-    The other parameters are those of `SDM`.
+    Examples
+    --------
+    >>> real = ua.LandmarkDataset("photos/")
+    >>> ccr = ua.CCR(weights="falling", starts=200, stages=[(44, 12), (60, 12)], progress=False)
+    >>> ccr.fit(real, ua.ReposedDataset(real, copies=1)).weights.ravel().tolist()
+    [1.0, 0.5]
     """
 
     def __init__(self, seed: int | None = None, *, weights: Schedule = "auto", **settings: Any) -> None:
         super().__init__(seed, **settings)
         self.schedule = None if isinstance(weights, str) and weights == "auto" else weights
 
-    def _read(self, real: Samples | CroppedFaces, synthetic: list[Samples]) -> list[CroppedFaces]:
-        if self.schedule is not None:
-            # Refuse a bad schedule before the long work.
-            scheduled_weights(self.schedule, len(self.stages), len(synthetic))
-        return super()._read(real, synthetic)
 
-    def _weighting(
-        self,
-        sources: list[CroppedFaces],
-        mean_shape: np.ndarray,
-        mirror: np.ndarray | None,
-        rng: np.random.Generator,
-    ) -> tuple[list[np.ndarray], Weigh]:
-        real, sizes = sources[0], [len(faces) for faces in sources]
-        if self.schedule is not None:
-            return _fixed(sources, scheduled_weights(self.schedule, len(self.stages), len(sources) - 1))
-        count = min(int(HELD_OUT_SHARE * len(real)), MAX_HELD_OUT)
-        if count < MIN_HELD_OUT or not any(sizes[1:]):
-            return _fixed(sources, np.tile(balanced_weights(sizes)[1:], (len(self.stages), 1)))
-        judges = rng.permutation(len(real)) < count
-        copies = [copies_of(judges, real, faces, mean_shape, mirror) for faces in sources[1:]]
-        return [judges, *copies], HeldOutSearch(sizes)
+def _sample_at(samples: Samples, index: int) -> Sample:
+    return as_sample(samples[index])
 
 
 def _fixed(sources: list[CroppedFaces], table: np.ndarray) -> tuple[list[np.ndarray], Weigh]:
     return [np.zeros(len(faces), bool) for faces in sources], lambda stage, _: (1.0, *table[stage].tolist())
 
 
-def _box_habits(mean_shape: np.ndarray, real: CroppedFaces) -> BoxHabits:
+def _box_prior(mean_shape: np.ndarray, real: CroppedFaces) -> BoxPrior:
     sound = np.isfinite(real.boxes).all(axis=1)
     if not sound.all():
         message = (
@@ -211,4 +231,4 @@ def _box_habits(mean_shape: np.ndarray, real: CroppedFaces) -> BoxHabits:
             raise ValueError(f"{message}: a box is x_min, y_min, x_max, y_max, in pixels")
         warnings.warn(f"{message}, and are ignored", stacklevel=3)
     shapes = real.shapes[sound] if len(real) else np.empty((0, *mean_shape.shape))
-    return BoxHabits.learn(mean_shape, shapes, real.boxes[sound])
+    return BoxPrior.learn(mean_shape, shapes, real.boxes[sound])

@@ -3,7 +3,13 @@
 import cv2
 import numpy as np
 
-from .light import white_of
+
+def white_of(image: np.ndarray) -> float:
+    """The brightest value of this image's dtype. Floats run to 1, or to 255 if they were never scaled."""
+    if image.dtype.kind in "ui":
+        return float(np.iinfo(image.dtype).max)
+    brightest = float(image.max())
+    return max(brightest, 1.0 if brightest <= 2 else 255.0)
 
 
 def blend_matched(photo: np.ndarray, layer: np.ndarray, sigma: float) -> None:
@@ -26,6 +32,5 @@ def _smooth(image: np.ndarray, sigma: float) -> np.ndarray:
     shrink = min(1.0, 2 / sigma)
     size = max(round(image.shape[1] * shrink), 1), max(round(image.shape[0] * shrink), 1)
     small = cv2.resize(image.astype(np.float32, copy=False), size, interpolation=cv2.INTER_AREA)
-    return cv2.resize(cv2.GaussianBlur(small, (0, 0), sigma * shrink), image.shape[1::-1]).reshape(
-        image.shape
-    )
+    blurred = cv2.GaussianBlur(small, (0, 0), sigma * shrink)
+    return cv2.resize(blurred, image.shape[1::-1]).reshape(image.shape)

@@ -1,130 +1,111 @@
-"""Filling what a turn reveals, which the warp would smear: from the face's other side, else the model."""
+"""Filling what a turn reveals, which the warp would smear: from the face's other side, else the model.
+
+A pair of numbers is a ramp: the value at which something starts to count, and that at which it counts fully.
+"""
+
+from functools import cached_property
 
 import cv2
 import numpy as np
-from numba import njit
 
-from ..geometry.warp import areas, pixel_map, planes
+from ..geometry.warp import areas, resample
+from ..model.utaam import UTAAM
 from ..multilinear.texture_vector import unpack
-from .blend import blend_matched
-from .light import white_of
+from .blend import blend_matched, white_of
 from .warp import FaceWarp
 
-_MIRROR_STRETCH, _MODEL_STRETCH = (1.6, 2.8), (2.2, 3.6)
-"""The stretch at which a fill starts to show, and at which it shows alone."""
-_MODEL_TURN = (35.0, 45.0)
-"""The same for the change of yaw. Below it, a cheek's own stretched pixels look better than the model's."""
+_TURNED_YAW, _FRONTWARD_TURN = 15, 5
+"""A face past the first yaw that turns frontward by more than the second is filled from its other side."""
+_MIRROR_STRETCH, _MIRROR_WEIGHT = (1.6, 2.8), (0.2, 0.7)
+_BETTER_SEEN = 1.5
+"""How much larger a vertex's twin must be in the photo to lend its pixels."""
+_PROFILE_YAW = (45, 55)
+"""In a near profile, the nose and lips stand in front of the whole far side."""
+_OUTLINE_WEIGHT = 0.3
+_GAIN_RANGE, _TINT_RANGE = (0.5, 1.6), (0.93, 1.07)
+"""The limits of the brightness and the colour by which one side is matched to the other."""
+_MODEL_STRETCH, _MODEL_WEIGHT = (2.2, 3.6), (0.15, 0.6)
+_MODEL_TURN = (35, 45)
+"""In a smaller turn, a cheek's own stretched pixels look better than the model's."""
+_MODEL_DETAIL = 0.15
+"""The model lends only what is finer than this, in its unit."""
+_EVENING_GAIN = 1.3
 
 
-def fill_revealed(out: np.ndarray, window: np.ndarray, warp: FaceWarp) -> None:
-    """Fill, in place, the parts of ``out`` that its warp from ``window`` has stretched."""
-    model, mesh, source, target = warp.face.model, warp.face.model.mesh, warp.source, warp.target
-    toward_front = abs(source.yaw) > 15 and np.sign(source.yaw) * (source.yaw - target.yaw) > 5
-    from_model = float(_ramp(abs(source.yaw - target.yaw), _MODEL_TURN))
-    if not (toward_front or from_model):
-        return
-    before, after = (
-        _around(warp, areas(posed.vertices, mesh.face_triangles).clip(0)) + 1e-5 for posed in (source, target)
-    )
-    mirrored = np.zeros(mesh.n_face)
-    if toward_front and mesh.mirror is not None:
-        mirrored = _evened(
-            warp, _ramp(after / before, _MIRROR_STRETCH) * (before[mesh.mirror] > 1.5 * before)
-        )
+class Filler:
+    def __init__(self, model: UTAAM) -> None:
+        self.model, self.mesh = model, model.mesh
+
+    def __call__(self, out: np.ndarray, window: np.ndarray, warp: FaceWarp) -> None:
+        """Fill, in place, the parts of ``out`` that its warp from ``window`` has stretched."""
+        mesh, source, target = self.mesh, warp.face.rest, warp.target
+        toward_front = np.sign(source.yaw) * (source.yaw - target.yaw)
+        frontward = abs(source.yaw) > _TURNED_YAW and toward_front > _FRONTWARD_TURN
+        turn = abs(source.yaw - target.yaw)
+        if not frontward and turn <= _MODEL_TURN[0]:
+            return
+        before = self._at_vertices(areas(source.vertices, mesh.face_triangles).clip(0)) + 1e-5
+        after = self._at_vertices(areas(target.vertices, mesh.face_triangles).clip(0)) + 1e-5
+        fillable = np.ones(mesh.n_face)
+        fillable[: mesh.n_points] = source.hidden
+        if frontward and mesh.mirror is not None:
+            weights = fillable * self._mirror_weights(warp, before, after)
+            self._blend_other_side(out, window, warp, weights)
+            fillable *= 1 - weights
+        if turn > _MODEL_TURN[0]:
+            stretched = self._evened(_ramp(after / before, _MODEL_STRETCH))
+            weights = fillable * _ramp(turn, _MODEL_TURN) * stretched
+            weights[mesh.outline] = 0
+            layer = resample(self._mean_texture, warp.spread(mesh.reference, face_only=True))
+            shares = warp.spread(np.column_stack([weights, weights]), face_only=True)[..., 0]
+            layer[..., 3] = 255 * _ramp(shares, _MODEL_WEIGHT)
+            blend_matched(out, layer, _MODEL_DETAIL * warp.face.unit)
+
+    @cached_property
+    def _mean_texture(self) -> np.ndarray:
+        return unpack(self.model.texture.mean, self.mesh.size)
+
+    def _mirror_weights(self, warp: FaceWarp, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """How much each vertex takes from its twin, given the areas around it before and after."""
+        mesh, yaw = self.mesh, warp.face.rest.yaw
+        x, y = mesh.reference[: mesh.n_face].T
+        better_seen = before[mesh.mirror] > _BETTER_SEEN * before
+        weights = self._evened(_ramp(after / before, _MIRROR_STRETCH) * better_seen)
         if warp.face.on_nose.any():
-            # In a near profile, the nose and lips stand in front of the whole far side.
-            far = source.yaw * (mesh.reference[: mesh.n_face, 0] - mesh.reference[mesh.mirror, 0]) > 1
-            mirrored = np.maximum(mirrored, far * _ramp(abs(source.yaw), (45, 55)) * (after > before))
-        mirrored[: mesh.n_points] *= source.hidden
+            far = yaw * (x - x[mesh.mirror]) > 1
+            weights = np.maximum(weights, far * _ramp(abs(yaw), _PROFILE_YAW) * (after > before))
         # Hair lines are not symmetric, and the face's edge must blend into what lies beside it.
-        mirrored *= mesh.reference[: mesh.n_face, 1] >= model.reference_shape[:, 1].min()
-        mirrored[mesh.outline] *= 0.3
-        fields = planes(
-            warp.after, np.column_stack([warp.before[mesh.mirror], mirrored]), mesh.face_triangles
-        )
-        inland = ~np.isin(mesh.face_triangles, mesh.outline).any(axis=1)
-        _blend_mirrored(
-            out,
-            window,
-            warp.index,
-            fields,
-            mirrored[mesh.face_triangles].any(axis=1),
-            inland,
-            white_of(window),
-        )
-    if from_model:
-        weights = from_model * (1 - mirrored) * _evened(warp, _ramp(after / before, _MODEL_STRETCH))
-        weights[mesh.outline] = 0
-        weights[: mesh.n_points] *= source.hidden
-        _blend_mean_texture(out, warp, weights)
+        weights[y < self.model.reference_shape[:, 1].min()] = 0
+        weights[mesh.outline] *= _OUTLINE_WEIGHT
+        return weights
+
+    def _blend_other_side(
+        self, out: np.ndarray, window: np.ndarray, warp: FaceWarp, weights: np.ndarray
+    ) -> None:
+        inland = ~np.isin(np.arange(self.mesh.n_face), self.mesh.outline)
+        weight, depth_inland = cv2.split(warp.spread(np.column_stack([weights, inland]), face_only=True))
+        twins = warp.spread(warp.before[self.mesh.mirror], face_only=True)
+        chosen = (weight > _MIRROR_WEIGHT[0]) & cv2.inRange(twins, (0, 0), warp.size[::-1]).astype(bool)
+        own, borrowed = out[chosen].astype(np.float32), resample(window, twins)[chosen]
+        share = _ramp(weight[chosen], _MIRROR_WEIGHT)
+        # The two sides are seldom lit alike: compare them where they meet, away from the outline.
+        meeting = (1.01 - share) * (depth_inland[chosen] > 0.999)
+        own_sum, borrowed_sum = meeting @ own + 1e-6, meeting @ borrowed + 1e-6
+        overall = np.clip(own_sum.sum() / borrowed_sum.sum(), *_GAIN_RANGE)
+        gain = np.clip(own_sum / borrowed_sum, *np.multiply(overall, _TINT_RANGE))
+        out[chosen] = own + share[:, None] * (np.minimum(gain * borrowed, white_of(window)) - own)
+
+    def _at_vertices(self, values: np.ndarray) -> np.ndarray:
+        """For each of the face's vertices, the mean of its triangles' values."""
+        corners, count = self.mesh.face_triangles.ravel(), self.mesh.n_face
+        n_triangles = np.bincount(corners, minlength=count).clip(1)
+        return np.bincount(corners, np.repeat(values, 3), count) / n_triangles
+
+    def _evened(self, weights: np.ndarray) -> np.ndarray:
+        """Vertex weights without the spikes of single vertices."""
+        by_triangle = weights[self.mesh.face_triangles].mean(axis=1)
+        return np.minimum(_EVENING_GAIN * self._at_vertices(by_triangle), 1)
 
 
 def _ramp(value: np.ndarray | float, ends: tuple[float, float]) -> np.ndarray:
     return np.clip((value - ends[0]) / (ends[1] - ends[0]), 0, 1)
-
-
-def _around(warp: FaceWarp, values: np.ndarray) -> np.ndarray:
-    """For each of the face's vertices, the mean of its triangles' values."""
-    mesh = warp.face.model.mesh
-    corners = mesh.face_triangles.ravel()
-    return np.bincount(corners, np.repeat(values, 3), mesh.n_face) / np.bincount(
-        corners, minlength=mesh.n_face
-    ).clip(1)
-
-
-def _evened(warp: FaceWarp, weights: np.ndarray) -> np.ndarray:
-    """Vertex weights without the spikes of single vertices."""
-    return np.minimum(1.3 * _around(warp, weights[warp.face.model.mesh.face_triangles].mean(axis=1)), 1)
-
-
-def _blend_mean_texture(out: np.ndarray, warp: FaceWarp, weights: np.ndarray) -> None:
-    model, triangles = warp.face.model, warp.face.model.mesh.face_triangles
-    if "mean_texture" not in model.derived:
-        model.derived["mean_texture"] = unpack(model.texture.mean, model.mesh.size)
-    index = np.where(warp.index < len(triangles), warp.index, np.int16(-1))
-    texels = pixel_map(index, planes(warp.after, model.mesh.reference, triangles), False)
-    layer = cv2.remap(model.derived["mean_texture"], texels, None, cv2.INTER_LINEAR)
-    shares = pixel_map(index, planes(warp.after, np.column_stack([weights, weights]), triangles), False)
-    layer[..., 3] = 255 * _ramp(shares[..., 0], (0.15, 0.6))
-    blend_matched(out, layer, 0.15 * warp.face.unit)
-
-
-@njit(cache=True, fastmath=True)
-def _blend_mirrored(
-    out: np.ndarray,
-    window: np.ndarray,
-    index: np.ndarray,
-    fields: np.ndarray,
-    active: np.ndarray,
-    inland: np.ndarray,
-    top: float,
-) -> None:
-    height, width, channels = out.shape
-    own, borrowed, gain = np.full(channels, 1e-6), np.full(channels, 1e-6), np.ones(channels)
-    # The two sides are seldom lit alike: the first pass compares them where they meet, away from the outline.
-    for blending in False, True:
-        stride = 1 if blending else 2
-        for y in range(0, height, stride):
-            for x in range(0, width, stride):
-                t = index[y, x]
-                if t < 0 or t >= len(active) or not active[t]:
-                    continue
-                share = min((fields[t, 2, 0] * x + fields[t, 2, 1] * y + fields[t, 2, 2] - 0.2) / 0.5, 1.0)
-                u = fields[t, 0, 0] * x + fields[t, 0, 1] * y + fields[t, 0, 2]
-                v = fields[t, 1, 0] * x + fields[t, 1, 1] * y + fields[t, 1, 2]
-                if share <= 0 or not (0 <= u < width - 1 and 0 <= v < height - 1):
-                    continue
-                column, row = int(u), int(v)
-                u, v = u - column, v - row
-                for c in range(channels):
-                    upper = (1 - u) * window[row, column, c] + u * window[row, column + 1, c]
-                    lower = (1 - u) * window[row + 1, column, c] + u * window[row + 1, column + 1, c]
-                    value = upper + v * (lower - upper)
-                    if blending:
-                        out[y, x, c] = out[y, x, c] + share * (min(gain[c] * value, top) - out[y, x, c])
-                    elif inland[t]:
-                        own[c] += (1.01 - share) * out[y, x, c]
-                        borrowed[c] += (1.01 - share) * value
-        overall = min(max(own.sum() / borrowed.sum(), 0.5), 1.6)
-        for c in range(channels):
-            gain[c] = min(max(own[c] / borrowed[c], 0.93 * overall), 1.07 * overall)

@@ -3,103 +3,136 @@
 Where the face moves outward it passes over what lay beside it, which stays put. Where it moves inward it
 uncovers pixels that were never seen, so there the surroundings follow it and stretch. Nothing is ever
 squeezed, and nothing moves past the outer ring.
+
+Points here are complex, ``x + iy``, in the model's unit.
 """
 
 import numpy as np
-from numba import njit
 
+from ..compiled import kernel
 from ..geometry.mesh import Mesh, band
-from ..model.utaam import UTAAM
+from ..geometry.outline import outline_at
+from .photo import PhotoFace, Posed
 
-_REACH = 0.45
+_MARGIN, _WIDE_MARGIN, _LEAST_MARGIN_PIXELS = 0.04, 0.07, 1.5
+"""The face's margin. A scheme with contour points between the mesh's needs the wide one to carry them."""
+_OUTER_REACH = 0.45
 """The share of the model's outer band that a warp may stretch."""
+_SKULL_HOLD = 0.5
+"""A skull is round, so its outline resists this share of an inward move: hair stretches, not background."""
+_FAR_SIDE_DEGREES = (5, 15)
+"""The yaws between which a side of the head becomes the far one."""
+_FOREHEAD_DOUBT = 0.15
+"""No label says where the far edge of the forehead is. This much more is left out of the surroundings."""
+_OVERHANG_HEIGHTS = np.linspace(-0.35, 0.35, 5)
+_SIDEWAYS_NORMAL = 0.55
+_EDGE_RETURN, _RING_RETURN = 0.1, 0.5
+"""How far the face moves before the surroundings' edge, and their ring, close the gap left by a nose."""
+_RING_CLEARANCE = 0.1
+_FOLLOW_COSINES = (0.15, 0.65)
+"""The cosines of a move with the normal between which the surroundings cease to follow it."""
+_BODY_HOLD = 0.7
+"""The share of a move that the neck and the top of the hair resist: they do not turn with the face."""
+_EAR_FOLLOW = 0.45
+"""An ear widens as it turns to the camera, but follows at least this share of the cheek's move."""
 
 
 class Layers:
-    """The model's vertices, then a thin rim that moves with the face, then the surroundings' inner edge.
+    """The model's vertices, then a thin margin that moves with the face, then the surroundings' inner edge.
 
-    The rim keeps the pixels on both sides of a jaw label together.
+    The margin keeps the pixels on both sides of a jaw label together.
     """
 
     def __init__(self, mesh: Mesh) -> None:
         index, n_loop = np.arange(len(mesh.reference)), len(mesh.outline)
-        rim = len(index) + np.arange(n_loop)
-        inner, outer = index[mesh.inner_ring], index[mesh.outer_ring]
-        top = np.concatenate([mesh.face_triangles, band(mesh.outline, rim)])
-        self.triangles = np.concatenate([top, band(rim + n_loop, inner), band(inner, outer)])
+        self.mesh = mesh
+        self._normals = mesh.normals @ [1, 1j]
+        self._on_skull = mesh.outline >= mesh.n_points
+        margin, inner, outer = len(index) + np.arange(n_loop), index[mesh.inner_ring], index[mesh.outer_ring]
+        top = np.concatenate([mesh.face_triangles, band(mesh.outline, margin)])
+        self.triangles = np.concatenate([top, band(margin + n_loop, inner), band(inner, outer)])
         self.n_top = len(top)
-        """The first triangles, the face's and the rim's, are the top layer."""
+        """The first triangles, the face's and its margin's, are the top layer."""
         self.origin = np.concatenate([index, mesh.outline, mesh.outline])
         """The model's vertex behind each of ours."""
 
+    def vertices(self, face: PhotoFace, target: Posed) -> np.ndarray:
+        """(2, V + 2 L, 3): the vertices of ``face`` at rest, and at ``target``."""
+        mesh = self.mesh
+        both = np.array([face.rest.vertices, target.vertices]).take(self.origin, axis=1)
+        before, after = both[..., :2].view(np.complex128)[..., 0]
+        far = np.interp(face.rest.yaw * self._normals.real, _FAR_SIDE_DEGREES, (0, 1))
+        # The skull's far side, which a turn toward the front brings back from the cheek's outline, does move.
+        holds = _SKULL_HOLD * self._on_skull * (1 - far)
+        margins, overhangs = self._margins(face, target), self._overhangs(face, far)
+        _place_loops(before, after, mesh.outline, self._normals, holds, margins, overhangs, face.has_outline)
+        return both
 
-def layers_of(model: UTAAM) -> Layers:
-    if "layers" not in model.derived:
-        model.derived["layers"] = Layers(model.mesh)
-    return model.derived["layers"]
+    def _margins(self, face: PhotoFace, target: Posed) -> np.ndarray:
+        """Only labels that show need one. Elsewhere it would draw a line of background around the face."""
+        shown = np.zeros(self.mesh.n_face, bool)
+        shown[: self.mesh.n_points] = ~target.hidden
+        width = _WIDE_MARGIN if face.fitter.points.vertex.min() < 0 else _MARGIN
+        return shown[self.mesh.outline] * max(width, _LEAST_MARGIN_PIXELS / face.unit)
+
+    def _overhangs(self, face: PhotoFace, far: np.ndarray) -> np.ndarray:
+        """How far, toward the far side, the photo's face reaches past each vertex of its outline."""
+        vertices, side = face.rest.vertices, np.sign(face.rest.yaw)
+        overhangs = _FOREHEAD_DOUBT * far * self._on_skull
+        if face.on_nose.any():
+            x, y, _ = vertices[self.mesh.outline].T
+            heights = (y[:, None] + _OVERHANG_HEIGHTS).ravel()
+            reach = outline_at(vertices, self.mesh.edges, heights, side)[:, 0].reshape(len(x), -1)
+            nose = np.fmax.reduce(side * reach, axis=1) - side * x + _MARGIN
+            overhangs += np.fmax(nose, 0) * (side * self._normals.real > _SIDEWAYS_NORMAL)
+        return side * overhangs
 
 
-@njit(cache=True)
-def layer_vertices(
-    source: np.ndarray,
-    target: np.ndarray,
+@kernel()
+def _place_loops(
+    before: np.ndarray,
+    after: np.ndarray,
     outline: np.ndarray,
     normals: np.ndarray,
-    rims: np.ndarray,
+    holds: np.ndarray,
+    margins: np.ndarray,
     overhangs: np.ndarray,
-    skull: np.ndarray,
     may_cover: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The (V + 2 L, 3) source and target vertices of `Layers`, from the model's.
-
-    ``rims`` are the rim's widths. ``overhangs`` say how far sideways the source's nose and lips reach past
-    the outline, so that the surroundings start beyond them. ``skull`` is how far each outline
-    vertex resists moving inward. Without ``may_cover`` the warp has no seam.
-    """
-    n_loop, n_model = len(outline), len(source)
-    before, after = np.empty((n_model + 2 * n_loop, 3)), np.empty((n_model + 2 * n_loop, 3))
-    before[:n_model], after[:n_model] = source, target
-    travel = np.abs(target[: n_model - 2 * n_loop, 0] - source[: n_model - 2 * n_loop, 0]).max()
+) -> None:
+    """Move the loops around the face to their places. Unless it ``may_cover`` them, the warp has no seam."""
+    n_loop = len(outline)
+    n_face = len(before) - 4 * n_loop
+    travel = 0.0
+    for v in range(n_face):
+        travel = max(travel, abs(after[v].real - before[v].real))
     for i in range(n_loop):
-        point, inner, outer = outline[i], n_model - 2 * n_loop + i, n_model - n_loop + i
-        rim, edge = n_model + i, n_model + n_loop + i
-        if skull[i]:
-            # A skull is round, so its outline stays where it is: hair stretches, and not the background.
-            x, y = target[point, 0] - source[point, 0], target[point, 1] - source[point, 1]
-            inward = min(x * normals[i, 0] + y * normals[i, 1], 0.0) * skull[i]
-            after[point, 0] -= inward * normals[i, 0]
-            after[point, 1] -= inward * normals[i, 1]
-        before[rim], after[rim] = source[point], after[point]
-        for k in range(2):
-            before[rim, k] += rims[i] * normals[i, k]
-            after[rim, k] += rims[i] * normals[i, k]
-        before[edge], after[edge] = before[rim], after[rim]
-        if overhangs[i] != 0:
-            before[edge, 0] += overhangs[i]
-            after[edge, 0] += overhangs[i] * max(1 - travel / 0.1, 0.0)
-            push = overhangs[i] * max(1 + (before[rim, 0] - before[inner, 0]) / overhangs[i], 0.0)
-            push += 0.1 * overhangs[i]
-            before[inner, 0] += push
-            after[inner, 0] += push * max(1 - travel / 0.5, 0.0)
+        point, normal, overhang = outline[i], normals[i], overhangs[i]
+        inner, outer = n_face + i, n_face + n_loop + i
+        margin, edge = inner + 2 * n_loop, outer + 2 * n_loop
+        inward = min(((after[point] - before[point]) * normal.conjugate()).real, 0.0)
+        after[point] -= holds[i] * inward * normal
+        before[margin] = before[point] + margins[i] * normal
+        after[margin] = after[point] + margins[i] * normal
+        # The surroundings start beyond the nose and lips, so that none of those is left behind.
+        before[edge] = before[margin] + overhang
+        after[edge] = after[margin] + overhang * max(1 - travel / _EDGE_RETURN, 0.0)
+        crossing = (before[edge] - before[inner]).real
+        push = (crossing if crossing * overhang > 0 else 0.0) + _RING_CLEARANCE * overhang
+        before[inner] += push
+        after[inner] += push * max(1 - travel / _RING_RETURN, 0.0)
         if may_cover:
-            for vertex in edge, inner:
-                x, y = after[vertex, 0] - before[vertex, 0], after[vertex, 1] - before[vertex, 1]
-                outward = (x * normals[i, 0] + y * normals[i, 1]) / (np.hypot(x, y) + 1e-9)
-                follow = min(max((0.65 - outward) / 0.5, 0.0), 1.0)
-                if vertex == inner:
-                    # The body does not turn with the head, and the top of the hair hardly moves.
-                    follow *= 1 - 0.7 * abs(normals[i, 1])
-                after[vertex, 0], after[vertex, 1] = (
-                    before[vertex, 0] + follow * x,
-                    before[vertex, 1] + follow * y,
-                )
-            # An ear widens as it turns to the camera, but not by all that the cheek uncovers.
-            lag = 0.45 * (after[edge, 0] - before[edge, 0]) - (after[inner, 0] - before[inner, 0])
-            if lag * normals[i, 0] < 0:
-                after[inner, 0] += lag * normals[i, 0] ** 2
-        for k in range(2):
-            reach = _REACH if may_cover else 1.0
-            before[outer, k] = after[outer, k] = before[inner, k] + reach * (
-                source[outer, k] - before[inner, k]
-            )
-    return before, after
+            edge_move = _followed(after[edge] - before[edge], normal)
+            ring_move = _followed(after[inner] - before[inner], normal) * (1 - _BODY_HOLD * abs(normal.imag))
+            lag = (_EAR_FOLLOW * edge_move - ring_move).real
+            after[edge] = before[edge] + edge_move
+            after[inner] = before[inner] + ring_move + min(lag * normal.real, 0.0) * normal.real
+        reach = _OUTER_REACH if may_cover else 1.0
+        before[outer] = after[outer] = before[inner] + reach * (before[outer] - before[inner])
+
+
+@kernel()
+def _followed(move: complex, normal: complex) -> complex:
+    """The part of the face's move that the surroundings follow: none where it passes over them."""
+    outward = (move * normal.conjugate()).real / (abs(move) + 1e-9)
+    start, stop = _FOLLOW_COSINES
+    return move * min(max((stop - outward) / (stop - start), 0.0), 1.0)

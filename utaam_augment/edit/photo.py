@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..geometry.mesh import covered, spreading_weights
+from ..geometry.mesh import covered
 from ..geometry.outline import mesh_landmarks
 from ..geometry.similarity import invert, transform_points
 from ..pose.fit import ShapeFitter, UnfittableShape
@@ -34,16 +34,6 @@ class Edit:
     def moves(self) -> bool:
         return bool(self.yaw or self.pitch or self.expression is not None)
 
-    def then(self, other: "Edit") -> "Edit":
-        """Both edits as one. The later light replaces the earlier."""
-        expressions = [edit.expression for edit in (self, other) if edit.expression is not None]
-        return Edit(
-            self.yaw + other.yaw,
-            self.pitch + other.pitch,
-            np.sum(expressions, axis=0) if expressions else None,
-            self.illumination if other.illumination is None else other.illumination,
-        )
-
     def halved(self) -> "Edit":
         expression = None if self.expression is None else self.expression / 2
         return replace(self, yaw=self.yaw / 2, pitch=self.pitch / 2, expression=expression)
@@ -63,10 +53,10 @@ class Posed:
 class PhotoFace:
     """The model fitted to (n, 2) points. Raises `UnfittableShape` if they are no face.
 
-    Every shape of the face is the model's plus what the model missed of the given points, so the
-    user's labelling habits survive and no change gives the given points back. Habits change
-    with the pose, too: jaw points slide along the contour. With an ``offset`` from `learn_offset` they do
-    so in a turn, and take their pixels along.
+    Every shape of the face is the model's plus what the model missed of the given points, so the user's
+    annotation bias survives and no change gives the given points back. That bias changes with the pose,
+    too: jaw points slide along the contour. With an ``offset`` from `learn_offset` they do so in a turn,
+    and take their pixels along.
     """
 
     def __init__(self, fitter: ShapeFitter, points: np.ndarray, offset: np.ndarray | None = None) -> None:
@@ -83,11 +73,9 @@ class PhotoFace:
         labels = mesh_landmarks(vertices, self.model.mesh.edges, hidden, fit.yaw)
         self.on_nose = np.abs(labels[:, 0] - landmarks[:, 0]) > _NOSE_REACH
         """(N,) bool: hidden landmarks whose label says nothing of where their vertex is."""
+        expected = fitter.points.weights @ np.where(self.on_nose[:, None], labels, landmarks)
         used = fitter.points.anchored & self.labelled
-        mix, spreading = _anchor_weights(fitter, used)
-        self._missed = spreading @ (
-            self.given[used] - mix @ np.where(self.on_nose[:, None], labels, landmarks)
-        )
+        self._missed = fitter.spreading(used) @ (self.given - expected)[used]
         vertices[:, :2] += self._missed
         self.rest = Posed(vertices, hidden, fit.yaw)
 
@@ -95,25 +83,25 @@ class PhotoFace:
     def has_outline(self) -> bool:
         """Whether the mesh's boundary is known to lie on the real face's edge."""
         mesh, vertex = self.model.mesh, self.fitter.points.vertex
-        pinned = np.zeros(mesh.n_face, bool)
-        pinned[vertex[self.labelled & (vertex >= 0)]] = True
-        return bool(mesh.n_face > mesh.n_points and pinned[mesh.outline].mean() > 0.5)
+        labelled = np.zeros(mesh.n_face, bool)
+        labelled[vertex[self.labelled & (vertex >= 0)]] = True
+        return bool(mesh.n_face > mesh.n_points and labelled[mesh.outline].mean() > 0.5)
 
     @property
     def self_occluded(self) -> np.ndarray:
         """(n,) bool: the points that lie behind the outline or the nose."""
         mesh, vertices = self.model.mesh, self.rest.vertices
-        behind = covered(vertices, mesh.triangles, mesh.order(vertices), vertices[: mesh.n_points])
+        behind = covered(vertices, mesh.drawn(vertices), vertices[: mesh.n_points])
         return self.fitter.points.shares @ (behind | self.rest.hidden) > 0.5
 
     def angles(self, edit: Edit) -> tuple[float, float]:
         """Yaw and pitch in the model's frame after ``edit``, as far as the model reaches."""
-        fit, (left, right), (down, up) = self.fit, self.model.yaw_range, self.model.pitch_range
-        yaw = fit.yaw - edit.yaw if fit.mirrored else fit.yaw + edit.yaw
-        return min(max(yaw, left), right), min(max(fit.pitch + edit.pitch, down), up)
+        (left, right), (down, up) = self.model.yaw_range, self.model.pitch_range
+        yaw = self.fit.yaw + (-edit.yaw if self.fit.mirrored else edit.yaw)
+        return min(max(yaw, left), right), min(max(self.fit.pitch + edit.pitch, down), up)
 
     def shown_angles(self, edit: Edit) -> tuple[float, float]:
-        """The same as the image shows them."""
+        """Yaw and pitch after ``edit``, as the image shows them."""
         yaw, pitch = self.angles(edit)
         return -yaw if self.fit.mirrored else yaw, pitch
 
@@ -132,8 +120,8 @@ class PhotoFace:
         if self.offset is not None:
             anchored = self.fitter.points.anchored
             slide = offset_at(self.offset, yaw) - offset_at(self.offset, self.fit.yaw)
-            vertices[:, :2] += _anchor_weights(self.fitter, anchored)[1] @ slide[anchored]
-        if self.model.standard:
+            vertices[:, :2] += self.fitter.spreading(anchored) @ slide[anchored]
+        if self.model.ibug68:
             uncross(vertices, self.rest.vertices)
         return Posed(vertices, hidden, yaw)
 
@@ -144,15 +132,3 @@ def self_occluded(fitter: ShapeFitter, points: np.ndarray) -> np.ndarray:
         return PhotoFace(fitter, points).self_occluded
     except UnfittableShape:
         return np.zeros(len(points), bool)
-
-
-def _anchor_weights(fitter: ShapeFitter, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The used anchors as mixes of the landmarks, and the weights that spread their misses over the mesh."""
-    key, complete = ("anchors", fitter.points), np.array_equal(used, fitter.points.anchored)
-    if complete and key in fitter.model.derived:
-        return fitter.model.derived[key]
-    mesh, mix = fitter.model.mesh, fitter.points.weights[used]
-    weights = mix, spreading_weights(mix @ mesh.reference[: mesh.n_points], mesh.reference)
-    if complete:
-        fitter.model.derived[key] = weights
-    return weights

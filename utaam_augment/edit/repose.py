@@ -1,40 +1,16 @@
 """Turning the face in a photo by a given angle."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from ..geometry.schemes import SchemeLike
-from ..model.storage import ModelLike
-from ..model.utaam import UTAAM
+from ..model.utaam import UTAAM, ModelLike
 from ..multilinear.modes import SLACK, describe_reach
-from ..pose.fit import ShapeFitter, UnfittableShape, shape_fitter
 from ..sample import Sample, as_array, as_points, make_sample
-from .photo import Edit, PhotoFace
+from .editor import Editor
+from .photo import Edit
 from .retouch import Retouch
-
-
-class FaceFinder:
-    """Fits faces, and passes over those that it cannot with a single warning."""
-
-    def __init__(self) -> None:
-        self._warned = False
-
-    def __call__(
-        self, fitter: ShapeFitter, points: np.ndarray, offset: np.ndarray | None = None
-    ) -> PhotoFace | None:
-        if len(points):
-            fitter.points.check_count(len(points))
-        if not np.isfinite(points).any():
-            return None
-        try:
-            return PhotoFace(fitter, points, offset)
-        except UnfittableShape as error:
-            if not self._warned:
-                self._warned = True
-                warnings.warn(f"{error}; such samples pass through unchanged", stacklevel=3)
-            return None
 
 
 def check_turn(model: UTAAM, yaw: float, pitch: float, start: tuple[float, float] = (0.0, 0.0)) -> None:
@@ -56,7 +32,7 @@ def repose(
     model: ModelLike = None,
     scheme: SchemeLike = None,
 ) -> Sample:
-    """Turn the labelled face in a photo, and return a sample with its new points.
+    """Turn the labelled face in a photo.
 
     Parameters
     ----------
@@ -67,20 +43,30 @@ def repose(
     model : a model, a path or a pretrained name.
     scheme : the keypoints' scheme; by default the model's own, which for the pretrained one is 68.
 
-    With no keypoints the photo comes back unchanged; so it does, with a warning, if they form no face.
+    Returns
+    -------
+    A sample with the new image and points. With no keypoints the photo comes back unchanged; so it does,
+    with a warning, if they form no face.
+
+    Examples
+    --------
+    >>> face = ua.load_pretrained().synthesize()
+    >>> turned = ua.repose(face["image"], face["keypoints"], yaw=30)
+    >>> round(ua.estimate_pose(turned["keypoints"])[0], -1)
+    30.0
     """
-    image, points, fitter = as_array(image), as_points(keypoints), shape_fitter(model, scheme)
+    image, points = as_array(image), as_points(keypoints)
     if image.ndim not in (2, 3):
         raise ValueError(f"an image must be (H, W) or (H, W, C), not {image.shape}")
-    face = FaceFinder()(fitter, points)
+    editor = Editor(model, scheme)
+    face = editor.face(points)
     if face is None:
         sample = make_sample(image.copy(), points)
     else:
-        check_turn(fitter.model, yaw, pitch, face.fit.pose[:2])
+        check_turn(editor.model, yaw, pitch, face.fit.pose[:2])
         edit = Edit(float(yaw), float(pitch))
-        retouch = Retouch(face, edit, image.shape)
-        moved, visible = retouch.landmarks
-        sample = make_sample(retouch.image(image), moved, visible=visible, synthetic=bool(edit))
+        retouch = Retouch(editor, face, edit, image.shape)
+        sample = make_sample(retouch.image(image), retouch.landmarks, None, retouch.visible, bool(edit))
     if np.ndim(keypoints) == 2 and np.shape(keypoints)[1] > 2:
         sample["keypoints"] = np.hstack([sample["keypoints"], np.asarray(keypoints, np.float32)[:, 2:]])
     return sample

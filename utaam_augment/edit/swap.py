@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,12 @@ from ..multilinear.weights import FaceWeights
 from ..pose.labelling import offset_at
 from ..sample import on_image
 from .blend import blend_matched
+from .editor import Editor
 from .photo import Edit, PhotoFace, Posed
 from .retouch import Retouch
+
+_LENT_DETAIL = 0.3
+"""The virtual face lends what is finer than this, in the model's unit. The rest is the photo's."""
 
 
 class Swap(Retouch):
@@ -20,40 +25,36 @@ class Swap(Retouch):
     Since the old face lies exactly under the new one, no second outline shows.
     """
 
-    def __init__(
-        self,
-        face: PhotoFace,
-        edit: Edit,
-        shape: tuple[int, ...],
-        others: np.ndarray | None = None,
-        *,
-        person: FaceWeights,
-    ) -> None:
+    def __init__(self, person: FaceWeights, editor: Editor, face: PhotoFace, edit: Edit, *rest: Any) -> None:
         yaw, pitch = face.angles(edit)
         self._person = replace(person, yaw=yaw, pitch=pitch, mirrored=False)
         self._head = face.model.renderer.head(self._person)
-        super().__init__(face, edit, shape, others)
+        super().__init__(editor, face, edit, *rest)
 
     def _target(self) -> Posed:
         return Posed(self._head.vertices, self.face.posed(self.edit).hidden, self._person.yaw)
 
     @cached_property
-    def landmarks(self) -> tuple[np.ndarray, np.ndarray]:
-        face, head, mixes = self.face, self._head, self.face.fitter.points
-        labels = mixes.weights @ head.points
+    def landmarks(self) -> np.ndarray:
+        face, mixes = self.face, self.face.fitter.points
+        labels = mixes.weights @ self._head.points
         if face.offset is not None:
             labels += offset_at(face.offset, self._person.yaw)
-        points, visible = transform_points(face.fit.placement, labels), mixes.shares @ head.visible >= 0.5
-        if not mixes.known.all():
-            points[~mixes.known], visible[~mixes.known] = (part[~mixes.known] for part in self.warp.landmarks)
-        points[~face.labelled] = face.points[~face.labelled]
-        return points, visible & on_image(points, self.warp.shape)
+        points = transform_points(face.fit.placement, labels)
+        drawn = mixes.known & face.labelled
+        return points if drawn.all() else np.where(drawn[:, None], points, self.warp.landmarks)
+
+    @property
+    def visible(self) -> np.ndarray:
+        mixes = self.face.fitter.points
+        shown = np.where(mixes.known, mixes.shares @ self._head.visible >= 0.5, self.warp.visible)
+        return shown & on_image(self.landmarks, self.warp.shape)
 
     def _painted(self, window: np.ndarray) -> np.ndarray:
-        out, placement = super()._painted(window), self.face.fit.placement.copy()
+        out = super()._painted(window)
+        placement = self.face.fit.placement.copy()
         placement[:, 2] -= self.warp.corner
-        layer, _ = self.face.model.renderer.layer(
-            self._person, self._head, placement, self.warp.size, face_only=True
-        )
-        blend_matched(out, layer, 0.3 * self.face.unit)
+        renderer = self.face.model.renderer
+        layer, _ = renderer.layer(self._person, self._head, placement, self.warp.size, face_only=True)
+        blend_matched(out, layer, _LENT_DETAIL * self.face.unit)
         return out

@@ -1,15 +1,17 @@
 """Read a sequence of samples once, check it, and keep only a crop of each face."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from tqdm import tqdm
 
+from ..geometry.boxes import box_centre, box_size, tight_box
 from ..geometry.recognition import mirror_image
 from ..geometry.similarity import transform_points
-from ..sample import Samples, as_sample, on_image
-from .crops import CROP_SIZE, Crop, box_centre, box_size, crop_face, tight_boxes
+from ..sample import Sample, Samples, as_sample, on_image
+from .crops import CROP_SIZE, Crop, crop_face
 from .gaps import GapFiller
 
 MAX_POINTS = 1000
@@ -52,7 +54,11 @@ class CroppedFaces:
 
 
 def crop_faces(
-    samples: Samples | CroppedFaces, name: str = "faces", progress: bool = False, n_points: int | None = None
+    samples: Samples | CroppedFaces,
+    name: str = "faces",
+    progress: bool = False,
+    n_points: int | None = None,
+    relabel: Callable[[Sample], Sample] = lambda sample: sample,
 ) -> CroppedFaces:
     """Crop every usable face. All must have ``n_points``, or as many as the first. ``name`` is for messages.
 
@@ -64,14 +70,14 @@ def crop_faces(
     found: dict[int, tuple[Crop, np.ndarray, np.ndarray]] = {}
     partial: dict[int, np.ndarray] = {}
 
-    def keep(index: int, image: np.ndarray, shape: np.ndarray, box: np.ndarray) -> None:
-        crop, matrix = crop_face(image, shape)
-        crop = crop._replace(virtual=is_virtual(samples))
+    def keep(index: int, sample: Sample, shape: np.ndarray) -> None:
+        crop, matrix = crop_face(sample["image"], shape)
+        crop, box = crop._replace(virtual=sample["virtual"]), sample["box"]
         box = transform_points(matrix, box.reshape(2, 2)).ravel() if _fits(box, shape) else np.full(4, np.nan)
         found[index] = crop, transform_points(matrix, shape).astype(np.float32), box
 
     for index in tqdm(range(len(samples)), desc=f"reading {name}", unit="face", disable=not progress):
-        sample = as_sample(samples[index])
+        sample = relabel(as_sample(samples[index]))
         shape = sample["keypoints"]
         if not len(shape):
             continue
@@ -83,7 +89,7 @@ def crop_faces(
         if not _placeable(shape, sample["image"].shape):
             continue
         if np.isfinite(shape).all():
-            keep(index, sample["image"], shape, sample["box"])
+            keep(index, sample, shape)
         else:
             partial[index] = np.where(np.isfinite(shape).all(axis=1, keepdims=True), shape, np.nan)
 
@@ -91,9 +97,9 @@ def crop_faces(
         # Where to crop depends on the missing points, and those on all the other faces: hence a second read.
         filler = GapFiller().fit(np.stack([*(shape for _, shape, _ in found.values()), *partial.values()]))
         for index in tqdm(partial, desc="filling gaps", unit="face", disable=not progress):
-            sample = as_sample(samples[index])
+            sample = relabel(as_sample(samples[index]))
             if _placeable(sample["keypoints"], sample["image"].shape):
-                keep(index, sample["image"], filler.fill(sample["keypoints"]), sample["box"])
+                keep(index, sample, filler.fill(sample["keypoints"]))
 
     if len(found) < len(samples):
         first = next(index for index in range(len(samples)) if index not in found)
@@ -103,16 +109,9 @@ def crop_faces(
             stacklevel=3,
         )
     indices = sorted(found)
-    shapes = np.array([found[index][1] for index in indices], np.float32).reshape(
-        len(found), n_points or 0, 2
-    )
+    shapes = np.array([found[i][1] for i in indices], np.float32).reshape(len(found), n_points or 0, 2)
     boxes = np.array([found[index][2] for index in indices], np.float32).reshape(-1, 4)
     return CroppedFaces(samples, np.array(indices, int), [found[i][0] for i in indices], shapes, boxes)
-
-
-def is_virtual(samples: Samples) -> bool:
-    """Whether ``samples`` draws virtual faces: only such a source can relabel them."""
-    return hasattr(samples, "with_labels_like")
 
 
 def _placeable(shape: np.ndarray, image_shape: tuple[int, ...]) -> bool:
@@ -120,15 +119,14 @@ def _placeable(shape: np.ndarray, image_shape: tuple[int, ...]) -> bool:
     labelled = shape[np.isfinite(shape).all(axis=1)].astype(np.float64)
     if len(labelled) < min(3, len(shape)) or not on_image(labelled, image_shape).any():
         return False
-    return bool(2 <= box_size(tight_boxes(labelled)) <= 4 * max(image_shape))
+    return bool(2 <= box_size(tight_box(labelled)) <= 4 * max(image_shape))
 
 
 def _fits(box: np.ndarray, shape: np.ndarray) -> bool:
     """Whether this can be the box of this face, even a loose one around five points."""
     if box.shape != (4,) or not np.isfinite(box).all() or (box[2:] < box[:2]).any():
         return False
-    tight = tight_boxes(shape)
+    tight = tight_box(shape)
     size, own = box_size(box), box_size(tight)
-    return bool(
-        own / 3 < size < 6 * own and np.hypot(*(box_centre(box) - box_centre(tight))) < max(size, own) / 2
-    )
+    distance = np.hypot(*(box_centre(box) - box_centre(tight)))
+    return bool(own / 3 < size < 6 * own and distance < max(size, own) / 2)

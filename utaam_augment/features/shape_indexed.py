@@ -1,30 +1,24 @@
 """What a stage sees of a face: HOG around its current points, after undoing their scale and roll."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
-import numba
 import numpy as np
 
+from ..compiled import kernel
+from ..geometry.boxes import face_size
+from ..geometry.similarity import as_complex
 from ..regression.hog import DESCRIPTOR_SIZE, REACH, hog
-from .crops import Crop, face_size
+from .crops import Crop, check_width
 
 SHAPE_GAIN = 4.0
 """Brings the sites' positions to the spread of the descriptors, since one ridge serves both."""
-
-
-def as_complex(shapes: np.ndarray) -> np.ndarray:
-    """(..., N) ``x + iy`` from (..., N, 2) points, so that a scale and roll is one product."""
-    return np.ascontiguousarray(shapes, np.float32).view(np.complex64)[..., 0]
-
-
-def as_pairs(points: np.ndarray) -> np.ndarray:
-    """The inverse of ``as_complex``."""
-    return np.ascontiguousarray(points, np.complex64)[..., None].view(np.float32)
+_COMPONENTS = 36
+_FROM_UPRIGHT = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
 class ShapeFrame:
-    """Where a shape has the position, size and roll of ``reference``. The unit is a face's width."""
+    """The coordinate frame in which a shape has the position, size and roll of ``reference``, 1 wide."""
 
     def __init__(self, reference: np.ndarray) -> None:
         self.reference = ((reference - reference.mean(axis=0)) / face_size(reference)).astype(np.float32)
@@ -32,17 +26,8 @@ class ShapeFrame:
         self.projector = points.conj() / np.vdot(points, points).real
 
     def factors(self, points: np.ndarray) -> np.ndarray:
-        """(B, 1) complex scale and roll from this frame to each of the (B, N) complex shapes."""
-        return np.array([[frame_factor(shape, self.projector)] for shape in points], np.complex64)
-
-
-@numba.njit(cache=True, nogil=True)
-def frame_factor(points: np.ndarray, projector: np.ndarray) -> complex:
-    """The scale and roll from a `ShapeFrame` to (N,) complex points. It is never zero."""
-    factor = 0j
-    for n in range(len(points)):
-        factor += points[n] * projector[n]
-    return factor if abs(factor) > 1e-3 else 1e-3 + 0j
+        """(B,) complex scale and roll from this frame to each of the (B, N) complex shapes."""
+        return points @ self.projector
 
 
 def spread_sites(reference: np.ndarray, count: int) -> np.ndarray:
@@ -76,28 +61,26 @@ class ShapeFeatures:
     and training costs the square of their number.
     """
 
-    def __init__(self, frame: ShapeFrame, width: float, sites: np.ndarray) -> None:
-        self.frame, self.width, self.sites = frame, float(width), np.ascontiguousarray(sites, np.int64)
+    def __init__(self, width: float, sites: np.ndarray) -> None:
+        self.width, self.sites = float(width), np.ascontiguousarray(sites, np.int64)
         self.size = len(sites) * (DESCRIPTOR_SIZE + 2)
 
-    def __call__(self, crops: Sequence[Crop], shapes: np.ndarray) -> np.ndarray:
-        """(B, size) float32 for (B, N, 2) shapes in their crops' pixels."""
+    def __call__(self, crops: Sequence[Crop], points: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        """(B, size) float32 for (B, N) complex shapes in their crops, and each one's width and roll."""
         n_hog = len(self.sites) * DESCRIPTOR_SIZE
-        features, points = np.empty((len(shapes), self.size), np.float32), as_complex(shapes)
-        factors = self.frame.factors(points)[:, 0].tolist()
-        for index, crop in enumerate(crops):
-            pixels, row = crop.pixels, features[index]
-            mirror_at = pixels.shape[1] - 1 if crop.mirrored else -1
-            matrix, extent, places, halve = plan_view(
-                points[index], factors[index], self.sites, self.width, mirror_at, row[n_hog:]
-            )
-            upright = resample(pixels, matrix, extent, halve)
+        features = np.empty((len(points), self.size), np.float32)
+        for index, (crop, factor) in enumerate(zip(crops, factors.tolist(), strict=True)):
+            row, mirror_at = features[index], len(crop.pixels) - 1 if crop.mirrored else -1
+            view = _plan_view(points[index], factor, self.sites, self.width, mirror_at, row[n_hog:])
+            matrix, extent, places, halve = view
+            pixels = cv2.pyrDown(crop.pixels) if halve else crop.pixels
+            upright = cv2.warpAffine(pixels, matrix, extent, None, _FROM_UPRIGHT, cv2.BORDER_REPLICATE)
             hog(upright, places, row[:n_hog].reshape(-1, DESCRIPTOR_SIZE))
         return features
 
 
-@numba.njit(cache=True, nogil=True)
-def plan_view(
+@kernel()
+def _plan_view(
     points: np.ndarray,
     factor: complex,
     sites: np.ndarray,
@@ -111,6 +94,7 @@ def plan_view(
     the matrix is for the crop at half size. A ``mirror_at`` of zero or more turns x into ``mirror_at - x``.
     """
     centre = points.sum() / len(points)
+    factor = factor if abs(factor) > 1e-3 else 1e-3 + 0j
     places = np.empty((len(sites), 2), np.float32)
     for s in range(len(sites)):
         site = ((points[sites[s, 0]] + points[sites[s, 1]]) / 2 - centre) / factor
@@ -126,22 +110,10 @@ def plan_view(
     step = factor / width
     origin = centre + step * complex(left, top)
     sign, shift = (-1, mirror_at) if mirror_at >= 0 else (1, 0)
-    matrix = np.array(
-        (
-            (sign * step.real, -sign * step.imag, sign * origin.real + shift),
-            (step.imag, step.real, origin.imag),
-        )
-    )
+    to_x = sign * step.real, -sign * step.imag, sign * origin.real + shift
+    matrix = np.array((to_x, (step.imag, step.real, origin.imag)))
     halve = abs(step) > 1.8
     return matrix / 2 if halve else matrix, extent, places, halve
-
-
-def resample(pixels: np.ndarray, matrix: np.ndarray, extent: tuple[int, int], halve: bool) -> np.ndarray:
-    """The upright image that `plan_view` describes."""
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(
-        cv2.pyrDown(pixels) if halve else pixels, matrix, extent, None, flags, cv2.BORDER_REPLICATE
-    )
 
 
 class CompactFeatures:
@@ -157,17 +129,28 @@ class CompactFeatures:
         self.size = len(bases) * (bases.shape[2] + 2)
 
     @classmethod
-    def learn(
-        cls, features: ShapeFeatures, crops: Sequence[Crop], shapes: np.ndarray, components: int
-    ) -> "CompactFeatures":
-        """From the descriptors at these (B, N, 2) shapes."""
-        descriptors, _ = _split(features(crops, shapes), len(features.sites))
+    def learn(cls, features: ShapeFeatures, examples: np.ndarray) -> "CompactFeatures":
+        """From some rows that ``features`` gave."""
+        descriptors, _ = _split(examples, len(features.sites))
         centred = descriptors - descriptors.mean(axis=1, keepdims=True)
-        return cls(features, np.linalg.eigh(centred.transpose(0, 2, 1) @ centred)[1][:, :, -components:])
+        return cls(features, np.linalg.eigh(centred.transpose(0, 2, 1) @ centred)[1][:, :, -_COMPONENTS:])
 
-    def __call__(self, crops: Sequence[Crop], shapes: np.ndarray) -> np.ndarray:
-        descriptors, positions = _split(self.features(crops, shapes), len(self.bases))
-        return np.hstack([(descriptors @ self.bases).transpose(1, 0, 2).reshape(len(shapes), -1), positions])
+    @classmethod
+    def load(
+        cls, arrays: Mapping[str, np.ndarray], stage: int, width: float, n_points: int
+    ) -> "CompactFeatures":
+        """The inverse of `to_arrays`."""
+        sites = arrays[f"sites{stage}"]
+        if sites.shape[1:] != (2,) or not len(sites) or not np.isin(sites, np.arange(n_points)).all():
+            raise ValueError("its features lie at points that it does not have")
+        return cls(ShapeFeatures(check_width(width), sites), arrays[f"bases{stage}"])
+
+    def to_arrays(self, stage: int) -> dict[str, np.ndarray]:
+        return {f"sites{stage}": self.features.sites, f"bases{stage}": self.bases}
+
+    def __call__(self, crops: Sequence[Crop], points: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        descriptors, positions = _split(self.features(crops, points, factors), len(self.bases))
+        return np.hstack([(descriptors @ self.bases).transpose(1, 0, 2).reshape(len(points), -1), positions])
 
     def expand(self, matrix: np.ndarray) -> np.ndarray:
         """The matrix that does to the full features what ``matrix`` does to these. Further rows are kept."""

@@ -1,6 +1,5 @@
 """Fit a UT-AAM to a face by cascaded regression (paper, IV-D and Algorithm 1)."""
 
-import os
 import tempfile
 import zlib
 from collections.abc import Sequence
@@ -10,16 +9,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..detectors.detector import SEARCH_SIZE, check_box, check_width
-from ..features.crops import crop_face
+from ..arguments import FilePath
+from ..features.crops import SEARCH_SIZE, check_box, check_width, crop_face
 from ..features.faces import crop_faces
-from ..features.starts import BoxHabits, place_in_box
+from ..features.shape_indexed import CompactFeatures
+from ..features.starts import BoxPrior, place_in_box
 from ..geometry.schemes import Scheme, SchemeLike, resolve_scheme
-from ..geometry.similarity import invert, transform_points
+from ..geometry.similarity import invert, similarity_of, transform_points
 from ..io.archive import read_archive, write_archive
-from ..model.storage import ModelLike, load_model, load_pretrained, resolve_model
-from ..model.utaam import UTAAM
+from ..model.storage import write_model
+from ..model.utaam import PRETRAINED, UTAAM, ModelLike, load_model, load_pretrained, resolve_model
 from ..multilinear.points import point_map
+from ..pose.labelling import offsets_by_pose
 from ..regression.cascade import Cascade, Starts, exchange_errors, train_cascade
 from ..sample import Samples, as_rgb
 from .result import FitResult
@@ -35,6 +36,7 @@ MIN_FACES = 5
 _MODES = ("identity", "pose", "expression")
 _MAX_STARTS_PER_FACE = 100
 _RIDGE = 0.06
+_OFFSET_PRIOR_FACES = 10
 _UNLIKE_A_FACE = 0.2
 """The RMS distance, in the model's unit, past which its best shape is not the labelled one."""
 
@@ -63,6 +65,13 @@ class CascadedFitter:
         A factor on the regularisation, which already follows the number of faces.
     ranks
         The most identity, pose and expression coefficients to regress.
+
+    Examples
+    --------
+    >>> real = ua.LandmarkDataset("photos/")
+    >>> fitter = ua.CascadedFitter(starts=200, stages=[(44, 12)], progress=False).fit(real)
+    >>> fitter.predict(real[0]["image"], real[0]["box"]).keypoints.shape
+    (68, 2)
     """
 
     def __init__(
@@ -88,14 +97,19 @@ class CascadedFitter:
         self.seed, self.starts, self.ridge, self.ranks, self.progress = seed, starts, ridge, ranks, progress
 
     def fit(self, samples: Samples) -> Self:
-        """Train on any sequence of samples. Their boxes should be like those that `predict` will get."""
+        """Train on any sequence of samples. Their boxes should be like those that `predict` will get.
+
+        Returns
+        -------
+        This fitter.
+        """
         faces, rng = crop_faces(samples, progress=self.progress), np.random.default_rng(self.seed)
         if len(faces) < MIN_FACES:
             raise ValueError(f"training needs at least {MIN_FACES} labelled faces, and got {len(faces)}")
         self._points.check_count(faces.shapes.shape[1])
         shape, mirror = self.model.shape, self._points.mirror
         # A model that has seen one side only has no parameters for a mirrored face.
-        mirror = mirror if abs(sum(self.model.yaw_range)) < 10 else None
+        mirror = mirror if self.model.sees_both_sides else None
         mixers = []
         for mode, rank in enumerate(self.ranks):
             unfolded = np.moveaxis(shape.core, mode, 0).reshape(shape.core.shape[mode], -1)
@@ -111,18 +125,21 @@ class CascadedFitter:
         boxed = np.isfinite(faces.boxes).all(axis=1)
         if boxed.mean() < 0.5:
             raise ValueError("most boxes are not around their points: a box is x_min, y_min, x_max, y_max")
-        habits = BoxHabits.learn(space.mean_shape, faces.shapes[boxed], faces.boxes[boxed])
+        box_prior = BoxPrior.learn(space.mean_shape, faces.shapes[boxed], faces.boxes[boxed])
 
-        starts = Starts(crops, labelled.place(space.usual, habits.draw(shapes, rng)), goals)
+        starts = Starts(crops, labelled.place(space.mean_state, box_prior.draw(shapes, rng)), goals)
         ridge = self.ridge * _RIDGE / np.sqrt(len(faces))
         scatter = partial(exchange_errors, space, rng=rng, share=1.0)
-        cascade = train_cascade(
-            space, [starts], len(self.stages), ridge, progress=self.progress, scatter=scatter
-        )
-        return self._set(mixers, own, space, habits.start_shape, cascade)
+        cascade = train_cascade(space, [starts], len(self.stages), ridge, None, self.progress, scatter)
+        return self._set(mixers, own, space, box_prior.start_shape, cascade)
 
     def predict(self, image: Any, box: Any) -> FitResult:
-        """Fit the face in ``box``, which is ``x_min, y_min, x_max, y_max``."""
+        """Fit the face in ``box``, which is ``x_min, y_min, x_max, y_max``.
+
+        Returns
+        -------
+        A `FitResult`: the points, the parameters and a reconstruction.
+        """
         self._check_trained()
         image, box = as_rgb(image), np.asarray(box, np.float64)
         if box.shape != (4,):
@@ -130,20 +147,14 @@ class CascadedFitter:
         check_box(box, image.shape)
         space, labelled, start = self._space, self._space.parameters, place_in_box(self._start_shape, box)
         crop, to_crop = crop_face(image, start, SEARCH_SIZE)
-        states = [labelled.place(space.usual, transform_points(to_crop, start)[None])]
-        for stage, regressor in enumerate(self._cascade.regressors):
-            states.append(space.advance(states[-1], regressor(space.features(stage, [crop], states[-1]))))
+        first = labelled.place(space.mean_state, transform_points(to_crop, start)[None])
+        states = self._cascade.run(space, [crop], first)
 
         to_image, state = invert(to_crop), states[-1]
         steps = transform_points(to_image, labelled.points(np.concatenate(states))).astype(np.float32)
         factor, shift = (complex(part[0, 0]) for part in placements(state))
-        placement = [
-            [factor.real, -factor.imag, shift.real],
-            [factor.imag, factor.real, shift.imag],
-            [0, 0, 1],
-        ]
-        parameters = {"similarity": to_image @ placement}
-        for mode, vector, mixer in zip(_MODES, labelled.vectors(state), self._mixers, strict=True):
+        parameters = {"similarity": to_image @ np.vstack([similarity_of(factor, shift), [0, 0, 1]])}
+        for mode, vector, mixer in zip(_MODES, labelled.vectors(state[:, 4:]), self._mixers, strict=True):
             parameters[f"shape_{mode}"] = vector[0] @ mixer
         reach = np.transpose([self.model.yaw_range, self.model.pitch_range])
         yaw, pitch = np.clip(parameters["shape_pose"] @ self.model.shape.views.angles, *reach)
@@ -151,28 +162,25 @@ class CascadedFitter:
         parameters |= {"yaw": yaw, "pitch": pitch, **self._texture.estimate(image, points, yaw, pitch)}
         return FitResult(steps, parameters, partial(self._texture.draw, parameters, points, image.shape[:2]))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write a versioned ``.npz`` with no pickle. It holds the model too, unless that is pretrained."""
         self._check_trained()
-        arrays = {
-            "core": self._space.parameters.core,
-            "usual": self._space.usual,
-            "start_shape": self._start_shape,
-        }
+        space = self._space
+        arrays = {"core": space.parameters.core, "usual": space.mean_state, "start_shape": self._start_shape}
         arrays |= {f"{mode}_mixer": mixer for mode, mixer in zip(_MODES, self._mixers, strict=True)}
-        arrays |= {f"sites{stage}": sites for stage, sites in enumerate(self._space.sites)}
-        arrays |= {f"bases{stage}": bases for stage, bases in enumerate(self._space.bases)}
-        pretrained = self.model.derived.get("pretrained")
+        for index, stage in enumerate(self._space.stages):
+            arrays |= stage.to_arrays(index)
+        pretrained = self.model.name if self.model.name in PRETRAINED else None
         if not pretrained:
             with tempfile.TemporaryDirectory() as folder:
-                self.model.save(file := Path(folder, "model.npz"))
+                write_model(self.model, file := Path(folder, "model.npz"))
                 arrays["model"] = np.fromfile(file, np.uint8)
         meta = {"stages": self.stages, "scheme": self.scheme and self.scheme.to_dict()}
         meta |= {"pretrained": pretrained, "checksum": _checksum(self.model)}  # type: ignore[dict-item]
         write_archive(path, "fitter", FORMAT_VERSION, meta, arrays | self._cascade.to_arrays())
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    def load(cls, path: FilePath) -> Self:
         """Read what `save` wrote. A damaged file raises a ValueError that names it."""
         return read_archive(path, "fitter", FORMAT_VERSION, cls._from_archive)
 
@@ -188,43 +196,30 @@ class CascadedFitter:
             raise ValueError("it was trained on another version of its model; train it again")
         fitter = cls(model, scheme=meta["scheme"] and Scheme.from_dict(meta["scheme"]), stages=meta["stages"])
         mixers, n_points = [arrays[f"{mode}_mixer"] for mode in _MODES], fitter._points.n_points
-        core, usual, start_shape = (
-            arrays[name].astype(np.float32) for name in ("core", "usual", "start_shape")
-        )
-        own, sites = (
-            ShapeParameters.of(model, mixers),
-            [arrays[f"sites{k}"] for k in range(len(fitter.stages))],
-        )
+        core, mean, start_shape = (arrays[key].astype(np.float32) for key in ("core", "usual", "start_shape"))
+        own = ShapeParameters.of(model, mixers)
         expected = (*own.core.shape[:3], 2 * n_points), (own.size,), (n_points, 2)
-        if (core.shape, usual.shape, start_shape.shape) != expected or not np.ptp(start_shape) > 0.01:
+        if (core.shape, mean.shape, start_shape.shape) != expected or not np.ptp(start_shape) > 0.01:
             raise ValueError("its parameters do not match its model")
-        if any(
-            s.dtype.kind != "i" or s.shape[1:] != (2,) or not 0 <= s.min() <= s.max() < n_points
-            for s in sites
-        ):
-            raise ValueError("its features lie at points that it does not have")
-        widths, bases = (
-            [width for width, _ in fitter.stages],
-            [arrays[f"bases{k}"] for k in range(len(sites))],
-        )
-        space = ParameterSpace(ShapeParameters(core), usual, widths, sites, bases)
-        cascade = Cascade.from_arrays(arrays, [space.n_features(k) for k in range(len(sites))], own.size)
+        widths = [width for width, _ in fitter.stages]
+        stages = [CompactFeatures.load(arrays, index, width, n_points) for index, width in enumerate(widths)]
+        space = ParameterSpace(ShapeParameters(core), mean, stages)
+        cascade = Cascade.from_arrays(arrays, [stage.size for stage in stages], own.size)
         return fitter._set(mixers, own, space, start_shape, cascade)
 
     def _labelled_like(self, own: ShapeParameters, shapes: np.ndarray) -> tuple[ShapeParameters, np.ndarray]:
-        """The model's shapes in the samples' scheme and labelling habits, and each shape's state.
+        """The model's shapes in the samples' scheme and labelling box_prior, and each shape's state.
 
         What the model misses on average at each pose, such as a jaw drawn higher, is added to its mean.
         """
         core = self._points.weights.astype(np.float32) @ own.core.reshape(*own.core.shape[:3], -1, 2)
         labelled = ShapeParameters(core.reshape(*core.shape[:3], -1))
         states = labelled.fit(shapes)
-        misses, poses = labelled.misses(states, shapes), labelled.vectors(states)[1]
-        if not np.median(np.sqrt(2 * np.square(misses).mean(axis=1))) < _UNLIKE_A_FACE:
+        misses, poses = labelled.misses(states, shapes), labelled.vectors(states[:, 4:])[1]
+        if not np.median(np.sqrt(np.square(misses).sum(axis=2).mean(axis=1))) < _UNLIKE_A_FACE:
             raise ValueError("the model cannot form these shapes: are their points in its order? See scheme=")
-        labelled.core[0, :, 0] += np.linalg.solve(
-            poses.T @ poses + 10 * np.eye(poses.shape[1]), poses.T @ misses
-        )
+        offsets = offsets_by_pose(poses, misses, _OFFSET_PRIOR_FACES * np.eye(poses.shape[1]))
+        labelled.core[0, :, 0] += offsets.reshape(len(offsets), -1)
         return labelled, labelled.fit(shapes)
 
     def _set(

@@ -26,13 +26,13 @@ class TextureEstimator:
 
     def __init__(self, model: UTAAM) -> None:
         self.model, reference = model, np.ascontiguousarray(model.reference_shape)
-        self._triangles = triangulate(reference)
-        self._areas = areas(reference, self._triangles).clip(min=1e-9)
+        triangles = triangulate(reference)
+        self._triangles = triangles[areas(reference, triangles) > 1e-6]
+        self._areas = areas(reference, self._triangles)
         spacing = max(1.0, np.sqrt(self._areas.sum() / _PROBES))
-        texels = (
-            np.mgrid[0 : model.mesh.size[1] : spacing, 0 : model.mesh.size[0] : spacing].reshape(2, -1).T // 1
-        )
-        found, mixes = locate(reference, self._triangles, np.flatnonzero(self._areas > 1e-6), texels)
+        height, width = model.mesh.size
+        texels = np.mgrid[0:width:spacing, 0:height:spacing].reshape(2, -1).T // 1
+        found, mixes = locate(reference, self._triangles, texels)
         self._found, self._mixes = found[found >= 0], mixes[found >= 0, None]
         x, y = texels[found >= 0].astype(int).T
 
@@ -63,10 +63,8 @@ class TextureEstimator:
 
         def people_under(condition: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """The mean person and the identity directions, and what solves for their coefficients."""
-            people = sum(
-                share * condition.ravel() @ core.reshape(len(core), condition.size, -1)
-                for share, core in views
-            )
+            by_view = (condition.ravel() @ core.reshape(len(core), condition.size, -1) for _, core in views)
+            people = sum(share * part for (share, _), part in zip(views, by_view, strict=True))
             people = people * trust
             gram = people[1:] @ people[1:].T + _NOISE**2 * np.eye(len(people) - 1, dtype=np.float32)
             return people, np.linalg.inv(gram)
@@ -81,12 +79,7 @@ class TextureEstimator:
         expression = _mixture(np.tensordot(light, errors, 1))
         people, inverse = people_under(np.outer(light, expression))
         identity = np.append(1, inverse @ (people[1:] @ (target - people[0])))
-        weights = {
-            "identity": identity @ self._people,
-            "pose": pose,
-            "illumination": light,
-            "expression": expression,
-        }
+        weights = dict(identity=identity @ self._people, pose=pose, illumination=light, expression=expression)
         return {f"texture_{mode}": value for mode, value in weights.items()}
 
     def draw(

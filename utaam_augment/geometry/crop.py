@@ -1,61 +1,65 @@
-"""A square crop around a face."""
+"""A square crop around a face, as a 2 x 3 matrix from the image to the crop."""
 
 import cv2
 import numpy as np
 
-from ..sample import Sample, make_sample, tight_box
-from .similarity import invert, transform_points
+from .boxes import box_centre, tight_box
+
+MARGIN = 0.3
+"""The default room on each side of a face's points, as a share of their extent."""
+
+
+def centred_on(x: float, y: float, scale: float, size: int) -> np.ndarray:
+    """The matrix that scales about ``x, y`` and puts that point in the middle of a ``size`` px crop."""
+    middle = (size - 1) / 2
+    return np.array([[scale, 0, middle - scale * x], [0, scale, middle - scale * y]])
 
 
 def square_around(points: np.ndarray, shape: tuple[int, ...], size: int, margin: float) -> np.ndarray:
-    """The 2 x 3 matrix into a ``size`` px crop, with ``margin`` times the points' extent on each side.
+    """The matrix into a ``size`` px crop, with ``margin`` times the points' extent on each side.
 
-    With no face to go by, the crop is the whole image, so that the sample still collates.
+    With no face to go by, the crop is the whole image of this ``shape``, so that the sample still collates.
     """
-    low, high = tight_box(points).reshape(2, 2).astype(np.float64)
-    side = (high - low).max() * (1 + 2 * margin)
+    box = tight_box(points).astype(np.float64)
+    side = max(box[2:] - box[:2]) * (1 + 2 * margin)
     if not 1 <= side < 1e7:
-        low, high, side = np.zeros(2), np.array(shape[1::-1]) - 1.0, max(shape[:2])
-    scale = size / side
-    x, y = (size - 1) / 2 - scale * (low + high) / 2
-    return np.array([[scale, 0, x], [0, scale, y]])
+        return centred_on((shape[1] - 1) / 2, (shape[0] - 1) / 2, size / max(shape[:2]), size)
+    x, y = box_centre(box)
+    return centred_on(x, y, size / side, size)
 
 
-def crop_image(image: np.ndarray, matrix: np.ndarray, size: int) -> np.ndarray:
-    """The crop by a matrix from `square_around`. What lies off the image is zero."""
-    if image.ndim == 3 and image.shape[2] > 4:
-        return np.dstack(
-            [crop_image(image[..., c : c + 4], matrix, size) for c in range(0, image.shape[2], 4)]
-        )
-    shape, scale, matrix = (size, size, *image.shape[2:]), matrix[0, 0], matrix.copy()
-    corners = transform_points(invert(matrix), np.array([[-1.0, -1.0], [size, size]])) + np.array([[-1], [2]])
-    (left, top), (right, bottom) = np.clip(corners, 0, image.shape[1::-1]).astype(int)
-    image = image[top:bottom, left:right]
-    if not image.size:
-        return np.zeros(shape, image.dtype)
-    matrix[:, 2] += scale * np.array([left, top])
-    if scale < 0.6:
-        # Sampling a much larger face directly would alias.
-        small = np.maximum(np.rint(np.array(image.shape[1::-1]) * scale), 1).astype(int)
-        factors = image.shape[1::-1] / small
-        image = cv2.resize(image, tuple(small), interpolation=cv2.INTER_AREA)
-        matrix = np.column_stack([np.diag(scale * factors), matrix[:, 2] + scale * (factors - 1) / 2])
-    return cv2.warpAffine(image, matrix, (size, size)).reshape(shape)
+def crop_image(
+    image: np.ndarray, matrix: np.ndarray, size: int, border: int = cv2.BORDER_CONSTANT, grey: bool = False
+) -> np.ndarray:
+    """The crop by a matrix from `centred_on`, optionally from RGB to ``grey``. Its cost follows the face."""
+    if image.shape[2:] > (4,):
+        parts = (image[..., c : c + 4] for c in range(0, image.shape[2], 4))
+        return np.dstack([crop_image(part, matrix, size, border) for part in parts])
+    (scale, _, shift_x), (_, _, shift_y) = matrix.tolist()
+    left, right = _covered(shift_x, scale, size, image.shape[1])
+    top, bottom = _covered(shift_y, scale, size, image.shape[0])
+    region = image[top:bottom, left:right]
+    if grey and region.ndim == 3:
+        region = cv2.cvtColor(region, cv2.COLOR_RGB2GRAY)
+    channels = region.shape[2:]
+    shift_x, shift_y = shift_x + scale * left, shift_y + scale * top
+    while scale < 0.5:  # Bilinear sampling skips pixels when it shrinks by more than half.
+        region = cv2.pyrDown(region)
+        scale *= 2
+    from_region = np.array([[scale, 0, shift_x], [0, scale, shift_y]])
+    return cv2.warpAffine(region, from_region, (size, size), borderMode=border).reshape(size, size, *channels)
+
+
+def _covered(shift: float, scale: float, size: int, length: int) -> tuple[int, int]:
+    """The pixels along one axis that a crop reads, with two to spare, and at least one."""
+    start = int(min(max((-0.5 - shift) / scale - 2, 0), length - 1))
+    return start, max(int((size - 0.5 - shift) / scale + 2) + 1, start + 1)
 
 
 def crop_mask(mask: np.ndarray, matrix: np.ndarray, size: int) -> np.ndarray:
     """The same crop of a mask of any dtype, with no new values but zero."""
     x, y = np.rint((np.arange(size) - matrix[:, 2:]) / matrix[0, 0]).astype(np.int64)
     out = mask[np.ix_(y.clip(0, mask.shape[0] - 1), x.clip(0, mask.shape[1] - 1))]
-    out[(y < 0) | (y >= mask.shape[0])] = out[:, (x < 0) | (x >= mask.shape[1])] = 0
+    out[(y < 0) | (y >= mask.shape[0])] = 0
+    out[:, (x < 0) | (x >= mask.shape[1])] = 0
     return out
-
-
-def crop_sample(sample: Sample, size: int, margin: float) -> Sample:
-    matrix = square_around(sample["keypoints"], sample["image"].shape, size, margin)
-    points, box = (
-        transform_points(matrix, sample["keypoints"]),
-        transform_points(matrix, sample["box"].reshape(2, 2)),
-    )
-    image = crop_image(sample["image"], matrix, size)
-    return make_sample(image, points, box.ravel(), sample["visible"], sample["synthetic"])

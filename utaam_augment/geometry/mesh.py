@@ -4,15 +4,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 from scipy.spatial import ConvexHull
 
+from .kernels import last_triangle_at
 from .warp import drawing_order, triangulate
+
+_DEPTH_MARGIN = 0.1
+"""What hides a point must be this much nearer, so that one closed lip or lid does not hide the other."""
 
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """A face and two rings around it, laid out in the texture's frame.
+    """A face and two rings around it, laid out in the texture.
 
     Vertices come in this order: the ``n_points`` landmarks, any further points of the face, an inner
     ring (ears, hair line, neck), and an outer ring past the head. Each ring has one vertex for each
@@ -60,9 +63,9 @@ class Mesh:
         inner, outer = index[self.inner_ring], index[self.outer_ring]
         return np.concatenate([self.face_triangles, band(self.outline, inner), band(inner, outer)])
 
-    def order(self, vertices: np.ndarray) -> np.ndarray:
-        """Indices into `triangles` for drawing (V, 3) vertices: the bands, then the face from far to near."""
-        return layered_order(vertices, self.triangles, len(self.face_triangles))
+    def drawn(self, vertices: np.ndarray) -> np.ndarray:
+        """The triangles to draw for (V, 3) vertices, in order: the bands, then the face from far to near."""
+        return self.triangles.take(drawing_order(vertices, self.triangles, len(self.face_triangles)), axis=0)
 
 
 def face_mesh(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -101,47 +104,18 @@ def spreading_weights(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.linalg.lstsq(system, right, rcond=None)[0][:-1].T)
 
 
-@njit(cache=True)
-def layered_order(vertices: np.ndarray, triangles: np.ndarray, n_top: int) -> np.ndarray:
-    """A drawing order in which the first ``n_top`` triangles lie over the rest, whatever their depth."""
-    depth = vertices[:, 2]
-    under = drawing_order(vertices, depth, triangles[n_top:]) + n_top
-    return np.concatenate((under, drawing_order(vertices, depth, triangles[:n_top])))
+def locate(vertices: np.ndarray, triangles: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The last of ``triangles`` to hold each of (N, 2) points, or -1, and (N, 3) barycentric weights."""
+    found = np.full((3, len(points)), -1.0)
+    xs, ys = np.array(points[:, :2].T, np.float64, order="C")
+    last_triangle_at(vertices.take(triangles, axis=0), xs, ys, found)
+    index = found[0].astype(int)
+    found[0] = 1 - found[1] - found[2]
+    return index, (found * (index >= 0)).T
 
 
-@njit(cache=True)
-def locate(
-    vertices: np.ndarray, triangles: np.ndarray, order: np.ndarray, points: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The triangle drawn last at each of (N, 2) points, or -1, and the (N, 3) barycentric weights in it."""
-    found = np.full(len(points), -1)
-    weights = np.zeros((len(points), 3))
-    for t in order:
-        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
-        ax, ay = vertices[a, 0], vertices[a, 1]
-        ux, uy, vx, vy = vertices[b, 0] - ax, vertices[b, 1] - ay, vertices[c, 0] - ax, vertices[c, 1] - ay
-        top, bottom = ay + min(0.0, uy, vy) - 1e-9, ay + max(0.0, uy, vy) + 1e-9
-        inverse = 1.0 / (ux * vy - vx * uy)
-        for i in range(len(points)):
-            if top <= points[i, 1] <= bottom:
-                x, y = points[i, 0] - ax, points[i, 1] - ay
-                u, v = (x * vy - y * vx) * inverse, (y * ux - x * uy) * inverse
-                if u >= -1e-7 and v >= -1e-7 and u + v <= 1 + 1e-7:
-                    found[i] = t
-                    weights[i, 0], weights[i, 1], weights[i, 2] = 1 - u - v, u, v
-    return found, weights
-
-
-@njit(cache=True)
-def covered(vertices: np.ndarray, triangles: np.ndarray, order: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Which of (N, 3) points lie behind a nearer part of the (V, 3) mesh, as an eye behind the nose."""
-    found, weights = locate(vertices, triangles, order, points)
-    out = np.zeros(len(points), np.bool_)
-    for i in range(len(points)):
-        if found[i] >= 0:
-            depth = 0.0
-            for k in range(3):
-                depth += weights[i, k] * vertices[triangles[found[i], k], 2]
-            # The margin keeps one closed lip or eyelid from hiding the other.
-            out[i] = depth > points[i, 2] + 0.1
-    return out
+def covered(vertices: np.ndarray, drawn: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Which of (N, 3) points lie behind a nearer ``drawn`` triangle, as an eye behind the nose."""
+    found, weights = locate(vertices, drawn, points)
+    depths = (weights * vertices[:, 2].take(drawn.take(found, axis=0))).sum(axis=1)
+    return (found >= 0) & (depths > points[:, 2] + _DEPTH_MARGIN)

@@ -1,7 +1,8 @@
 """Uniform landmarking (paper, IV-B): a self-occluded point moves sideways onto the face's outline."""
 
 import numpy as np
-from numba import njit
+
+from .kernels import farthest_on_edges
 
 
 def uniform_landmarks(points: np.ndarray, hidden: np.ndarray, outline: np.ndarray, yaw: float) -> np.ndarray:
@@ -17,49 +18,38 @@ def uniform_landmarks(points: np.ndarray, hidden: np.ndarray, outline: np.ndarra
     Returns
     -------
     (N, 2) float64. A point whose line misses the outline stays where it is.
+
+    Examples
+    --------
+    >>> ua.uniform_landmarks([[4, 5]], [True], [[0, 0], [9, 0], [9, 9], [0, 9]], yaw=30)
+    array([[9., 5.]])
     """
     moved = np.array(points, np.float64)
     corners = np.ascontiguousarray(outline, np.float64)
     if moved.ndim != 2 or corners.ndim != 2 or moved.shape[1] != 2 or corners.shape[1] != 2:
         raise ValueError("points and outline must both be (N, 2)")
-    chosen = np.arange(len(moved))[np.asarray(hidden)] if len(hidden) else np.empty(0, int)
-    ring = np.arange(len(corners), dtype=np.int32)
-    edges = np.stack([ring, np.roll(ring, -1)], axis=1)
-    x = outline_at(corners, edges, moved[chosen, 1], 1.0 if yaw >= 0 else -1.0)[:, 0]
-    moved[chosen, 0] = np.where(np.isnan(x), moved[chosen, 0], x)
-    return moved
+    flags = np.zeros(len(moved), bool)
+    flags[np.asarray(hidden) if len(hidden) else []] = True
+    loop = len(moved) + np.arange(len(corners), dtype=np.int32)
+    edges = np.stack([loop, np.roll(loop, -1)], axis=1)
+    return mesh_landmarks(np.concatenate([moved, corners]), edges, flags, yaw)
 
 
-@njit(cache=True)
 def outline_at(vertices: np.ndarray, edges: np.ndarray, heights: np.ndarray, side: float) -> np.ndarray:
     """The point of the edges that lies farthest to ``side`` (+1 right, -1 left) at each height, or NaN.
 
     Columns of ``vertices`` past x and y, such as depth, are interpolated along.
     """
     out = np.full((len(heights), vertices.shape[1]), np.nan)
-    for e in range(len(edges)):
-        a, b = edges[e, 0], edges[e, 1]
-        low, high = min(vertices[a, 1], vertices[b, 1]), max(vertices[a, 1], vertices[b, 1])
-        if low == high:
-            continue
-        for i in range(len(heights)):
-            if low <= heights[i] <= high:
-                along = (heights[i] - vertices[a, 1]) / (vertices[b, 1] - vertices[a, 1])
-                x = vertices[a, 0] + along * (vertices[b, 0] - vertices[a, 0])
-                if not side * x <= side * out[i, 0]:
-                    for k in range(vertices.shape[1]):
-                        out[i, k] = vertices[a, k] + along * (vertices[b, k] - vertices[a, k])
+    farthest_on_edges(vertices, edges, np.ascontiguousarray(heights), float(side), out)
     return out
 
 
-@njit(cache=True)
 def mesh_landmarks(vertices: np.ndarray, edges: np.ndarray, hidden: np.ndarray, yaw: float) -> np.ndarray:
     """(N, 2) uniform landmarks of a mesh whose first N = ``len(hidden)`` vertices are the landmarks."""
     points = vertices[: len(hidden), :2].copy()
-    chosen = np.nonzero(hidden)[0]
-    if len(chosen):
-        reach = outline_at(vertices, edges, points[chosen, 1], 1.0 if yaw >= 0 else -1.0)
-        for i, point in enumerate(chosen):
-            if not np.isnan(reach[i, 0]):
-                points[point, 0] = reach[i, 0]
+    if hidden.any():
+        x, y = points[hidden].T
+        on_outline = outline_at(vertices, edges, y, 1 if yaw >= 0 else -1)[:, 0]
+        points[hidden, 0] = np.where(np.isnan(on_outline), x, on_outline)
     return points

@@ -1,17 +1,22 @@
-"""What a set of shapes says about its own layout."""
+"""Whether a set of faces is labelled in a scheme. One face's point count proves nothing."""
 
 import numpy as np
 
-from ..features.crops import face_size
+from .boxes import face_size
+from .scheme_tables import SKETCH_68
 from .schemes import Scheme, scheme_for_count
 from .similarity import align, procrustes
+
+_MOST_SHAPES = 1000
+_SKETCH_SLACK = 0.25
+"""How far a frontal mean shape may lie from the schematic face, in RMS radii."""
 
 
 def upright_mean(shapes: np.ndarray) -> np.ndarray:
     """The (N, 2) mean of (M, N, 2) shapes, centred, at their mean roll."""
-    shapes = shapes[:: 1 + len(shapes) // 1000].astype(np.float64)
-    plain = ((shapes - shapes.mean(axis=1, keepdims=True)) / face_size(shapes)[:, None, None]).mean(axis=0)
-    return align(procrustes(shapes, 2)[1], plain)
+    shapes = shapes[:: 1 + len(shapes) // _MOST_SHAPES].astype(np.float64)
+    centred = shapes - shapes.mean(axis=1, keepdims=True)
+    return align(procrustes(shapes, 2)[1], (centred / face_size(shapes)[:, None, None]).mean(axis=0))
 
 
 def mirror_image(shape: np.ndarray, mirror: np.ndarray) -> np.ndarray:
@@ -19,12 +24,27 @@ def mirror_image(shape: np.ndarray, mirror: np.ndarray) -> np.ndarray:
     return shape[..., mirror, :] * np.array([-1, 1], shape.dtype)
 
 
-def recognise_scheme(mean_shape: np.ndarray) -> Scheme | None:
-    """The built-in scheme with this many points, unless its mirror order shows that they are other points."""
+def asymmetry(shape: np.ndarray, mirror: np.ndarray) -> np.ndarray:
+    """How far each point lies from its twin in the shape's mirror image, in the shape's RMS radii."""
+    return _distances(mirror_image(shape, mirror), shape)
+
+
+def bears_out(mean_shape: np.ndarray, scheme: Scheme, tolerance: float) -> bool:
+    """Whether the anchors lie where ``scheme`` has them and its twins are twins, within ``tolerance``."""
+    sketch = scheme.weights[scheme.anchored] @ SKETCH_68
+    if _distances(sketch, mean_shape[scheme.anchored]).max() > _SKETCH_SLACK + tolerance:
+        return False
+    return scheme.mirror is None or bool(asymmetry(mean_shape, scheme.mirror).max() <= tolerance)
+
+
+def recognise_scheme(mean_shape: np.ndarray, tolerance: float = 0.75) -> Scheme | None:
+    """The built-in scheme with this many points, unless ``mean_shape`` shows that they are other points.
+
+    The default ``tolerance`` lets in a set whose faces mostly turn one way.
+    """
     scheme = scheme_for_count(len(mean_shape))
-    if scheme is None or scheme.mirror is None:
-        return scheme
-    gaps = np.linalg.norm(align(mirror_image(mean_shape, scheme.mirror), mean_shape) - mean_shape, axis=1)
-    # The median lets in a set whose faces mostly turn one way, the maximum one with no pair out of order.
-    size = face_size(mean_shape)
-    return scheme if np.median(gaps) < 0.12 * size and gaps.max() < 0.3 * size else None
+    return scheme if scheme and bears_out(mean_shape, scheme, tolerance) else None
+
+
+def _distances(shape: np.ndarray, target: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(align(shape, target) - target, axis=1) / np.sqrt(target.var(axis=0).sum())

@@ -18,9 +18,9 @@ def _mirror(n_points: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
     return order
 
 
-def _folded(first: int, last: int) -> list[tuple[int, int]]:
-    """The pairs of a run of points that is its own mirror image."""
-    return [(first + i, last - i) for i in range((last - first + 1) // 2)]
+def _opposite_pairs(runs: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The twins in runs of points, each given by its first and last, that are their own mirror images."""
+    return [(first + i, last - i) for first, last in runs for i in range((last - first + 1) // 2)]
 
 
 def _mean(indices: Sequence[int]) -> Mix:
@@ -41,19 +41,9 @@ def _both_sides(left: dict[int, Mix], mirror: list[int]) -> dict[int, Mix]:
     return left | {mirror[point]: _mirrored(mix) for point, mix in left.items()}
 
 
-MIRROR_68 = _mirror(
-    68,
-    [
-        *_folded(0, 16),
-        *_folded(17, 26),
-        *_folded(31, 35),
-        *[(36, 45), (37, 44), (38, 43), (39, 42), (40, 47), (41, 46)],
-        *_folded(48, 54),
-        *_folded(55, 59),
-        *_folded(60, 64),
-        *_folded(65, 67),
-    ],
-)
+_RUNS_68 = [(0, 16), (17, 26), (31, 35), (48, 54), (55, 59), (60, 64), (65, 67)]
+_EYES_68 = [(36, 45), (37, 44), (38, 43), (39, 42), (40, 47), (41, 46)]
+MIRROR_68 = _mirror(68, _opposite_pairs(_RUNS_68) + _EYES_68)
 LEFT_EYE, RIGHT_EYE = range(36, 42), range(42, 48)
 
 
@@ -85,22 +75,10 @@ def _subset(name: str, kept: Sequence[int]) -> dict[str, Any]:
 
 
 def _wflw() -> dict[str, Any]:
-    mirror = _mirror(
-        98,
-        [
-            *_folded(0, 32),
-            *[(33 + i, 46 - i) for i in range(5)],
-            *[(38 + i, 50 - i) for i in range(4)],
-            *_folded(55, 59),
-            *[(60 + i, 72 - i) for i in range(5)],
-            *[(65 + i, 75 - i) for i in range(3)],
-            *_folded(76, 82),
-            *_folded(83, 87),
-            *_folded(88, 92),
-            *_folded(93, 95),
-            (96, 97),
-        ],
-    )
+    runs = [(0, 32), (55, 59), (76, 82), (83, 87), (88, 92), (93, 95), (96, 97)]
+    brows = [(33 + i, 46 - i) for i in range(5)] + [(38 + i, 50 - i) for i in range(4)]
+    eyes = [(60 + i, 72 - i) for i in range(5)] + [(65 + i, 75 - i) for i in range(3)]
+    mirror = _mirror(98, _opposite_pairs(runs) + brows + eyes)
     same = {
         **{2 * i: i for i in range(17)},
         **{33 + i: 17 + i for i in range(5)},
@@ -132,20 +110,8 @@ def _wflw() -> dict[str, Any]:
 
 
 def _cofw() -> dict[str, Any]:
-    pairs = [
-        (0, 1),
-        (2, 3),
-        (4, 6),
-        (5, 7),
-        (8, 9),
-        (10, 11),
-        (12, 14),
-        (13, 15),
-        (16, 17),
-        (18, 19),
-        (22, 23),
-    ]
-    mirror = _mirror(29, pairs)
+    brows_and_eyes = [(0, 1), (2, 3), (4, 6), (5, 7), (8, 9), (10, 11), (12, 14), (13, 15), (16, 17)]
+    mirror = _mirror(29, [*brows_and_eyes, (18, 19), (22, 23)])
     sides = {0: 17, 2: 21, 4: 19, 8: 36, 10: 39, 22: 48}
     middle = {20: 30, 21: 33, 24: 51, 25: 62, 26: 66, 27: 57, 28: 8}
     anchors: dict[int, Mix] = {point: {index: 1.0} for point, index in (sides | middle).items()}

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..arguments import FilePath
 from .scheme_tables import ALIASES, BUILT_IN, LEFT_EYE, MIRROR_68, RIGHT_EYE, SKETCH_68
 
 MAX_POINTS = 10_000
@@ -46,6 +47,11 @@ class Scheme:
     anchored : (n_points,) bool
     complete : bool
         Whether every point has a mix, so that virtual faces can be labelled in this scheme.
+
+    Examples
+    --------
+    >>> ua.Scheme(4, anchors={0: 36, 1: 45, 2: 8}, mirror=[1, 0, 2, 3])
+    <Scheme '4-point': 4 points, 3 anchors>
     """
 
     n_points: int
@@ -124,7 +130,7 @@ class Scheme:
         return cls(**fields)
 
     @classmethod
-    def from_json(cls, path: str | os.PathLike[str]) -> "Scheme":
+    def from_json(cls, path: FilePath) -> "Scheme":
         """Read a JSON object that holds the constructor's arguments."""
         try:
             if os.path.getsize(path) > MAX_SCHEME_BYTES:

@@ -15,7 +15,11 @@ def fit_similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     t = target[:, 0].astype(np.float64) + 1j * target[:, 1]
     centred = s - s.mean()
     factor = np.vdot(centred, t) / np.vdot(centred, centred)
-    shift = t.mean() - factor * s.mean()
+    return similarity_of(factor, t.mean() - factor * s.mean())
+
+
+def similarity_of(factor: complex, shift: complex) -> np.ndarray:
+    """The matrix that does what ``factor * point + shift`` does to complex points."""
     return np.array([[factor.real, -factor.imag, shift.real], [factor.imag, factor.real, shift.imag]])
 
 
@@ -44,3 +48,13 @@ def procrustes(shapes: np.ndarray, iterations: int = 5) -> tuple[np.ndarray, np.
         mean *= np.sqrt(len(mean)) / np.linalg.norm(mean)
         aligned = np.stack([align(shape, mean) for shape in aligned])
     return aligned, mean
+
+
+def as_complex(shapes: np.ndarray) -> np.ndarray:
+    """(..., N) complex64 ``x + iy`` from (..., N, 2) points, so that a scale and roll is one product."""
+    return np.ascontiguousarray(shapes, np.float32).view(np.complex64)[..., 0]
+
+
+def as_pairs(points: np.ndarray) -> np.ndarray:
+    """The inverse of `as_complex`."""
+    return np.ascontiguousarray(points, np.complex64)[..., None].view(np.float32)

@@ -1,121 +1,80 @@
-"""The piecewise-affine warp, as compiled kernels.
-
-A warp has three steps: `rasterize` says which triangle covers each output pixel, `pixel_map` turns
-that into source coordinates, and ``cv2.remap`` samples them. The kernels start no threads, so they
-are safe under fork.
-"""
+"""The piecewise-affine warp: `interpolate` gives each output pixel's source, and `resample` reads it."""
 
 import cv2
 import numpy as np
-from numba import njit
 from scipy.spatial import Delaunay
+
+from .kernels import blend_across_jumps, fill_own_coordinates, fill_triangles
+
+OUTSIDE = -10.0
+"""The value of pixels outside the mesh. As a coordinate it is off any image."""
 
 
 def triangulate(points: np.ndarray) -> np.ndarray:
     """The Delaunay mesh of (N, 2) points as (T, 3) int32, each triangle of positive area."""
     triangles = Delaunay(points).simplices.astype(np.int32)
-    flipped = areas(np.ascontiguousarray(points, np.float64), triangles) < 0
+    flipped = areas(points, triangles) < 0
     triangles[flipped] = triangles[flipped, ::-1]
     return triangles
 
 
-@njit(cache=True)
 def areas(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:
     """Signed areas; negative where a triangle shows its back."""
-    out = np.empty(len(triangles))
-    for t in range(len(triangles)):
-        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
-        out[t] = 0.5 * (
-            (points[b, 0] - points[a, 0]) * (points[c, 1] - points[a, 1])
-            - (points[c, 0] - points[a, 0]) * (points[b, 1] - points[a, 1])
-        )
-    return out
+    a, b, c = (points[:, 0] + 1j * points[:, 1]).take(triangles).T
+    return 0.5 * ((b - a).conj() * (c - a)).imag
 
 
-@njit(cache=True)
-def drawing_order(points: np.ndarray, depth: np.ndarray, triangles: np.ndarray) -> np.ndarray:
-    """The triangles that face the viewer, far ones (small ``depth``) first."""
-    front = np.nonzero(areas(points, triangles) > 1e-9)[0]
-    key = np.empty(len(front))
-    for i, t in enumerate(front):
-        key[i] = depth[triangles[t, 0]] + depth[triangles[t, 1]] + depth[triangles[t, 2]]
-    return front[np.argsort(key)]
+def drawing_order(vertices: np.ndarray, triangles: np.ndarray, n_top: int = 0) -> np.ndarray:
+    """The indices of the triangles that face the viewer, far ones first, for (V, 3) ``vertices``.
 
-
-@njit(cache=True)
-def rasterize(
-    points: np.ndarray, triangles: np.ndarray, order: np.ndarray, height: int, width: int
-) -> np.ndarray:
-    """(height, width) int16: the last triangle of ``order`` to cover each pixel centre, or -1."""
-    index = np.full((height, width), -1, np.int16)
-    for t in order:
-        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
-        if points[a, 1] > points[b, 1]:
-            a, b = b, a
-        if points[b, 1] > points[c, 1]:
-            b, c = c, b
-        if points[a, 1] > points[b, 1]:
-            a, b = b, a
-        xa, ya, xb, yb = points[a, 0], points[a, 1], points[b, 0], points[b, 1]
-        xc, yc = points[c, 0], points[c, 1]
-        if not yc > ya:
-            continue
-        long = (xc - xa) / (yc - ya)
-        upper = (xb - xa) / (yb - ya) if yb > ya else 0.0
-        lower = (xc - xb) / (yc - yb) if yc > yb else 0.0
-        for y in range(int(np.ceil(max(ya, 0.0))), int(np.floor(min(yc, height - 1.0))) + 1):
-            one = xa + (y - ya) * long
-            other = xa + (y - ya) * upper if y < yb else xb + (y - yb) * lower
-            # The slack closes the cracks that rounding would leave along shared edges.
-            start = int(np.ceil(max(min(one, other) - 1e-6, 0.0)))
-            stop = int(np.floor(min(max(one, other) + 1e-6, width - 1.0))) + 1
-            if stop > start:
-                index[y, start:stop] = t
-    return index
-
-
-@njit(cache=True)
-def planes(points: np.ndarray, values: np.ndarray, triangles: np.ndarray) -> np.ndarray:
-    """(T, K, 3) float32 ``a, b, c`` such that ``a x + b y + c`` interpolates the (V, K) vertex values."""
-    out = np.zeros((len(triangles), values.shape[1], 3), np.float32)
-    for t in range(len(triangles)):
-        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
-        ux, uy = points[b, 0] - points[a, 0], points[b, 1] - points[a, 1]
-        vx, vy = points[c, 0] - points[a, 0], points[c, 1] - points[a, 1]
-        determinant = ux * vy - vx * uy
-        inverse = 1.0 / determinant if abs(determinant) > 1e-3 else 0.0
-        for k in range(values.shape[1]):
-            du, dv = values[b, k] - values[a, k], values[c, k] - values[a, k]
-            along_x, along_y = (du * vy - dv * uy) * inverse, (dv * ux - du * vx) * inverse
-            out[t, k, 0], out[t, k, 1] = along_x, along_y
-            out[t, k, 2] = values[a, k] - along_x * points[a, 0] - along_y * points[a, 1]
-    return out
-
-
-@njit(cache=True, fastmath=True)
-def pixel_map(index: np.ndarray, affine: np.ndarray, keep: bool) -> np.ndarray:
-    """(H, W, 2) float32 source coordinates from `rasterize` and the (T, 2, 3) result of `planes`.
-
-    Pixels outside the mesh map to themselves if ``keep``, else to (-10, -10), off any image.
+    The first ``n_top`` triangles come last, so they lie over the rest whatever their depth.
     """
-    height, width = index.shape
-    out = np.empty((height, width, 2), np.float32)
-    rest = np.array([[1, 0, 0], [0, 1, 0]] if keep else [[0, 0, -10], [0, 0, -10]], np.float32)
-    ax = ay = cx = cy = np.float32(0)
-    for y in range(height):
-        row, current = np.float32(y), -2
-        for x in range(width):
-            t = index[y, x]
-            if t != current:
-                current = t
-                if t < 0:
-                    ax, cx, ay, cy = rest[0, 0], rest[0, 2], rest[1, 0], rest[1, 1] * row + rest[1, 2]
-                else:
-                    ax, cx = affine[t, 0, 0], affine[t, 0, 1] * row + affine[t, 0, 2]
-                    ay, cy = affine[t, 1, 0], affine[t, 1, 1] * row + affine[t, 1, 2]
-            out[y, x, 0] = ax * np.float32(x) + cx
-            out[y, x, 1] = ay * np.float32(x) + cy
+    a, b, c = vertices[:, 2].take(triangles).T
+    depths = a + b + c
+    depths[:n_top] += 1e6
+    facing = np.flatnonzero(areas(vertices, triangles) > 1e-9)
+    return facing[depths[facing].argsort()]
+
+
+def rasterize(corners: np.ndarray, values: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Draw (T, 3, 2) triangles with (T, 3, 2) ``values``, in order, over the (H, W, 2) float32 ``out``."""
+    pairs = np.ascontiguousarray(values, np.float64).view(np.complex128).reshape(-1, 3)
+    canvas = out.view(np.complex64).reshape(out.shape[:2])
+    fill_triangles(np.ascontiguousarray(corners, np.float64), pairs, canvas)
     return out
+
+
+def interpolate(
+    points: np.ndarray, values: np.ndarray, triangles: np.ndarray, shape: tuple[int, ...]
+) -> np.ndarray:
+    """(H, W, 2) float32: the (V, 2) ``values`` of ``points``, across ``triangles`` drawn in order."""
+    out = np.full((*shape[:2], 2), OUTSIDE, np.float32)
+    return rasterize(points.take(triangles, axis=0), values.take(triangles, axis=0), out)
+
+
+def triangle_index(points: np.ndarray, triangles: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """(H, W): the last of ``triangles`` to cover each pixel's centre, or -1."""
+    numbers = np.arange(len(triangles)).repeat(6)
+    return rasterize(points[triangles], numbers, np.full((*shape[:2], 2), -1, np.float32))[..., 0].astype(int)
+
+
+def identity_map(height: int, width: int) -> np.ndarray:
+    """(H, W, 2) float32: each pixel's own x and y."""
+    out = np.empty((height, 2 * width), np.float32)
+    fill_own_coordinates(out)
+    return out.reshape(height, width, 2)
+
+
+def resample(image: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """An image of any number of channels, read bilinearly at (H, W, 2) ``sources``. Its edge repeats."""
+    channels = image.shape[2:]
+    if channels > (4,):
+        return np.dstack([resample(image[..., c : c + 4], sources) for c in range(0, channels[0], 4)])
+    if channels == (3,) and image.dtype == np.uint8:
+        # OpenCV reads four bytes to a pixel nearly three times as fast as three.
+        return cv2.cvtColor(resample(cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), sources), cv2.COLOR_RGBA2RGB)
+    out = cv2.remap(image, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return out.reshape(sources.shape[:2] + channels)
 
 
 def warp(
@@ -125,40 +84,16 @@ def warp(
 
     Triangles that are flipped at ``target`` are left out. Pixels outside the mesh are zero.
     """
-    source, target = np.ascontiguousarray(source, np.float64), np.ascontiguousarray(target, np.float64)
-    index = rasterize(target, triangles, np.nonzero(areas(target, triangles) > 0)[0], *shape)
-    coordinates = pixel_map(index, planes(target, source, triangles), False)
-    out = cv2.remap(image, coordinates, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    out[index < 0] = 0
+    sources = interpolate(target, source, triangles[areas(target, triangles) > 0], shape)
+    out = resample(image, sources)
+    out[(sources == OUTSIDE).all(axis=2)] = 0
     return out
 
 
-@njit(cache=True, fastmath=True)
-def soften_seams(image: np.ndarray, coordinates: np.ndarray, jump: float) -> None:
+def soften_seams(image: np.ndarray, sources: np.ndarray, jump: float) -> None:
     """Anti-alias an (H, W, C) warp in place, where one surface passes behind another or is seen edge-on.
 
-    A seam lies between two neighbours whose source ``coordinates`` are more than ``jump`` apart.
+    A seam lies between two neighbours whose ``sources`` are more than ``jump`` apart.
     """
-    height, width, channels = image.shape
-    rows, limit = coordinates.reshape(height, 2 * width), np.float32(jump)
-    marks = np.zeros((2 * width + 7) // 8 * 8, np.uint8)
-    words = marks.view(np.uint64)
-    for y in range(height):
-        for down in range(2 if y + 1 < height else 1):
-            here, there = rows[y], rows[y + 1] if down else rows[y, 2:]
-            marks[len(there) :] = 0
-            for i in range(len(there)):
-                marks[i] = abs(there[i] - here[i]) > limit
-            # Seams are rare: pass over four pixels at a time.
-            for word in range(len(words)):
-                if words[word] == 0:
-                    continue
-                for x in range(4 * word, 4 * word + 4):
-                    if marks[2 * x] or marks[2 * x + 1]:
-                        for c in range(channels):
-                            one, other = (
-                                np.float32(image[y, x, c]),
-                                np.float32(image[y + down, x + 1 - down, c]),
-                            )
-                            image[y, x, c] = one + 0.3125 * (other - one)
-                            image[y + down, x + 1 - down, c] = other + 0.3125 * (one - other)
+    words = np.zeros(image.shape[1] // 4 + 1, np.uint64)
+    blend_across_jumps(image, sources.reshape(len(image), -1), np.float32(jump), words.view(np.uint8), words)

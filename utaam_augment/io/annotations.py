@@ -9,13 +9,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ..arguments import FilePath
 from .atomic import atomic_write, refuse_existing
 from .face import Face
 from .formats import coco, dlib_xml, folder, landmark_csv, wflw
 from .images import StatedSizeError, image_size, is_image
-from .paths import FileFinder, fold, is_hidden
-
-__all__ = ["FORMATS", "Annotations", "Face", "by_photo", "read_annotations", "write_annotations"]
+from .paths import FileFinder, caseless, is_hidden
 
 FORMATS = {"pts": "", "dlib": ".xml", "coco": ".json", "wflw": ".txt", "csv": ".csv"}
 """Each format's name and the suffix of its file. ``pts`` is a folder."""
@@ -70,13 +69,20 @@ class Annotations:
         )
 
 
-def read_annotations(
-    path: str | os.PathLike[str], images: str | os.PathLike[str] | None = None
-) -> Annotations:
+def read_annotations(path: FilePath, images: FilePath | None = None) -> Annotations:
     """Read a folder of images beside ``.pts`` files, recursively, or an annotation file.
 
     A folder with no ``.pts`` file and one annotation file stands for that file. ``images`` is the
-    folder that a file's image names are relative to; left out, the usual places are tried.
+    folder that a file's image names are relative to; left out, the common places are tried.
+
+    Returns
+    -------
+    The `Annotations`: its ``faces``, and a ``report()`` of what was left out.
+
+    Examples
+    --------
+    >>> read_annotations("photos/").faces[0].keypoints.shape
+    (68, 2)
     """
     path = Path(path).expanduser().absolute()
     if not path.exists():
@@ -88,18 +94,18 @@ def read_annotations(
             reason += "; put the file beside its images, or say where they are (images=, --images)"
         raise ValueError(f"{found.path} has no labelled face with an image: {reason}")
     counts = Counter(len(face.keypoints) for face in found.faces)
-    usual, n_usual = counts.most_common(1)[0]
+    n_points, n_faces = counts.most_common(1)[0]
     for face in found.faces:
-        if len(face.keypoints) != usual:
+        if len(face.keypoints) != n_points:
             raise ValueError(
-                f"{face.source}: {len(face.keypoints)} points, where {n_usual} other faces have {usual}; "
+                f"{face.source}: {len(face.keypoints)} points, where {n_faces} other faces have {n_points}; "
                 "a dataset needs one landmark scheme"
             )
     return found
 
 
 def write_annotations(
-    path: str | os.PathLike[str],
+    path: FilePath,
     faces: Annotations | Iterable[Face],
     format: str | None = None,
     *,
@@ -112,6 +118,10 @@ def write_annotations(
     A file names its images where they are. A folder gets copies of those that lie outside it.
     ``header`` is ``Annotations.header``, to write other faces with that file's categories, part names
     or columns. ``overwrite`` lets an annotation file be replaced; a folder's files never are.
+
+    Examples
+    --------
+    >>> write_annotations("faces.json", read_annotations("photos/"))
     """
     path = Path(path)
     format = format or _BY_SUFFIX.get(path.suffix.lower(), "pts")
@@ -142,7 +152,7 @@ def _marked(face: Face) -> Face:
     return face if face.ignored or face.labelled.any() else replace(face, ignored=True)
 
 
-def read_folder(root: Path, images: str | os.PathLike[str] | None) -> Annotations:
+def read_folder(root: Path, images: FilePath | None) -> Annotations:
     records, unlabelled, orphans = folder.read(root)
     if not records and not orphans:
         names = sorted(name for name in os.listdir(root) if not is_hidden(name) and name != folder.BOXES)
@@ -157,7 +167,7 @@ def read_folder(root: Path, images: str | os.PathLike[str] | None) -> Annotation
     return Annotations(faces, "pts", root, root, unlabelled, orphans, records)
 
 
-def read_file(path: Path, images: str | os.PathLike[str] | None) -> Annotations:
+def read_file(path: Path, images: FilePath | None) -> Annotations:
     format = _BY_SUFFIX.get(path.suffix.lower())
     if format is None:
         raise ValueError(
@@ -178,9 +188,8 @@ def read_file(path: Path, images: str | os.PathLike[str] | None) -> Annotations:
             _check_stated_size(image, size)
     unlabelled = {image for image in located.values() if os.path.isfile(image)}
     for place in {image.parent for image in present}:
-        unlabelled.update(
-            place / name for name in os.listdir(place) if is_image(name) and not is_hidden(name)
-        )
+        names = [name for name in os.listdir(place) if is_image(name) and not is_hidden(name)]
+        unlabelled.update(place / name for name in names)
     faces = [face for face in records if not face.ignored and face.image in present]
     missing = [image for image in labelled if image not in present]
     return Annotations(faces, format, path, root, sorted(unlabelled - present), missing, records, header)
@@ -196,7 +205,7 @@ def _check_stated_size(image: Path, size: tuple[int, int]) -> None:
 
 
 def _image_folder(path: Path, names: Sequence[str], finder: FileFinder) -> Path:
-    """The first of the usual folders that holds the most of some names, spread over the file."""
+    """The first of the n_points folders that holds the most of some names, spread over the file."""
     # COCO pairs annotations/person_keypoints_train2017.json with train2017/.
     split = path.stem.rpartition("_")[2]
     places = [*_IMAGE_FOLDERS, split, f"images/{split}", f"../{split}", f"../images/{split}"]
@@ -226,14 +235,12 @@ def _write_folder(root: Path, faces: list[Face]) -> None:
         base = os.path.commonpath([image.parent for image in outside])
         copies = {image: root / image.relative_to(base) for image in outside}
     targets = {image: copies.get(image, image) for image in photos}
-    labels = [
-        path for image, photo in photos.items() for path in folder.pts_paths(targets[image], len(photo))
-    ]
+    labels = [path for image in photos for path in folder.pts_paths(targets[image], len(photos[image]))]
     # name_1.pts would be read as the labels of name_1.jpg, were there one.
-    stems = Counter(fold(str(path.with_suffix(""))) for path in {*targets.values(), *labels})
+    stems = Counter(caseless(str(path.with_suffix(""))) for path in {*targets.values(), *labels})
     for image, photo in photos.items():
         for path in folder.pts_paths(targets[image], len(photo)):
-            if stems[fold(str(path.with_suffix("")))] > (2 if len(photo) == 1 else 1):
+            if stems[caseless(str(path.with_suffix("")))] > (2 if len(photo) == 1 else 1):
                 raise ValueError(f"{path} would fit {image} and another image; rename one")
     refuse_existing(root / folder.BOXES, *copies.values(), *labels)
     for image, photo in photos.items():

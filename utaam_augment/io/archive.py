@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..arguments import FilePath
 from .atomic import atomic_write
 
 MAX_ARCHIVE_BYTES = 2 * 2**30
@@ -24,7 +25,7 @@ _DAMAGE = (
 
 
 def write_archive(
-    path: str | os.PathLike[str],
+    path: FilePath,
     kind: str,
     version: int,
     meta: Mapping[str, Any],
@@ -44,7 +45,7 @@ def write_archive(
 
 
 def read_archive(
-    path: str | os.PathLike[str],
+    path: FilePath,
     kind: str,
     version: int,
     build: Callable[[dict[str, Any], dict[str, np.ndarray]], _T],

@@ -5,14 +5,15 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from ..arguments import FilePath
 from .annotations import read_file, read_folder
 from .face import NO_POINTS, Face
 from .formats import folder
-from .paths import FileFinder, walk
+from .paths import FileFinder, files_under
 from .table import MissingHeaderError
 
 
-def read_boxes(path: str | os.PathLike[str], images: str | os.PathLike[str] | None = None) -> list[Face]:
+def read_boxes(path: FilePath, images: FilePath | None = None) -> list[Face]:
     """Every face that has a box, or points to put one around, with or without its image.
 
     ``path`` is what ``read_annotations`` takes, or a table like ``boxes.csv``, or a folder that holds such
@@ -23,13 +24,10 @@ def read_boxes(path: str | os.PathLike[str], images: str | os.PathLike[str] | No
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     if path.is_dir():
         records = read_folder(path, images).records
-        tables = [
-            place / name for place, names in walk(path) for name in names if name.lower() == folder.BOXES
-        ]
+        tables = [file for file in files_under(path) if file.name.lower() == folder.BOXES]
         boxed = {face.image for face in records}
-        records += [
-            face for table in tables for face in _read_table(table, images) if face.image not in boxed
-        ]
+        listed = (face for table in tables for face in _read_table(table, images))
+        records += [face for face in listed if face.image not in boxed]
     else:
         try:
             records = read_file(path, images).records
@@ -40,17 +38,12 @@ def read_boxes(path: str | os.PathLike[str], images: str | os.PathLike[str] | No
     return [replace(face, box=face.any_box) for face in faces if not (face.ignored and face.labelled.any())]
 
 
-def _read_table(path: Path, images: str | os.PathLike[str] | None) -> list[Face]:
+def _read_table(path: Path, images: FilePath | None) -> list[Face]:
     table, finder = folder._box_table(path), FileFinder()
     file, *corners = folder._box_keys(table.keys)
     root = path.parent if images is None else Path(images).expanduser().absolute()
-    rows = (row for row in table if not row.text(file).lower().endswith(".pts"))
     return [
-        Face(
-            finder.locate(root, row.text(file)),
-            NO_POINTS,
-            folder._row_box(row, corners),
-            source=f"{path}, line {row.line}",
-        )
-        for row in rows
+        Face(finder.locate(root, name), NO_POINTS, folder._row_box(row, corners), source=row.source)
+        for row in table
+        if not (name := row.text(file)).lower().endswith(".pts")
     ]

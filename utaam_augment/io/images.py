@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from ..arguments import FilePath
 from ..sample import as_rgb
 from .atomic import atomic_write
 
@@ -41,17 +42,26 @@ class StatedSizeError(ValueError):
     """An annotation's image size fits the image neither as it is stored nor as it is shown."""
 
 
-def is_image(path: str | os.PathLike[str]) -> bool:
+def is_image(path: FilePath) -> bool:
     """Whether the name ends like that of an image that we read."""
     return os.path.splitext(path)[1].lower() in IMAGE_SUFFIXES
 
 
-def read_image(path: str | os.PathLike[str], size: tuple[int, int] | None = None) -> np.ndarray:
-    """(H, W, 3) uint8 RGB, turned by its EXIF orientation as a viewer shows it. Alpha is dropped.
+def read_image(path: FilePath, size: tuple[int, int] | None = None) -> np.ndarray:
+    """Read an image, turned by its EXIF orientation as a viewer shows it. Alpha is dropped.
 
     ``size`` is the (width, height) that an annotation states. If that is the size of the stored
     pixels and not of the turned ones, the labels were placed on the stored pixels, and those are
     returned. If it is neither, the labels belong to another version of the image: a ValueError.
+
+    Returns
+    -------
+    (H, W, 3) uint8 RGB.
+
+    Examples
+    --------
+    >>> read_image("photos/0.jpg").shape[2]
+    3
     """
     with _opened(path) as image:
         orientation = _orientation(image)
@@ -66,7 +76,7 @@ def read_image(path: str | os.PathLike[str], size: tuple[int, int] | None = None
         return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
-def image_size(path: str | os.PathLike[str], size: tuple[int, int] | None = None) -> tuple[int, int]:
+def image_size(path: FilePath, size: tuple[int, int] | None = None) -> tuple[int, int]:
     """The (width, height) of ``read_image(path, size)``, from the file's header."""
     with _opened(path) as image:
         if size is not None and tuple(size) == image.size:
@@ -75,7 +85,7 @@ def image_size(path: str | os.PathLike[str], size: tuple[int, int] | None = None
         return (height, width) if _follows_stored(image, size) else (width, height)
 
 
-def write_image(path: str | os.PathLike[str], image: np.ndarray) -> None:
+def write_image(path: FilePath, image: np.ndarray) -> None:
     """Save an image as 8-bit RGB, atomically, in the format that its name says."""
     kind = _FORMATS.get(Path(path).suffix.lower())
     if kind is None:
@@ -85,7 +95,7 @@ def write_image(path: str | os.PathLike[str], image: np.ndarray) -> None:
 
 
 @contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+def _opened(path: FilePath) -> Iterator[Image.Image]:
     too_large = f"the image is over the limit of {MAX_PIXELS // 10**6} megapixels"
     with open(path, "rb") as file, warnings.catch_warnings():
         # Pillow warns of its own, lower, pixel limit and of flaws in metadata that we do not use.

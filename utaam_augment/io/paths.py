@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 
-def fold(name: str) -> str:
+def caseless(name: str) -> str:
     """One spelling for names that differ only in letter case or Unicode form."""
     return unicodedata.normalize("NFKC", name).casefold()
 
@@ -46,7 +46,7 @@ class FileFinder:
         path = folder
         for part in written.parts:
             if not os.path.exists(path / part):
-                matches = self._listing(path).get(fold(part), [])
+                matches = self._listing(path).get(caseless(part), [])
                 if len(matches) != 1:
                     return folder / written
                 part = matches[0]
@@ -57,5 +57,10 @@ class FileFinder:
         if folder not in self._listings:
             listing = self._listings[folder] = {}
             for name in os.listdir(folder) if os.path.isdir(folder) else ():
-                listing.setdefault(fold(name), []).append(name)
+                listing.setdefault(caseless(name), []).append(name)
         return self._listings[folder]
+
+
+def files_under(root: Path) -> list[Path]:
+    """Every file that `walk` finds."""
+    return [folder / name for folder, names in walk(root) for name in names]

@@ -1,10 +1,9 @@
-"""CSV tables as people save them: any usual separator, decimal commas, a title, blank rows."""
+"""CSV tables as people save them: any common separator, decimal commas, a title, blank rows."""
 
 import csv
 import io
 import itertools
 import math
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -13,9 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
+from ..arguments import FilePath
 from ..geometry.schemes import MAX_POINTS
 from .atomic import atomic_write
-from .paths import FileFinder, fold
+from .paths import FileFinder, caseless
 from .text import line_error, parse_number, read_lines
 
 _LINES_ABOVE_HEADER = 50
@@ -41,9 +41,7 @@ class Table:
     ``wanted`` describes that line, for the error when there is none.
     """
 
-    def __init__(
-        self, path: str | os.PathLike[str], is_header: Callable[[list[str]], bool], wanted: str
-    ) -> None:
+    def __init__(self, path: FilePath, is_header: Callable[[list[str]], bool], wanted: str) -> None:
         self.path = Path(path)
         self.header_line, self.separator, self.titles = self._find_header(is_header, wanted)
         self.keys = [column_key(title) for title in self.titles]
@@ -115,6 +113,10 @@ class Row:
     line: int
     cells: list[str]
 
+    @property
+    def source(self) -> str:
+        return f"{self.table.path}, line {self.line}"
+
     def error(self, problem: object) -> ValueError:
         return line_error(self.table.path, self.line, problem)
 
@@ -165,7 +167,7 @@ class Row:
         return visible
 
 
-def read_table(path: str | os.PathLike[str], required: Sequence[str]) -> Table:
+def read_table(path: FilePath, required: Sequence[str]) -> Table:
     """A table that has at least the ``required`` columns, given by key. Any other column is optional."""
     nearest: set[str] = set()
 
@@ -181,7 +183,7 @@ def read_table(path: str | os.PathLike[str], required: Sequence[str]) -> Table:
         raise MissingHeaderError(f"{error}; it lacks {lacking}" if nearest else str(error)) from None
 
 
-def write_table(path: str | os.PathLike[str], rows: Iterable[Sequence[str]], separator: str = ",") -> None:
+def write_table(path: FilePath, rows: Iterable[Sequence[str]], separator: str = ",") -> None:
     """Save rows, the header first, atomically."""
     with atomic_write(path) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
         csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
@@ -214,7 +216,7 @@ class SampleRow:
     hidden: tuple[int, ...] = ()
 
 
-def read_sample_table(path: str | os.PathLike[str]) -> list[SampleRow]:
+def read_sample_table(path: FilePath) -> list[SampleRow]:
     """The table that a model is built from. Its files are not opened.
 
     An optional column that is absent or blank takes ``SampleRow``'s default. A row with ``usable`` 0
@@ -227,33 +229,19 @@ def read_sample_table(path: str | os.PathLike[str]) -> list[SampleRow]:
 
     def state(row: Row, key: str, default: str | None = None) -> str:
         text = row.text(key, default)
-        return spellings.setdefault((key, " ".join(fold(text).rstrip(".").split())), text)
+        return spellings.setdefault((key, " ".join(caseless(text).rstrip(".").split())), text)
 
     rows = []
     for row in table:
         usable = row.flag("usable", True)
-        image, landmarks = (
-            finder.locate(table.path.parent, row.text(key, None if usable else ""))
-            for key in ("image", "landmarks")
-        )
+        image = finder.locate(table.path.parent, row.text("image", None if usable else ""))
+        landmarks = finder.locate(table.path.parent, row.text("landmarks", None if usable else ""))
         yaw, pitch = row.number("yaw", None if usable else math.nan), row.number("pitch", 0.0)
         if abs(yaw) > 180 or abs(pitch) > 90:
             raise row.error(f"yaw {yaw:g} and pitch {pitch:g} must be degrees within 180 and 90 of the front")
-        rows.append(
-            SampleRow(
-                line=row.line,
-                image=image,
-                landmarks=landmarks,
-                identity=state(row, "identity"),
-                yaw=yaw,
-                pitch=pitch,
-                pose=state(row, "pose", "") or None,
-                expression=state(row, "expression", "neutral"),
-                illumination=state(row, "illumination", "default"),
-                usable=usable,
-                hidden=row.indices("hidden"),
-            )
-        )
+        place = state(row, "identity"), yaw, pitch, state(row, "pose", "") or None
+        conditions = state(row, "expression", "neutral"), state(row, "illumination", "default")
+        rows.append(SampleRow(row.line, image, landmarks, *place, *conditions, usable, row.indices("hidden")))
     if not rows:
         raise line_error(path, table.header_line, "the table has no rows below its header")
     return rows

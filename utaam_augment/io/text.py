@@ -7,6 +7,8 @@ from collections.abc import Generator
 
 import numpy as np
 
+from ..arguments import FilePath
+
 MAX_FILE_BYTES = 2**30
 """The most that one annotation file or table may hold."""
 
@@ -20,16 +22,16 @@ _GROUPED = re.compile(r"[-+]?\d{1,3}([., \xa0\u202f'])\d{3}(?:\1\d{3})*(?!\1)[.,
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
 
 
-def check_file_size(path: str | os.PathLike[str], limit: int = MAX_FILE_BYTES) -> None:
+def check_file_size(path: FilePath, limit: int = MAX_FILE_BYTES) -> None:
     if os.path.getsize(path) > limit:
         raise ValueError(f"{path} is over the limit of {limit >> 20} MiB for a file of its kind")
 
 
-def line_error(path: str | os.PathLike[str], line: int, problem: object) -> ValueError:
+def line_error(path: FilePath, line: int, problem: object) -> ValueError:
     return ValueError(f"{path}, line {line}: {problem}")
 
 
-def read_lines(path: str | os.PathLike[str], limit: int = MAX_FILE_BYTES) -> Generator[str, None, None]:
+def read_lines(path: FilePath, limit: int = MAX_FILE_BYTES) -> Generator[str, None, None]:
     """The lines of a UTF-8 file, with their ends."""
     check_file_size(path, limit)
     with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
@@ -62,9 +64,8 @@ def parse_number(text: str) -> float:
 
 def is_number(text: str) -> bool:
     """Whether ``text`` is written as a number or a blank, however large."""
-    return text.lower() in _BLANKS or bool(
-        re.fullmatch(r"[-+\N{MINUS SIGN}]?(inf|[.,]?\d[\d.,]*(e[-+]?\d+)?)", text, re.IGNORECASE)
-    )
+    number = r"[-+\N{MINUS SIGN}]?(inf|[.,]?\d[\d.,]*(e[-+]?\d+)?)"
+    return text.lower() in _BLANKS or bool(re.fullmatch(number, text, re.IGNORECASE))
 
 
 def format_number(value: float) -> str:

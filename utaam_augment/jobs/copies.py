@@ -6,23 +6,21 @@ import pickle
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 import numpy as np
 
 from ..geometry.schemes import Scheme, resolve_scheme, scheme_for_count
 from ..io.annotations import Annotations, Face, by_photo
 from ..io.images import read_image
-from ..io.paths import fold
+from ..io.paths import caseless
+from ..model.utaam import UTAAM
+from ..recipes import ReposeRecipe
 from ..sample import Sample, make_sample
 from .job import Task, UnreadablePhoto, digest
 
-if TYPE_CHECKING:
-    from ..model.utaam import UTAAM
-    from ..recipes import ReposeRecipe
-
 _SHAPES_KEPT = 2000
-"""Enough to see which poses a dataset lacks."""
+"""Enough to learn a dataset's annotation bias."""
 
 # dlib does not decode entities in a file name, and the loaders of WFLW lists split lines at spaces.
 _UNSAFE = {"dlib": r"[&<>'\"]", "wflw": r"\s"}
@@ -65,11 +63,11 @@ class Copies:
             for face in faces
         )
 
-    def scheme(self, model: "UTAAM", given: str | None) -> Scheme | None:
+    def scheme(self, model: UTAAM, given: str | None) -> Scheme | None:
         """The scheme that was named, or the built-in one for this count; None for a model's own points."""
         count = self.shapes.shape[1]
-        scheme = resolve_scheme(given) if given else scheme_for_count(count) if model.standard else None
-        if scheme is None and model.standard:
+        scheme = resolve_scheme(given) if given else scheme_for_count(count) if model.ibug68 else None
+        if scheme is None and model.ibug68:
             raise ValueError(
                 f"{self.path} has {count} points per face, which no built-in scheme has; "
                 "describe them in a JSON file and pass it as --scheme"
@@ -97,16 +95,16 @@ class Copies:
             if self.format in _UNSAFE:
                 stem = re.sub(_UNSAFE[self.format], "_", stem)
             name, numbers = stem, itertools.count(2)
-            while fold(name) in taken:
+            while caseless(name) in taken:
                 name = f"{stem}~{next(numbers)}"
-            taken.add(fold(name))
+            taken.add(caseless(name))
             yield name
 
 
 class Turner:
     """Turns a photo's faces one after the other, each with the others held in place."""
 
-    def __init__(self, recipe: "ReposeRecipe") -> None:
+    def __init__(self, recipe: ReposeRecipe) -> None:
         self._recipe = recipe
         self._last: tuple[Path, np.ndarray] | None = None
 
@@ -117,10 +115,9 @@ class Turner:
         for index, face in enumerate(task.faces):
             if face.ignored or task.original:
                 continue
+            others = points[:index] + points[index + 1 :]
             others = [
-                shape
-                for other, shape in enumerate(points)
-                if other != index and shape.shape == face.keypoints.shape and np.isfinite(shape).any()
+                shape for shape in others if len(shape) == len(face.keypoints) and np.isfinite(shape).any()
             ]
             sample = make_sample(image, face.keypoints, face.box, face.visible, face.synthetic)
             sample = self._recipe(sample, rng, others=np.stack(others) if others else None)

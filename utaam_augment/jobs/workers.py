@@ -1,4 +1,7 @@
-"""Map a function over a stream of inputs on several processes, with little held in memory."""
+"""Map a function over a stream of inputs on several processes, with little held in memory.
+
+This is `concurrent.futures` and not joblib, whose workers live on after their parent is killed.
+"""
 
 import itertools
 import multiprocessing

@@ -1,38 +1,27 @@
-"""Saving and loading models, and the pretrained one."""
+"""A model's file."""
 
 import math
-import os
-from dataclasses import fields
-from functools import cache, lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..arguments import FilePath
 from ..geometry.mesh import Mesh
 from ..io.archive import read_archive, write_archive
+from ..multilinear.model import MultilinearModel
 from ..multilinear.modes import Views
 from ..multilinear.shape import ShapeTensor
 from ..multilinear.texture import MAX_TEXTURE_VALUES, TextureTensor
 from ..multilinear.texture_vector import SIZE_STEP, vector_length
-from .utaam import UTAAM
 
 FORMAT_VERSION = 1
-PRETRAINED = ("london",)
-
-ModelLike = UTAAM | str | os.PathLike[str] | None
-"""A model, the path of one, a pretrained name, or None for the default pretrained model."""
+_LABELS = ("identities", "illuminations", "expressions")
 
 
-def save_model(model: UTAAM, path: str | os.PathLike[str]) -> None:
+def write_model(model: MultilinearModel, path: FilePath) -> None:
     mesh, shape, texture = model.mesh, model.shape, model.texture
-    meta = {name: getattr(model, name) for name in ("identities", "illuminations", "expressions", "credit")}
-    meta |= {
-        "standard": bool(model.standard),
-        "n_points": mesh.n_points,
-        "size": mesh.size,
-        "step": texture.step,
-    }
+    meta = {name: getattr(model, name) for name in (*_LABELS, "credit")}
+    meta |= dict(standard=bool(model.ibug68), n_points=mesh.n_points, size=mesh.size, step=texture.step)
     arrays = {
         "reference": mesh.reference,
         "triangles": mesh.face_triangles,
@@ -48,77 +37,26 @@ def save_model(model: UTAAM, path: str | os.PathLike[str]) -> None:
         arrays |= {f"{name}_mean": tensor.mean, f"{name}_views": tensor.views.angles}
         arrays |= {f"{name}_factor_{mode}": factor for mode, factor in enumerate(tensor.factors)}
     write_archive(path, "model", FORMAT_VERSION, meta, {k: v for k, v in arrays.items() if v is not None})
-    model.derived["path"] = os.path.abspath(path)
 
 
-def load_model(path: str | os.PathLike[str]) -> UTAAM:
-    """Open a saved model. No code runs from the file; a damaged one raises a ValueError that names it."""
-    model = read_archive(path, "model", FORMAT_VERSION, _from_arrays)
-    model.derived["path"] = os.path.abspath(path)
-    return model
+def read_model(path: FilePath) -> tuple[Any, ...]:
+    """The fields of the `MultilinearModel` in a file."""
+    return read_archive(path, "model", FORMAT_VERSION, _checked_fields)
 
 
-def load_pretrained(name: str = PRETRAINED[0]) -> UTAAM:
-    """The bundled model, loaded once per process."""
-    if name not in PRETRAINED:
-        raise ValueError(f"unknown pretrained model {name!r}: there is {', '.join(PRETRAINED)}")
-    return _load_bundled(name)
-
-
-@cache
-def _load_bundled(name: str) -> UTAAM:
-    model = load_model(Path(__file__).with_name(f"{name}.npz"))
-    model.derived["pretrained"] = name
-    return model
-
-
-def resolve_model(model: ModelLike) -> UTAAM:
-    """What every ``model=`` argument means. A file is read once for as long as it does not change."""
-    if isinstance(model, UTAAM):
-        return model
-    if model is None or (isinstance(model, str) and model in PRETRAINED):
-        return load_pretrained(model or PRETRAINED[0])
-    status = os.stat(model)
-    return _load_shared(os.path.abspath(model), status.st_mtime_ns, status.st_size)
-
-
-@lru_cache(maxsize=4)
-def _load_shared(path: str, *_stamp: int) -> UTAAM:
-    return load_model(path)
-
-
-def model_name(model: UTAAM) -> str:
-    """The pretrained name or the path that `resolve_model` finds this model under."""
-    name = model.derived.get("pretrained") or model.derived.get("path")
-    if name is None:
-        raise ValueError("a saved pipeline names its model's file: call model.save(path) first")
-    return name
-
-
-def pickled(model: UTAAM) -> tuple[Any, ...]:
-    """What travels to a spawned worker: a pretrained model's name, or another's fields without its tables."""
-    if "pretrained" in model.derived:
-        return load_pretrained, (model.derived["pretrained"],)
-    return UTAAM, tuple(getattr(model, field.name) for field in fields(model) if field.init)
-
-
-def _from_arrays(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> UTAAM:
-    """Build a model, checking every shape and index: the compiled kernels do not check bounds."""
+def _checked_fields(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> tuple[Any, ...]:
+    """Every shape and index is checked, because the compiled kernels do not check bounds."""
 
     def take(name: str, *shape: int | None, dtype: type = np.float32, below: int | None = None) -> np.ndarray:
         array = arrays[name]
-        fits = array.ndim == len(shape) and all(
-            n in (None, m) for n, m in zip(shape, array.shape, strict=True)
-        )
-        if not fits or not array.size or np.abs(array).max() > 1e6:
+        fits = all(wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=False))
+        if array.ndim != len(shape) or not fits or not array.size or np.abs(array).max() > 1e6:
             raise ValueError(f"{name} has the wrong shape or size")
         if below is not None and not 0 <= array.min() <= array.max() < below:
             raise ValueError(f"{name} points past the end of an array")
         return np.ascontiguousarray(array, dtype)
 
-    people, lights, expressions = (
-        tuple(map(str, meta[k])) for k in ("identities", "illuminations", "expressions")
-    )
+    people, lights, expressions = (tuple(map(str, meta[mode])) for mode in _LABELS)
     height, width = size = int(meta["size"][0]), int(meta["size"][1])
     n_points, reference = int(meta["n_points"]), take("reference", None, 2, dtype=np.float64)
     n_face = len(reference) - 2 * len(arrays["outline"])
@@ -156,5 +94,5 @@ def _from_arrays(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> UTAAM:
     texture.rounded_strip(0)
 
     states = take("expression_textures", len(expressions), dtype=np.int64, below=len(factors[3]))
-    standard, credit = bool(meta["standard"]), str(meta["credit"])
-    return UTAAM(mesh, shape, texture, people, lights, expressions, states, standard, shading, credit)
+    ibug68, credit = bool(meta["standard"]), str(meta["credit"])
+    return mesh, shape, texture, people, lights, expressions, states, ibug68, shading, credit

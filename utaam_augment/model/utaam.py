@@ -1,67 +1,39 @@
-"""The Unified Tensor-based Active Appearance Model (paper, IV-A)."""
+"""The model as users hold it: the tensors with their renderer and their file."""
 
 import os
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import fields
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..geometry.mesh import Mesh
+from ..arguments import FilePath
+from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike
+from ..multilinear.model import MultilinearModel
 from ..multilinear.modes import State, state_weights
-from ..multilinear.shape import ShapeTensor
-from ..multilinear.texture import TextureTensor
 from ..multilinear.weights import FaceWeights, random_face
 from ..render.renderer import Renderer
 from ..sample import Sample
+from .storage import read_model, write_model
+
+PRETRAINED = ("london",)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class UTAAM:
+class UTAAM(MultilinearModel):
     """Face shape and texture over identity, pose, illumination and expression.
 
     Get one from `load_pretrained`, `load_model` or `build_model`.
+
+    Examples
+    --------
+    >>> ua.load_pretrained()
+    UTAAM(68 points, 102 people, 147 poses, 12 lights, 7 expressions)
     """
 
-    mesh: Mesh
-    shape: ShapeTensor
-    """Its first identities are `identities`; any further ones have a shape but no texture."""
-    texture: TextureTensor
-    identities: tuple[str, ...]
-    illuminations: tuple[str, ...]
-    expressions: tuple[str, ...]
-    expression_textures: np.ndarray
-    """The texture tensor's expression for each of `expressions`: a blink needs no photo of its own."""
-    standard: bool = False
-    """Whether the points are the usual 68."""
-    shading: np.ndarray | None = None
-    """(L, H / 2, W / 2) gains. If given, they are the illumination mode, and the texture has one light."""
-    credit: str = ""
-    derived: dict[Any, Any] = field(default_factory=dict, init=False)
-    """Tables that fitters and renderers work out from this model, kept for as long as it lives."""
-
-    @property
-    def n_points(self) -> int:
-        return self.mesh.n_points
-
-    @property
-    def mirror(self) -> np.ndarray | None:
-        """The point that each point becomes in a mirror, if known."""
-        return None if self.mesh.mirror is None else self.mesh.mirror[: self.n_points]
-
-    @property
-    def reference_shape(self) -> np.ndarray:
-        """(N, 2) mean frontal landmarks, in texels."""
-        return self.mesh.reference[: self.n_points]
-
-    @property
-    def yaw_range(self) -> tuple[float, float]:
-        return self.shape.views.yaw_range
-
-    @property
-    def pitch_range(self) -> tuple[float, float]:
-        return self.shape.views.pitch_range
+    name: str | None = None
+    """What ``model=`` finds it under: its pretrained name, or else the file that last held it."""
 
     @cached_property
     def renderer(self) -> Renderer:
@@ -99,10 +71,10 @@ class UTAAM:
         size: int = 256,
         *,
         roll: float = 0.0,
-        margin: float = 0.3,
+        margin: float = MARGIN,
         scheme: SchemeLike = None,
     ) -> Sample:
-        """Draw a face on plain grey and return it as a sample.
+        """Draw a face on plain grey.
 
         Parameters
         ----------
@@ -114,6 +86,15 @@ class UTAAM:
         roll : degrees, clockwise.
         margin : the room on each side of the points, as a share of their extent.
         scheme : the landmark scheme to label in; by default the model's own.
+
+        Returns
+        -------
+        A sample: ``image``, ``keypoints``, ``box``, ``visible``, ``synthetic`` and ``virtual``.
+
+        Examples
+        --------
+        >>> ua.load_pretrained().synthesize(identity=7, yaw=30, size=128)["image"].shape
+        (128, 128, 3)
         """
         weights = self.weights(identity, yaw, pitch, expression, illumination)
         return self.renderer.portrait(weights, size, roll, margin, scheme)
@@ -121,22 +102,94 @@ class UTAAM:
     def sample(
         self, seed: int | np.random.Generator | None = None, size: int = 256, *, scheme: SchemeLike = None
     ) -> Sample:
-        """Draw a new person in a random pose, expression and light."""
+        """Draw a new person in a random pose, expression and light.
+
+        Returns
+        -------
+        A sample, as from `synthesize`.
+
+        Examples
+        --------
+        >>> ua.load_pretrained().sample(seed=0, scheme="5")["keypoints"].shape
+        (5, 2)
+        """
         return self.renderer.portrait(random_face(self, np.random.default_rng(seed)), size, scheme=scheme)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write a versioned ``.npz`` that `load_model` reads."""
-        from .storage import save_model
-
-        save_model(self, path)
+        write_model(self, path)
+        if self.name not in PRETRAINED:
+            self.name = os.path.abspath(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from .storage import pickled
-
-        return pickled(self)
+        """A spawned worker gets a pretrained model's name, or another's fields without its renderer."""
+        if self.name in PRETRAINED:
+            return load_pretrained, (self.name,)
+        return UTAAM, tuple(getattr(self, field.name) for field in fields(self))
 
     def __repr__(self) -> str:
         return (
             f"UTAAM({self.n_points} points, {len(self.identities)} people, {len(self.shape.views)} poses, "
             f"{len(self.illuminations)} lights, {len(self.expressions)} expressions)"
         )
+
+
+ModelLike = UTAAM | FilePath | None
+"""A model, the path of one, a pretrained name, or None for the default pretrained model."""
+
+
+def load_model(path: FilePath) -> UTAAM:
+    """Open a saved model. No code runs from the file; a damaged one raises a ValueError that names it.
+
+    Returns
+    -------
+    The `UTAAM` that `UTAAM.save` or the ``build`` command wrote.
+
+    Examples
+    --------
+    >>> ua.load_pretrained().save("copy.npz")
+    >>> ua.load_model("copy.npz").n_points
+    68
+    """
+    model = UTAAM(*read_model(path))
+    model.name = os.path.abspath(path)
+    return model
+
+
+def load_pretrained(name: str = PRETRAINED[0]) -> UTAAM:
+    """Open the bundled model.
+
+    Returns
+    -------
+    The same `UTAAM` on every call in a process.
+
+    Examples
+    --------
+    >>> ua.load_pretrained().yaw_range
+    (-85.0, 85.0)
+    """
+    if name not in PRETRAINED:
+        raise ValueError(f"unknown pretrained model {name!r}: there is {', '.join(PRETRAINED)}")
+    return _load_bundled(name)
+
+
+@cache
+def _load_bundled(name: str) -> UTAAM:
+    model = load_model(Path(__file__).with_name(f"{name}.npz"))
+    model.name = name
+    return model
+
+
+def resolve_model(model: ModelLike) -> UTAAM:
+    """What every ``model=`` argument means. A file is read once for as long as it does not change."""
+    if isinstance(model, UTAAM):
+        return model
+    if model is None or (isinstance(model, str) and model in PRETRAINED):
+        return load_pretrained(model or PRETRAINED[0])
+    status = os.stat(model)
+    return _load_shared(os.path.abspath(model), status.st_mtime_ns, status.st_size)
+
+
+@lru_cache(maxsize=4)
+def _load_shared(path: str, *_stamp: int) -> UTAAM:
+    return load_model(path)

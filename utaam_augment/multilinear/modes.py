@@ -115,11 +115,8 @@ def _bridge(nodes: np.ndarray, angle: float, rigid: bool) -> list[tuple[int, flo
     left = int(nodes.searchsorted(angle, side="right")) - 1
     gap = nodes[left + 1] - nodes[left]
     along = float((angle - nodes[left]) / gap)
-    firsts = (
-        [first for first in (left - 1, left) if 0 <= first < len(nodes) - 2]
-        if rigid and gap > _WIDE_GAP
-        else []
-    )
+    curved = rigid and gap > _WIDE_GAP
+    firsts = [first for first in (left - 1, left) if curved and 0 <= first < len(nodes) - 2]
     # A third view close to the second would amplify the noise between the two.
     firsts = [first for first in firsts if np.diff(nodes[first : first + 3]).min() > gap / 3]
     if not firsts:
@@ -131,3 +128,13 @@ def _bridge(nodes: np.ndarray, angle: float, rigid: bool) -> list[tuple[int, flo
         weights = np.linalg.solve(basis[:, :3], basis[:, 3]) / len(firsts)
         pairs += [(first + k, float(weights[k])) for k in range(3)]
     return pairs
+
+
+def touched_cells(*weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The flat indices of the cells of a grid that its modes' weights touch, and each cell's weight."""
+    cells = [(0, 1.0)]
+    for mode in weights:
+        used = [(state, float(mode[state])) for state in mode.nonzero()[0].tolist()]
+        cells = [(cell * len(mode) + state, share * own) for cell, share in cells for state, own in used]
+    indices, shares = np.reshape(cells, (-1, 2)).T
+    return indices.astype(np.int64), shares.astype(np.float32)

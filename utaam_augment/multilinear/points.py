@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..geometry.schemes import Scheme, SchemeLike, check_count, resolve_scheme
-
-if TYPE_CHECKING:
-    from ..model.utaam import UTAAM
+from .model import MultilinearModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +39,10 @@ class PointMap:
         """(n, N) non-negative weights, for mixing flags such as visibility."""
         return np.abs(self.weights) / np.maximum(np.abs(self.weights).sum(axis=1, keepdims=True), 1e-9)
 
+    def convert(self, points: np.ndarray, visible: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The model's (N, 2) points, and which of them show, in the user's scheme."""
+        return self.weights @ points, self.shares @ visible >= 0.5
+
     def check_count(self, count: int) -> None:
         if self.scheme is not None:
             check_count(count, self.scheme)
@@ -59,18 +60,17 @@ class PointMap:
             )
 
 
-def point_map(model: "UTAAM", scheme: SchemeLike) -> PointMap:
+def point_map(model: MultilinearModel, scheme: SchemeLike) -> PointMap:
     """The map for a ``scheme=`` argument. None means the model's own points."""
-    resolved = resolve_scheme(scheme) if model.standard or scheme is not None else None
-    key = ("points", resolved)
-    if key not in model.derived:
-        if resolved is not None and model.standard:
-            model.derived[key] = PointMap(resolved.weights, resolved.anchored, resolved.mirror, resolved)
-        elif resolved is None or resolved.n_points == model.n_points:
-            mirror = model.mirror if resolved is None or resolved.mirror is None else resolved.mirror
-            model.derived[key] = PointMap(np.eye(model.n_points), np.ones(model.n_points, bool), mirror, None)
-        else:
+    if model.ibug68:
+        resolved = resolve_scheme(scheme)
+        return PointMap(resolved.weights, resolved.anchored, resolved.mirror, resolved)
+    mirror = model.mirror
+    if scheme is not None:
+        resolved = resolve_scheme(scheme)
+        if resolved.n_points != model.n_points:
             raise ValueError(
                 f"this model knows only its own {model.n_points} points, not a scheme of {resolved.n_points}"
             )
-    return model.derived[key]
+        mirror = mirror if resolved.mirror is None else resolved.mirror
+    return PointMap(np.eye(model.n_points), np.ones(model.n_points, bool), mirror, None)

@@ -4,17 +4,17 @@ import cv2
 import numpy as np
 
 from ..geometry.mesh import Mesh
-from ..geometry.warp import areas, pixel_map, planes, rasterize
+from ..geometry.warp import areas, identity_map, interpolate, triangle_index
 
 
 def texel_triangles(mesh: Mesh) -> np.ndarray:
     """(H, W) index into ``mesh.triangles`` of each texel, or -1."""
-    return rasterize(mesh.reference, mesh.triangles, np.arange(len(mesh.triangles)), *mesh.size)
+    return triangle_index(mesh.reference, mesh.triangles, mesh.size)
 
 
 def spread(mesh: Mesh, values: np.ndarray) -> np.ndarray:
     """(H, W, 2) float32: two values for each vertex, interpolated over the texture; -10 outside the mesh."""
-    return pixel_map(texel_triangles(mesh), planes(mesh.reference, values, mesh.triangles), False)
+    return interpolate(mesh.reference, values, mesh.triangles, mesh.size)
 
 
 def landmark_hull(mesh: Mesh) -> np.ndarray:
@@ -50,11 +50,10 @@ def seen_texels(mesh: Mesh, vertices: np.ndarray, frontal: np.ndarray) -> np.nda
     shrink = areas(vertices, mesh.triangles) / np.maximum(areas(frontal, mesh.triangles), 1e-9)
     shrink[len(mesh.face_triangles) :] = 1
     flat = vertices[:, :2] - vertices[:, :2].min(axis=0)
-    flat = np.ascontiguousarray(flat * ((side - 1) / flat.max()))
-    drawn = rasterize(flat, mesh.triangles, mesh.order(vertices), side, side)
-    shown = pixel_map(drawn, planes(flat, mesh.reference, mesh.triangles), False)
+    flat *= (side - 1) / flat.max()
+    shown = interpolate(flat, mesh.reference, mesh.drawn(vertices), (side, side))
     back = cv2.remap(shown, spread(mesh, flat), None, cv2.INTER_NEAREST)
-    astray = np.linalg.norm(back - np.indices(mesh.size)[::-1].transpose(1, 2, 0), axis=2)
+    astray = np.linalg.norm(back - identity_map(*mesh.size), axis=2)
     seen = np.clip((shrink[index] - 0.15) / 0.25, 0, 1) * (astray < 0.025 * mesh.size[1])
     return np.where(index < 0, 0, seen).astype(np.float32)
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..tensor.hosvd import hosvd
-from .modes import Views
+from .modes import Views, touched_cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +39,15 @@ class ShapeTensor:
         matrices = tuple(np.asarray(factor, np.float32) for factor in factors)
         return cls(mean, np.ascontiguousarray(core, np.float32), matrices, views, hidden.astype(np.float32))
 
+    @cached_property
+    def slices(self) -> np.ndarray:
+        """(I E, pose rank x vertex rank): the core with its identity and expression factors multiplied in."""
+        by_state = np.einsum("ijkv,ai,ek->aejv", self.core, self.factors[0], self.factors[2], optimize=True)
+        return np.ascontiguousarray(by_state).reshape(len(by_state) * by_state.shape[1], -1)
+
     def instance(self, identity: np.ndarray, pose: np.ndarray, expression: np.ndarray) -> np.ndarray:
-        """(V, 3) float64 vertices for mixture weights over the states of each mode (the paper's a)."""
-        rest = self.core
-        for weights, factor in zip((identity, pose, expression), self.factors, strict=False):
-            rest = (weights.astype(np.float32) @ factor) @ rest.reshape(factor.shape[1], -1)
-        return (self.factors[3] @ rest).reshape(-1, 3) + self.mean.astype(np.float64)
+        """Eq. 14: the (V, 3) float64 vertices for mixture weights over each mode's states (the paper's a)."""
+        cells, shares = touched_cells(identity, expression)
+        by_pose = (shares @ self.slices.take(cells, axis=0)).reshape(self.core.shape[1], -1)
+        coefficients = pose.astype(np.float32) @ self.factors[1] @ by_pose
+        return (self.factors[3] @ coefficients).reshape(-1, 3) + self.mean.astype(np.float64)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 from scipy.fft import dct
 
+from ..compiled import kernel
 from ..tensor.hosvd import hosvd
-from .modes import Views
+from .modes import Views, touched_cells
 from .texture_vector import vector_length
 
 MAX_TEXTURE_VALUES = 2**31
@@ -24,7 +24,7 @@ _TILE_BASIS = np.kron(_COSINES, _COSINES)
 
 @dataclass(frozen=True, eq=False)
 class TextureTensor:
-    """Texture vectors (see `frame`) over identity x pose x illumination x expression, as a truncated HOSVD.
+    """Texture vectors over identity x pose x illumination x expression, as a truncated HOSVD.
 
     The texel mode's matrix is a cosine transform of 8 x 8 tiles, in which the core is sparse. The core is
     rounded to multiples of ``step`` and kept deflated, one strip of tiles at a time.
@@ -49,9 +49,8 @@ class TextureTensor:
         """
         mean = textures.mean(axis=(0, 1, 2, 3), dtype=np.float64).astype(np.float32)
         textures -= mean
-        core, factors = hosvd(
-            textures, [*(min(pair) for pair in zip(ranks, textures.shape, strict=False)), None]
-        )
+        kept = [min(pair) for pair in zip(ranks, textures.shape, strict=False)]
+        core, factors = hosvd(textures, [*kept, None])
         core = core.reshape(-1, textures.shape[-1])
         step = max(step, float(max(core.max(), -core.min())) * _TILE / 32_000)
         strips = []
@@ -90,40 +89,29 @@ class TextureTensor:
         out = np.empty((*self.states, vector_length(self.size)), np.uint8)
         span = _TILE * self.size[1]
         for index in range(len(self.strips)):
-            part: np.ndarray = (
-                self.rounded_strip(index).T.astype(np.float32) @ (_TILE_BASIS * self.step)
-            ).ravel()
+            part = self.rounded_strip(index).T.astype(np.float32) @ (_TILE_BASIS * self.step)
             for mode, factor in enumerate(self.factors):
                 part = factor @ part.reshape(math.prod(self.states[:mode]), factor.shape[1], -1)
-            part = (
-                part.reshape(-1, self.size[1] // _TILE, _TILE, _TILE).transpose(0, 2, 1, 3).reshape(-1, span)
-            )
+            tiles = part.reshape(-1, self.size[1] // _TILE, _TILE, _TILE)
+            part = tiles.transpose(0, 2, 1, 3).reshape(-1, span)
             columns = slice(index * span, (index + 1) * span)
             part += self.mean[columns] + 0.5
             out[..., columns] = np.clip(part, 0, 255, out=part).reshape(*self.states, span)
         return out
 
-    def terms(self, *weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The flat indices into `slices` that the four modes' weights touch, and the weight of each."""
-        rows, shares = np.zeros(1, np.int64), np.ones(1)
-        for mode in weights:
-            used = np.nonzero(mode)[0]
-            rows, shares = (rows[:, None] * len(mode) + used).ravel(), (shares[:, None] * mode[used]).ravel()
-        return rows, shares.astype(np.float32)
-
     def instance(
         self, identity: np.ndarray, pose: np.ndarray, illumination: np.ndarray, expression: np.ndarray
     ) -> np.ndarray:
-        """The (D,) float32 texture for mixture weights over the states of each mode (the paper's b)."""
-        rows, shares = self.terms(identity, pose, illumination, expression)
-        return weighted_sum(self.slices.reshape(-1, self.slices.shape[-1]), rows, shares)
+        """Eq. 15: the (D,) float32 texture for mixture weights over each mode's states (the paper's b)."""
+        out = np.zeros(len(self.mean), np.float32)
+        cells, shares = touched_cells(identity, pose, illumination, expression)
+        _add_slices(self.slices.reshape(-1, len(out)), cells, shares, out)
+        return out
 
 
-@njit(cache=True, fastmath=True)
-def weighted_sum(slices: np.ndarray, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    out = np.zeros(slices.shape[1], np.float32)
-    for k in range(len(rows)):
-        values, share = slices[rows[k]], shares[k]
+@kernel(fastmath=True)
+def _add_slices(slices: np.ndarray, cells: np.ndarray, shares: np.ndarray, out: np.ndarray) -> None:
+    for k in range(len(cells)):
+        values, share = slices[cells[k]], shares[k]
         for i in range(len(out)):
             out[i] += share * np.float32(values[i])
-    return out

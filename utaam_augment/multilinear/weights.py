@@ -1,18 +1,17 @@
 """The mode weights of one face, and random draws of them."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from ..model.utaam import UTAAM
-
-Range = tuple[float, float]
+from ..arguments import Range, as_range
+from .model import MultilinearModel
 
 YAW = (-50.0, 50.0)
 PITCH = (-20.0, 20.0)
 """The poses that virtual faces are drawn from by default, as far as the model reaches."""
+_IDENTITY_SPREAD = 0.55
+"""A blend lies near the mean; this much of the difference between two others restores real faces' spread."""
 
 
 @dataclass(frozen=True)
@@ -29,21 +28,8 @@ class FaceWeights:
     """Whether to show the person's mirror image. ``yaw`` is that of the picture either way."""
 
 
-def as_range(value: float | Range, name: str) -> Range:
-    """``(low, high)`` from a pair, or from one number as ``(-number, number)``."""
-    try:
-        pair = np.asarray(value, np.float64)
-    except (TypeError, ValueError):
-        pair = np.empty(0)
-    if pair.ndim == 0:
-        pair = np.array([-abs(pair), abs(pair)])
-    if pair.shape != (2,) or not (np.isfinite(pair).all() and pair[0] <= pair[1]):
-        raise ValueError(f"{name} must be a number or (low, high), not {value!r}")
-    return float(pair[0]), float(pair[1])
-
-
 def pose_ranges(
-    model: "UTAAM", yaw: float | Range | None, pitch: float | Range | None
+    model: MultilinearModel, yaw: float | Range | None, pitch: float | Range | None
 ) -> tuple[Range, Range]:
     """Ranges of absolute poses: the defaults cut to the model's reach, or the user's, refused beyond it."""
     ranges = []
@@ -58,7 +44,7 @@ def pose_ranges(
 
 
 def random_face(
-    model: "UTAAM", rng: np.random.Generator, poses: tuple[Range, Range] | None = None
+    model: MultilinearModel, rng: np.random.Generator, poses: tuple[Range, Range] | None = None
 ) -> FaceWeights:
     """A new person, with yaw and pitch drawn evenly from ``poses``, in a random expression and light."""
     yaw, pitch = poses or pose_ranges(model, None, None)
@@ -66,10 +52,9 @@ def random_face(
     people = _blend_of_two(len(model.identities), rng)
     shape = np.zeros(n_shapes)
     shape[: len(people)] = people
-    # A blend lies near the mean; the difference between two others restores the spread of real faces.
-    shape[rng.integers(n_shapes)] += 0.55
-    shape[rng.integers(n_shapes)] -= 0.55
-    can_mirror = model.mirror is not None and abs(sum(model.yaw_range)) < 10
+    shape[rng.integers(n_shapes)] += _IDENTITY_SPREAD
+    shape[rng.integers(n_shapes)] -= _IDENTITY_SPREAD
+    can_mirror = model.mirror is not None and model.sees_both_sides
     return FaceWeights(
         shape_identity=shape,
         texture_identity=people,
@@ -81,7 +66,7 @@ def random_face(
     )
 
 
-def random_light(model: "UTAAM", rng: np.random.Generator, strength: float) -> np.ndarray:
+def random_light(model: MultilinearModel, rng: np.random.Generator, strength: float) -> np.ndarray:
     """A blend of two of the model's lights, at a ``strength`` from 0 (even light) to 1."""
     n_lights = len(model.illuminations)
     # The first light of a shaded model changes nothing; nor does the mean of photographed lights.
@@ -89,22 +74,24 @@ def random_light(model: "UTAAM", rng: np.random.Generator, strength: float) -> n
     return even + strength * (_blend_of_two(n_lights, rng) - even)
 
 
-def random_expression(model: "UTAAM", rng: np.random.Generator) -> np.ndarray:
+def random_expression(model: MultilinearModel, rng: np.random.Generator) -> np.ndarray:
     """One of the photographed expressions, with a blink, an open mouth and the like added now and then."""
-    weights = np.zeros(len(model.expressions))
-    added = model.expression_textures != np.arange(len(weights))
-    weights[rng.choice(np.flatnonzero(~added))] = 1
-    amounts = added * (rng.random(len(weights)) < 0.2) * np.minimum(rng.uniform(0.2, 1.2, len(weights)), 1)
-    if model.shading is not None and weights[0] == 0:
-        # The sitters smiled politely; people in the wild also grin.
-        amounts += weights * rng.uniform(-0.15, 0.6)
-    weights[0] -= amounts.sum()
-    return weights + amounts
+    weights = [0.0] * len(model.expressions)
+    photographed = [k for k, texture in enumerate(model.expression_textures.tolist()) if k == texture]
+    chosen = photographed[int(rng.random() * len(photographed))]
+    for state, (chance, amount) in enumerate(rng.random((len(weights), 2)).tolist()):
+        if state == chosen:
+            # The sitters smiled politely; people in the wild also grin.
+            weights[state] = 1.0 if model.shading is None else 0.85 + 0.75 * amount
+        elif state not in photographed and chance < 0.2:
+            weights[state] = min(0.2 + amount, 1)
+    weights[0] = 1 - sum(weights[1:])
+    return np.array(weights)
 
 
 def _blend_of_two(n_states: int, rng: np.random.Generator) -> np.ndarray:
     # Averaging more than a few people blurs them.
-    weights, share = np.zeros(n_states), rng.uniform(0, 0.45)
-    weights[rng.integers(n_states)] += 1 - share
-    weights[rng.integers(n_states)] += share
+    weights, (share, one, other) = np.zeros(n_states), rng.random(3).tolist()
+    weights[int(one * n_states)] += 1 - 0.45 * share
+    weights[int(other * n_states)] += 0.45 * share
     return weights

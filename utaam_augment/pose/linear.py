@@ -1,12 +1,9 @@
 """The shape model, linearised about the mean face on a regular grid of poses, for fitting to landmarks."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
-from numba import njit
 
-if TYPE_CHECKING:
-    from ..model.utaam import UTAAM
+from ..compiled import kernel
+from ..multilinear.model import MultilinearModel
 
 _POSE_STEP = 8.5
 _IDENTITY_COMPONENTS = 14
@@ -19,7 +16,7 @@ class LinearShapes:
     variance. The others are the weights of the expressions after the first.
     """
 
-    def __init__(self, model: "UTAAM") -> None:
+    def __init__(self, model: MultilinearModel) -> None:
         shape = model.shape
         self.yaws, self.pitches = (
             np.linspace(low, high, int(np.ceil((high - low) / _POSE_STEP - 1e-6)) + 1)
@@ -33,59 +30,64 @@ class LinearShapes:
         identities = np.vstack([everyone, directions[:, : self.n_identity].T / np.sqrt(len(people))])
         states = np.eye(len(model.expressions))
         pairs = [(row, states[0]) for row in identities] + [(everyone, row - states[0]) for row in states[1:]]
-        cores = np.stack(
-            [
-                (e @ shape.factors[2]) @ np.tensordot((i @ people).astype(np.float32), shape.core, 1)
-                for i, e in pairs
-            ]
-        )
-        poses = np.array([[shape.views.weights(y, p, rigid=True) for p in self.pitches] for y in self.yaws])
-        table = np.tensordot(poses @ shape.factors[1], cores, (2, 1)).astype(np.float32) @ shape.factors[3].T
-        table[:, :, 0] += shape.mean.ravel()
-        self.table = table
-        """(yaws, pitches, 1 + coefficients, 3 V) float32"""
+        by_identity = [np.tensordot((i @ people).astype(np.float32), shape.core, 1) for i, _ in pairs]
+        cores = [(e @ shape.factors[2]) @ core for (_, e), core in zip(pairs, by_identity, strict=True)]
+        self.angles = np.array([(yaw, pitch) for yaw in self.yaws for pitch in self.pitches])
+        """(nodes, 2)"""
+        poses = np.array([shape.views.weights(yaw, pitch, rigid=True) for yaw, pitch in self.angles])
+        by_node = np.tensordot(poses @ shape.factors[1], cores, (1, 1))
+        self.table = by_node.astype(np.float32) @ shape.factors[3].T
+        """(nodes, 1 + coefficients, 3 V) float32"""
+        self.table[:, 0] += shape.mean.ravel()
         self.hidden = poses @ shape.hidden
-        """(yaws, pitches, N)"""
+        """(nodes, N)"""
+        self._grid = np.array([(nodes[0], np.ptp(nodes), len(nodes)) for nodes in (self.yaws, self.pitches)])
+        self._hidden_table = self.hidden[:, None].astype(np.float32)
+
+    def linearise(self, table: np.ndarray, parameters: np.ndarray, n_derivatives: int) -> np.ndarray:
+        """Read a table like `table` at ``parameters``: yaw, pitch and the coefficients.
+
+        The first row of the result is the value, and the others its derivatives by the first parameters.
+        """
+        out = np.zeros((1 + n_derivatives, table.shape[2]), np.float32)
+        _read_grid(table, self._grid, parameters, out)
+        return out
 
     def at(self, yaw: float, pitch: float, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The (V, 3) vertices, and which of the N landmarks are hidden."""
-        return _at(self.table, self.hidden, self.yaws, self.pitches, yaw, pitch, coefficients)
+        parameters = np.concatenate([(yaw, pitch), coefficients])
+        vertices = self.linearise(self.table, parameters, 0).astype(np.float64).reshape(-1, 3)
+        return vertices, self.linearise(self._hidden_table, parameters, 0)[0] > 0.5
 
 
-def linear_shapes(model: "UTAAM") -> LinearShapes:
-    if "linear" not in model.derived:
-        model.derived["linear"] = LinearShapes(model)
-    return model.derived["linear"]
+@kernel(fastmath=True)
+def _read_grid(table: np.ndarray, grid: np.ndarray, parameters: np.ndarray, out: np.ndarray) -> None:
+    """Bilinear in the pose. ``grid`` has the first node, the span and the number of nodes of each angle."""
+    for corner in range(4):
+        i, along, per_yaw = _node_beside(grid[0], parameters[0], corner // 2)
+        j, up, per_pitch = _node_beside(grid[1], parameters[1], corner % 2)
+        node = i * int(grid[1, 2]) + j
+        for k in range(table.shape[1]):
+            row, coefficient = table[node, k], parameters[k + 1] if k else 1.0
+            _add(out[0], row, coefficient * along * up)
+            if len(out) > 1:
+                _add(out[1], row, coefficient * per_yaw * up)
+                _add(out[2], row, coefficient * along * per_pitch)
+                if k:
+                    _add(out[2 + k], row, along * up)
 
 
-@njit(cache=True)
-def cell(nodes: np.ndarray, angle: float) -> tuple[int, int, float]:
-    """The two evenly spaced nodes around an angle, and its place between them."""
-    if len(nodes) == 1:
-        return 0, 0, 0.0
-    place = min(max((angle - nodes[0]) / (nodes[1] - nodes[0]), 0.0), len(nodes) - 1.0)
-    low = min(int(place), len(nodes) - 2)
-    return low, low + 1, place - low
+@kernel()
+def _node_beside(axis: np.ndarray, angle: float, above: int) -> tuple[int, float, float]:
+    """The node below or above an angle, its weight, and that weight's slope."""
+    if axis[2] == 1:
+        return 0, 0.5, 0.0
+    slope = (axis[2] - 1) / axis[1]
+    place = min((angle - axis[0]) * slope, axis[2] - 1.000001) if angle > axis[0] else 0.0
+    return (int(place) + 1, place % 1, slope) if above else (int(place), 1 - place % 1, -slope)
 
 
-@njit(cache=True, fastmath=True)
-def _at(
-    table: np.ndarray,
-    hidden: np.ndarray,
-    yaws: np.ndarray,
-    pitches: np.ndarray,
-    yaw: float,
-    pitch: float,
-    coefficients: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    left, right, u = cell(yaws, yaw)
-    low, high, v = cell(pitches, pitch)
-    vertices, share = np.zeros(table.shape[3], np.float32), np.zeros(hidden.shape[2])
-    for i, along in (left, 1 - u), (right, u):
-        for j, up in (low, 1 - v), (high, v):
-            share += along * up * hidden[i, j]
-            for k in range(table.shape[2]):
-                weight, row = np.float32(along * up * (coefficients[k - 1] if k else 1.0)), table[i, j, k]
-                for n in range(len(vertices)):
-                    vertices[n] += weight * row[n]
-    return vertices.astype(np.float64).reshape(-1, 3), share > 0.5
+@kernel(fastmath=True)
+def _add(out: np.ndarray, row: np.ndarray, weight: float) -> None:
+    for n in range(len(out)):
+        out[n] += np.float32(weight) * row[n]

@@ -35,8 +35,8 @@ class Starts:
     """Training rows: in ``images[i]``, ``states[i]`` should move to ``goals[i]``.
 
     Each row counts ``weight`` times the weight of its ``source``. Rows that are ``held_out`` are left out
-    while weights are tried; the final regressors use them too. Rows of weight 0 are the judges of those
-    tries. They move only by regressors that saw no held-out row, so their errors are those of new images.
+    while weights are tried; the final regressors use them too. Rows of weight 0 are the validation set.
+    They move only by regressors that saw no held-out row, so their errors are those of new images.
     """
 
     images: Sequence[Any]
@@ -53,11 +53,12 @@ class Cascade:
 
     regressors: list[Regressor]
 
-    def run(self, space: Space, images: Sequence[Any], states: np.ndarray) -> np.ndarray:
-        """Where the stages take a batch of ``states`` (Algorithm 1, lines 2-6)."""
+    def run(self, space: Space, images: Sequence[Any], states: np.ndarray) -> list[np.ndarray]:
+        """A batch of ``states`` at the start and after each stage (Algorithm 1, lines 2-6)."""
+        path = [states]
         for stage, regressor in enumerate(self.regressors):
-            states = space.advance(states, regressor(space.features(stage, images, states)))
-        return states
+            path.append(space.advance(path[-1], regressor(space.features(stage, images, path[-1]))))
+        return path
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Named arrays, for an archive."""
@@ -77,17 +78,18 @@ class Cascade:
 
 
 def exchange_errors(
-    space: Space, group: Starts, rng: np.random.Generator, share: float, gain: float = 1.0
+    space: Space, group: Starts, rng: np.random.Generator, share: float, gain: float | np.ndarray = 1.0
 ) -> None:
-    """Give a ``share`` of the rows another row's error, times ``gain``, in place of their own.
+    """Give a ``share`` of the rows another row's error, times their ``gain``, in place of their own.
 
     After a stage or two, all starts on one image have come to the same place, and the next stage would
     learn to recognise images rather than errors.
     """
     rows = np.flatnonzero(rng.random(len(group.states)) < share)
     if len(rows):
+        gains = np.broadcast_to(gain, len(group.states))[rows, None]
         errors = space.steps(group.goals[rows], group.states[rows])
-        group.states[rows] = space.advance(group.goals[rows], gain * rng.permutation(errors))
+        group.states[rows] = space.advance(group.goals[rows], gains * rng.permutation(errors))
 
 
 def train_cascade(
@@ -103,7 +105,7 @@ def train_cascade(
 
     ``ridge`` is a number or ``ridge(stage, weights)``. ``weigh(stage, trial)`` gives the sources' weights,
     which are otherwise 1. It may call ``trial(weights)``, at the cost of one solve, for the (rows, T) steps
-    that would remain for the judges. ``scatter(group)`` may disturb the other rows between stages.
+    that would remain for the validation set. ``scatter(group)`` may disturb the other rows between stages.
     """
     groups = [group for group in groups if len(group.states)]
     regressors = []

@@ -1,7 +1,8 @@
 """Histograms of oriented gradients around points, as a compiled kernel."""
 
-import numba
 import numpy as np
+
+from ..compiled import kernel
 
 BINS = 8
 CELLS = 3
@@ -28,13 +29,13 @@ def hog(image: np.ndarray, points: np.ndarray, out: np.ndarray | None = None) ->
         out = np.empty((len(points), DESCRIPTOR_SIZE), np.float32)
     elif out.shape != (len(points), DESCRIPTOR_SIZE):
         raise ValueError(f"out must be ({len(points)}, {DESCRIPTOR_SIZE}), not {out.shape}")
-    describe(np.ascontiguousarray(image), np.ascontiguousarray(points, np.float32), out)
+    _describe(np.ascontiguousarray(image), np.ascontiguousarray(points, np.float32), out)
     return out
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _pool(image: np.ndarray) -> np.ndarray:
-    """Gradient lengths summed over 2 x 2 blocks, inside a rim of one empty block: (rows, columns * 8)."""
+    """Gradient lengths summed over 2 x 2 blocks, inside a border of one empty block: (rows, columns * 8)."""
     height, width = image.shape
     pooled = np.zeros(((height + 1) // 2 + 2, ((width + 1) // 2 + 2) * BINS), np.float32)
     inner = max(width - 2, 0)
@@ -59,9 +60,9 @@ def _pool(image: np.ndarray) -> np.ndarray:
     return pooled
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _smooth(pooled: np.ndarray) -> None:
-    """Filter in place by (1, 2, 1) along both axes, and turn the sums into means. The rim stays empty."""
+    """Filter in place by (1, 2, 1) along both axes, and turn the sums into means. The border stays empty."""
     length = pooled.shape[1]
     previous, column = np.zeros(length, np.float32), np.empty(length, np.float32)
     middle, right = column[BINS:], column[2 * BINS :]
@@ -75,9 +76,8 @@ def _smooth(pooled: np.ndarray) -> None:
 
 
 # No fastmath: the bounds test has to hold for NaN too.
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def describe(image: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
-    """`hog` without its checks, for other kernels."""
+@kernel()
+def _describe(image: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
     pooled = _pool(image)
     _smooth(pooled)
     rows, columns = pooled.shape[0], pooled.shape[1] // BINS
@@ -85,7 +85,7 @@ def describe(image: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
     for n in range(len(points)):
         descriptor, total = out[n], np.float32(FLOOR)
         for cell in range(CELLS * CELLS):
-            # Block k, counting the rim, is centred on pixel 2k - 1.5.
+            # Block k, counting the border, is centred on pixel 2k - 1.5.
             x = (points[n, 0] + (cell % CELLS - (CELLS - 1) / 2) * CELL_SPACING + 1.5) / 2
             y = (points[n, 1] + (cell // CELLS - (CELLS - 1) / 2) * CELL_SPACING + 1.5) / 2
             if not (0 <= x < columns - 1 and 0 <= y < rows - 1):

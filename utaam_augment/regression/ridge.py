@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from ..compiled import kernel
+
 
 @dataclass(frozen=True)
 class Regressor:
@@ -16,6 +18,39 @@ class Regressor:
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return features @ self.matrix + self.bias
+
+
+@dataclass(frozen=True)
+class ByteRegressor(Regressor):
+    """The same for a few rows at a time, where the time goes into reading the weights from memory.
+
+    ``matrix`` is (T, D) int8, in steps of each feature's ``scales``.
+    """
+
+    scales: np.ndarray
+
+    @classmethod
+    def rounding(cls, matrix: np.ndarray, bias: np.ndarray, mean_features: np.ndarray) -> "ByteRegressor":
+        """From a `Regressor`'s fields. The bias takes up what rounding changes at ``mean_features``."""
+        scales = np.maximum(np.abs(matrix).max(axis=1, keepdims=True) / 127, 1e-30)
+        levels = np.rint(matrix / scales)
+        bias = bias + mean_features @ (matrix - levels * scales)
+        return cls(np.ascontiguousarray(levels.T, np.int8), bias.astype(np.float32), scales.ravel())
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return _byte_product(features * self.scales, self.matrix, self.bias)
+
+
+@kernel(fastmath=True)
+def _byte_product(rows: np.ndarray, levels: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    out = np.empty((len(rows), len(bias)), np.float32)
+    for b in range(len(rows)):
+        for t in range(len(bias)):
+            total = bias[t]
+            for d in range(rows.shape[1]):
+                total += rows[b, d] * np.float32(levels[t, d])
+            out[b, t] = total
+    return out
 
 
 class Moments:

@@ -1,54 +1,50 @@
 """The shape-free picture of a face, from its texture weights."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-from numba import njit
 
+from ..compiled import kernel
+from ..multilinear.model import MultilinearModel
+from ..multilinear.modes import touched_cells
 from ..multilinear.regions import inner_face
 from ..multilinear.texture_vector import pack_mask, planes_of, unpack
 from ..multilinear.weights import FaceWeights
 
-if TYPE_CHECKING:
-    from ..model.utaam import UTAAM
+_NO_CHROMA = 128
 
 
 class Appearance:
-    """Blends a model's texture slices.
+    """Makes the pictures of one model.
 
     Only the landmarks line people and views up, so eq. 15 holds inside them. Ears, hair and neck would
     come out double: they are those of the heaviest slice alone, tinted to match.
     """
 
-    def __init__(self, model: "UTAAM") -> None:
+    def __init__(self, model: MultilinearModel) -> None:
         self.model = model
         self.face_mask = inner_face(model.mesh)
         self._mask = pack_mask(self.face_mask)
-        self._runs = np.flatnonzero(np.diff(self._mask > 0, prepend=False, append=False)).reshape(-1, 2)
 
     def prepare(self) -> None:
-        """Unpack the textures now, so that workers forked later share them."""
-        _ = self._skin
+        """Unpack the tensors now, so that workers forked later share them."""
+        _ = self._skin, self.model.shape.slices
 
     @cached_property
-    def slices(self) -> np.ndarray:
+    def _slices(self) -> np.ndarray:
         return self.model.texture.slices.reshape(-1, len(self._mask))
 
     @cached_property
     def _skin(self) -> np.ndarray:
         """(slices, 3): the mean luma and chroma of each slice's face."""
-        size = self.model.mesh.size
-        fine, coarse = planes_of(self._mask, size)
-        inside = (fine > 0.5).astype(np.uint8), *[(coarse[0] > 0.5).astype(np.uint8)] * 2
-        means = []
-        for vector in self.slices:
-            luma, (red, blue, _) = planes_of(vector, size)
-            means.append(
-                [cv2.mean(plane, mask)[0] for plane, mask in zip((luma, red, blue), inside, strict=True)]
-            )
-        return np.array(means)
+        masks = self._colour_planes((self._mask > 0.5).astype(np.uint8))
+        pairs = (zip(self._colour_planes(vector), masks, strict=True) for vector in self._slices)
+        return np.array([[cv2.mean(plane, mask)[0] for plane, mask in planes] for planes in pairs])
+
+    def _colour_planes(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        luma, coarse = planes_of(vector, self.model.mesh.size)
+        return luma, coarse[0], coarse[1]
 
     @cached_property
     def light_gains(self) -> np.ndarray:
@@ -63,77 +59,49 @@ class Appearance:
 
     def light_gain(self, illumination: np.ndarray) -> np.ndarray:
         """(H / 2, W / 2) float32 for mixture weights over the lights."""
-        used = np.flatnonzero(illumination)
+        used, shares = touched_cells(illumination)
         gains = self.light_gains[used]
-        return (illumination[used].astype(np.float32) @ gains.reshape(len(used), -1)).reshape(gains.shape[1:])
+        return (shares @ gains.reshape(len(used), -1)).reshape(gains.shape[1:])
 
     def picture(self, face: FaceWeights) -> np.ndarray:
         """(H, W, 4) uint8 RGBA, before any mirroring."""
-        model, size = self.model, self.model.mesh.size
-        shaded = model.shading is not None
+        model, (height, width) = self.model, self.model.mesh.size
+        pose = model.texture.views.weights(-face.yaw if face.mirrored else face.yaw, face.pitch)
+        if model.shading is None:
+            light, gain = face.illumination, np.ones((height // 2, width // 2), np.float32)
+        else:
+            light, gain = np.ones(1), self.light_gain(face.illumination)
+        expression = np.bincount(model.expression_textures, face.expression, model.texture.states[3])
         # A shape can go past a photographed expression, but a texture would show the other one in negative.
-        expression = (
-            np.bincount(model.expression_textures, face.expression, model.texture.states[3]).round(9).clip(0)
-        )
-        rows, shares = model.texture.terms(
-            face.texture_identity,
-            model.texture.views.weights(-face.yaw if face.mirrored else face.yaw, face.pitch),
-            np.ones(1) if shaded else face.illumination,
-            expression / expression.sum(),
-        )
-        heaviest = rows[np.argmax(shares)]
-        skin, own = shares @ self._skin[rows], self._skin[heaviest]
-        tint = np.array([skin[0] / max(own[0], 1), *(skin[1:] - own[1:])], np.float32)
-        gain = (
-            self.light_gain(face.illumination)
-            if shaded
-            else np.ones((size[0] // 2, size[1] // 2), np.float32)
-        )
-        gains = cv2.resize(gain, size[::-1]).ravel(), gain.ravel()
-        return unpack(_blend(self.slices, rows, shares, heaviest, tint, self._mask, self._runs, *gains), size)
+        expression[expression < 1e-9] = 0
+        weights = face.texture_identity, pose, light, expression / expression.sum()
+        blend = model.texture.instance(*weights)
+
+        cells, shares = touched_cells(*weights)
+        heaviest = cells[shares.argmax()]
+        out = self._slices[heaviest].copy()
+        skin, own = shares @ self._skin[cells], self._skin[heaviest]
+        luma, red, blue = zip(*map(self._colour_planes, (out, blend, self._mask)), strict=True)
+        _finish_plane(*luma, skin[0] / max(own[0], 1), 0.0, cv2.resize(gain, (width, height)), 0)
+        _finish_plane(*red, 1.0, skin[1] - own[1], gain, _NO_CHROMA)
+        _finish_plane(*blue, 1.0, skin[2] - own[2], gain, _NO_CHROMA)
+        return unpack(out, model.mesh.size)
 
 
-@njit(cache=True, fastmath=True)
-def _blend(
-    slices: np.ndarray,
-    rows: np.ndarray,
-    shares: np.ndarray,
-    heaviest: int,
-    tint: np.ndarray,
+@kernel(fastmath=True)
+def _finish_plane(
+    out: np.ndarray,
+    face: np.ndarray,
     mask: np.ndarray,
-    runs: np.ndarray,
-    fine_gain: np.ndarray,
-    coarse_gain: np.ndarray,
-) -> np.ndarray:
-    n_luma, n_chroma = len(fine_gain), len(coarse_gain)
-    zero, half, one, grey, white = (
-        np.float32(0),
-        np.float32(0.5),
-        np.float32(1),
-        np.float32(128),
-        np.float32(255),
-    )
-    values = np.empty(n_luma + 2 * n_chroma, np.float32)
-    out = slices[heaviest].copy()
-    for i in range(n_luma):
-        values[i] = tint[0] * np.float32(out[i])
-    for plane in range(2):
-        part, base = values[n_luma + plane * n_chroma :], out[n_luma + plane * n_chroma :]
-        for i in range(n_chroma):
-            part[i] = tint[plane + 1] + np.float32(base[i])
-    for r in range(len(runs)):
-        start, stop = runs[r, 0], min(runs[r, 1], len(values))
-        part, inside = values[start:stop], mask[start:stop]
-        for i in range(len(part)):
-            part[i] *= one - inside[i]
-        for k in range(len(rows)):
-            source, share = slices[rows[k], start:stop], shares[k]
-            for i in range(len(part)):
-                part[i] += share * inside[i] * np.float32(source[i])
-    for i in range(n_luma):
-        out[i] = np.int32(min(max(values[i] * fine_gain[i] + half, zero), white))
-    for plane in range(2):
-        part, base = values[n_luma + plane * n_chroma :], out[n_luma + plane * n_chroma :]
-        for i in range(n_chroma):
-            base[i] = np.int32(min(max((part[i] - grey) * coarse_gain[i] + grey + half, zero), white))
-    return out
+    scale: float,
+    shift: float,
+    gain: np.ndarray,
+    zero: int,
+) -> None:
+    """Tint ``out`` by ``scale`` and ``shift``, lay ``face`` over it, and light both by ``gain``."""
+    for y in range(out.shape[0]):
+        for x in range(out.shape[1]):
+            around = np.float32(scale) * np.float32(out[y, x]) + np.float32(shift)
+            value = around + mask[y, x] * (face[y, x] - around)
+            lit = (value - np.float32(zero)) * gain[y, x] + np.float32(zero + 0.5)
+            out[y, x] = np.int32(min(max(lit, np.float32(0)), np.float32(255)))

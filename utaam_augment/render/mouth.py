@@ -1,14 +1,33 @@
-"""Lips and lids of the 68 points: keeping them from crossing, and painting what parted lips reveal."""
+"""Lips and lids of the 68 points: keeping them from crossing, and painting what parted lips reveal.
+
+Lengths are in the model's unit, about 5 cm.
+"""
 
 import numpy as np
-from numba import njit
 
-from ..geometry.warp import planes
+from ..geometry.warp import OUTSIDE, rasterize
 
-_LIDS = np.array([37, 38, 43, 44]), np.array([41, 40, 47, 46])
-_LIPS = np.array([61, 62, 63]), np.array([67, 66, 65])
 OPEN_MOUTH = "open_mouth"
 """The label of the expression that has no photo of the inside of a mouth."""
+
+_UPPER = np.array([37, 38, 43, 44, 61, 62, 63])
+_LOWER = np.array([41, 40, 47, 46, 67, 66, 65])
+_N_LID_PAIRS = 4
+_LEAST_GAP = 0.006
+
+_ACROSS = np.array([-1, -0.42, 0, 0.42, 1])
+"""Where the inner lips' points lie from corner to corner."""
+_PAINTED_SHARE = (0.2, 0.53)
+"""The share of the lips' gap that is new when paint starts to show, and when it hides the photo's pixels."""
+_THIN_GAP = 0.06
+_TOOTH_LENGTH = 0.15
+_TEETH_PER_RADIAN = 3.5
+_CLEFT_NOTCH, _CLEFT_SHADE = 0.2, 0.25
+"""How much shorter and darker the teeth are where two meet."""
+_TONGUE_HEIGHT, _TONGUE_CLEARANCE, _TONGUE_FADE = 0.21, 0.12, 0.15
+_EDGE_PIXELS = 1.3
+_DARK, _TONGUE, _ENAMEL = np.array([(0.16, 0.07, 0.07), (0.55, 0.25, 0.26), (1.0, 0.95, 0.88)], np.float32)
+"""RGB, as shares of the skin's brightness."""
 
 
 def lip_gap(vertices: np.ndarray) -> float:
@@ -20,80 +39,70 @@ def uncross(vertices: np.ndarray, at_rest: np.ndarray | None = None) -> None:
 
     Points that already cross in ``at_rest``, as a labeller may have left them, cross no further.
     """
-    for (upper, lower), moved, sign in (_LIDS, _LIDS[0], -1), (_LIPS, _LIPS[1], 1):
-        least = 0.006 if at_rest is None else np.minimum(at_rest[lower, 1] - at_rest[upper, 1], 0.006)
-        vertices[moved, 1] += sign * np.maximum(least - (vertices[lower, 1] - vertices[upper, 1]), 0)
+    y, least = vertices[:, 1], np.full(len(_UPPER), _LEAST_GAP)
+    if at_rest is not None:
+        least = np.minimum(at_rest[_LOWER, 1] - at_rest[_UPPER, 1], least)
+    overlap = np.maximum(least - (y[_LOWER] - y[_UPPER]), 0)
+    y[_UPPER[:_N_LID_PAIRS]] -= overlap[:_N_LID_PAIRS]
+    y[_LOWER[_N_LID_PAIRS:]] += overlap[_N_LID_PAIRS:]
 
 
 def paint_mouth(
-    image: np.ndarray,
-    index: np.ndarray,
-    triangles: np.ndarray,
-    pixels: np.ndarray,
-    unit: float,
-    opened: float,
-    teeth: float,
+    image: np.ndarray, drawn: np.ndarray, pixels: np.ndarray, unit: float, opened: float, teeth: float
 ) -> None:
     """Paint teeth and darkness, in place, between lips that have been parted.
 
     Parameters
     ----------
     image : (H, W, C), any dtype. Channels past the third are left alone.
-    index, triangles : the triangle at each pixel, from `rasterize`, and the mesh's triangles.
+    drawn : the mesh's triangles, in drawing order.
     pixels : (V, 2) vertices in ``image``.
     unit : pixels to the model's unit.
-    opened : by how much the lips have parted, in the model's unit.
+    opened : by how much the lips have parted.
     teeth : 0 to 1, how far the upper teeth show.
     """
-    gaps = np.linalg.norm(pixels[_LIPS[1]] - pixels[_LIPS[0]], axis=1) / unit
-    strength = float(np.clip(3 * opened / max(gaps[1], 0.06) - 0.6, 0, 1))
-    if strength == 0:
+    gaps = np.linalg.norm(pixels[[60, 67, 66, 65, 64]] - pixels[60:65], axis=1) / unit
+    strength = np.interp(opened / max(gaps[2], _THIN_GAP), _PAINTED_SHARE, (0, 1))
+    if not strength:
         return
-    # For points 60 to 67: the place from corner to corner, and the distances to the upper and lower lip.
-    places = np.zeros((8, 3))
-    places[:, 0] = -1, -0.42, 0, 0.42, 1, 0.42, 0, -0.42
-    places[_LIPS[1] - 60, 1] = places[_LIPS[0] - 60, 2] = gaps
-    inside = (triangles.min(axis=1) >= 60) & (triangles.max(axis=1) < 68)
-    corners = np.ascontiguousarray(pixels[60:68])
-    limits = np.array(image.shape[1::-1]) - 1
-    cheeks = np.clip(np.rint((pixels[[31, 35, 30]] + pixels[[48, 54, 29]]) / 2), 0, limits).astype(int)
-    brightness = float(np.median(image[cheeks[:, 1], cheeks[:, 0], :3].max(axis=1)))
-    left, top = np.maximum(np.floor(corners.min(axis=0)).astype(int), 0)
-    right, bottom = np.maximum(np.ceil(corners.max(axis=0)).astype(int) + 1, 0)
-    fields = planes(corners - (left, top), places, np.where(inside[:, None], triangles - 60, 0))
-    window = np.s_[top:bottom, left:right]
-    _paint(image[window], index[window], inside, fields, unit, strength, 0.15 * teeth, brightness)
+    left, top = np.maximum(pixels[60:68].min(axis=0), 0).astype(int)
+    right, bottom = np.maximum(pixels[60:68].max(axis=0) + 2, 0).astype(int)
+    window = image[top:bottom, left:right, :3]
+
+    # For each vertex of the inner lips: its place from corner to corner, and its distance below the upper.
+    places = np.zeros((len(pixels), 2))
+    places[60:65, 0] = _ACROSS
+    places[[67, 66, 65]] = np.column_stack([_ACROSS, gaps])[1:4]
+    values = places.take(drawn, axis=0)
+    values[~((drawn >= 60) & (drawn < 68)).all(axis=1)] = OUTSIDE
+    fields = np.full((*window.shape[:2], 2), OUTSIDE, np.float32)
+    rasterize((pixels - (left, top)).take(drawn, axis=0), values, fields)
+    inside = fields[..., 0] > OUTSIDE / 2
+    across, below = fields[inside].T
+    above = np.interp(across, _ACROSS, gaps) - below
+
+    colour = _skin_brightness(image, pixels) * _colours(across, below, above, unit, teeth)
+    if window.shape[2] < 3:
+        colour = colour[:, 1:2]
+    cover = strength * np.clip(np.minimum(below, above) * unit / _EDGE_PIXELS + 0.3, 0, 1)
+    window[inside] = window[inside] + cover[:, None] * (colour - window[inside])
 
 
-@njit(cache=True, fastmath=True)
-def _paint(
-    image: np.ndarray,
-    index: np.ndarray,
-    inside: np.ndarray,
-    fields: np.ndarray,
-    unit: float,
-    strength: float,
-    tooth_length: float,
-    brightness: float,
-) -> None:
-    dark, tongue, enamel = (0.16, 0.07, 0.07), (0.55, 0.25, 0.26), (1.0, 0.95, 0.88)
-    channels = min(image.shape[2], 3)
-    for y in range(index.shape[0]):
-        for x in range(index.shape[1]):
-            t = index[y, x]
-            if t < 0 or not inside[t]:
-                continue
-            across = fields[t, 0, 0] * x + fields[t, 0, 1] * y + fields[t, 0, 2]
-            below = fields[t, 1, 0] * x + fields[t, 1, 1] * y + fields[t, 1, 2]
-            above = fields[t, 2, 0] * x + fields[t, 2, 1] * y + fields[t, 2, 2]
-            middle = max(1 - across * across, 0.0)
-            cleft = abs(np.sin(4.5 * np.pi * np.arcsin(min(abs(across), 1.0)) / 1.3)) ** 0.25
-            tooth = min(max((tooth_length * (0.8 + 0.2 * cleft) - below) * unit * 0.7, 0.0), 1.0)
-            tooth *= middle * (0.75 + 0.25 * cleft)
-            fleshy = middle * max(min(1.3 - above / 0.16, (below - 0.12) / 0.15, 1.0), 0.0)
-            cover = strength * min(max(min(below, above), 0.0) * unit * 0.8 + 0.3, 1.0)
-            for c in range(channels):
-                k = c if channels == 3 else 1
-                colour = dark[k] + fleshy * (tongue[k] - dark[k])
-                colour = brightness * (colour + tooth * (enamel[k] - colour))
-                image[y, x, c] = image[y, x, c] + cover * (colour - image[y, x, c])
+def _colours(
+    across: np.ndarray, below: np.ndarray, above: np.ndarray, unit: float, teeth: float
+) -> np.ndarray:
+    """(M, 3) for pixels at these places, and distances from the upper and the lower lip."""
+    middle = np.maximum(1 - across**2, 0)
+    cleft = 1 - np.abs(np.sin(np.pi * _TEETH_PER_RADIAN * np.arcsin(np.clip(across, -1, 1)))) ** 0.25
+    length = teeth * _TOOTH_LENGTH * (1 - _CLEFT_NOTCH * cleft)
+    tooth = np.clip((length - below) * unit / _EDGE_PIXELS, 0, 1) * middle * (1 - _CLEFT_SHADE * cleft)
+    tongue = np.clip(np.minimum(_TONGUE_HEIGHT - above, below - _TONGUE_CLEARANCE) / _TONGUE_FADE, 0, 1)
+    colour = _DARK + (middle * tongue)[:, None] * (_TONGUE - _DARK)
+    return colour + tooth[:, None] * (_ENAMEL - colour)
+
+
+def _skin_brightness(image: np.ndarray, pixels: np.ndarray) -> float:
+    """The median of the brightest channel beside each nostril and on the nose."""
+    spots = (pixels[[31, 35, 30]] + pixels[[48, 54, 29]]) / 2
+    x, y = np.clip(np.rint(spots), 0, np.array(image.shape[1::-1]) - 1).astype(int).T
+    return float(sorted(image[y, x, :3].max(axis=1))[1])

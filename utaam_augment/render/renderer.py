@@ -1,28 +1,32 @@
 """A model's instance: the texture warped onto the shape (paper, III-A), with its labels."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numba import njit
 
+from ..arguments import check_margin, check_size
+from ..compiled import kernel
+from ..geometry.crop import MARGIN, square_around
 from ..geometry.mesh import covered
 from ..geometry.outline import mesh_landmarks
 from ..geometry.schemes import SchemeLike
 from ..geometry.similarity import similarity, transform_points
-from ..geometry.warp import pixel_map, planes, rasterize, soften_seams
-from ..multilinear.points import PointMap, point_map
+from ..geometry.warp import interpolate, soften_seams
+from ..multilinear.model import MultilinearModel
+from ..multilinear.points import point_map
 from ..multilinear.weights import FaceWeights
 from ..sample import Sample, make_sample
 from .appearance import Appearance
 from .mouth import OPEN_MOUTH, lip_gap, paint_mouth, uncross
 
-if TYPE_CHECKING:
-    from ..model.utaam import UTAAM
-
-MAX_SIZE = 4096
-"""The longest side of a virtual face's image, in pixels."""
+_BACKDROP_GREY = 205
+_LEAST_PIXELS_PER_TEXEL = 0.6
+"""Below this the texture is halved first, or it would alias."""
+_SEAM_TEXELS = 3.0
+_FULLY_OPEN = 0.45
+"""How far the open mouth parts the lips, in the model's unit."""
+_TEETH_SHOWN = (1.0, 0.75, 0.4)
 
 
 @dataclass(frozen=True)
@@ -31,50 +35,30 @@ class Head:
 
     vertices: np.ndarray
     """(V, 3)"""
-    order: np.ndarray
+    drawn: np.ndarray
     """The triangles to draw, in order."""
     points: np.ndarray
     """(N, 2) uniform landmarks."""
     visible: np.ndarray
     """(N,) bool"""
 
-    def labels(self, points: PointMap) -> tuple[np.ndarray, np.ndarray]:
-        """The points and their visibility in a user's scheme."""
-        points.check_complete()
-        return points.weights @ self.points, points.shares @ self.visible >= 0.5
 
-
-def check_size(size: int) -> None:
-    if not isinstance(size, int | np.integer) or not 8 <= size <= MAX_SIZE:
-        raise ValueError(f"size must be a whole number of pixels from 8 to {MAX_SIZE}, not {size!r}")
-
-
-def check_margin(margin: float) -> float:
-    if not 0 <= margin <= 10:
-        raise ValueError(f"margin must be from 0 to 10, not {margin!r}")
-    return margin
-
-
-def framing(points: np.ndarray, size: int, roll: float = 0.0, margin: float = 0.3) -> np.ndarray:
+def placed_in_square(points: np.ndarray, size: int, roll: float = 0.0, margin: float = MARGIN) -> np.ndarray:
     """The similarity that rolls points and centres them in a square image, with ``margin`` on each side."""
-    matrix = similarity(1.0, roll)
-    rolled = points @ matrix[:, :2].T
-    low, high = rolled.min(axis=0), rolled.max(axis=0)
-    scale = size / ((high - low).max() * (1 + 2 * margin))
-    matrix *= scale
-    matrix[:, 2] = (size - 1) / 2 - scale * (low + high) / 2
+    rotation = similarity(1.0, roll)[:, :2]
+    matrix = square_around(points @ rotation.T, (size, size), size, margin)
+    matrix[:, :2] = matrix[0, 0] * rotation
     return matrix
 
 
 class Renderer:
     """Draws the faces of one model."""
 
-    def __init__(self, model: "UTAAM") -> None:
+    def __init__(self, model: MultilinearModel) -> None:
         self.model = model
         self.appearance = Appearance(model)
-        frontal = model.reference_shape - model.reference_shape.mean(axis=0)
-        self._texels_per_unit = np.sqrt((frontal**2).sum(axis=1).mean())
-        paints = model.standard and model.shading is not None and OPEN_MOUTH in model.expressions
+        self._texels_per_unit = np.sqrt(model.reference_shape.var(axis=0).sum())
+        paints = model.ibug68 and model.shading is not None and OPEN_MOUTH in model.expressions
         self.open_mouth = model.expressions.index(OPEN_MOUTH) if paints else None
         """The index of the expression whose inside of the mouth has to be painted."""
 
@@ -86,68 +70,72 @@ class Renderer:
         if self.open_mouth is not None:
             uncross(vertices)
         hidden = pose @ model.shape.hidden > 0.5
-        order = mesh.order(vertices)
-        visible = ~(hidden | covered(vertices, mesh.triangles, order, vertices[: mesh.n_points]))
-        head = Head(vertices, order, mesh_landmarks(vertices, mesh.edges, hidden, yaw), visible)
+        drawn = mesh.drawn(vertices)
+        visible = ~(hidden | covered(vertices, drawn, vertices[: mesh.n_points]))
+        points = mesh_landmarks(vertices, mesh.edges, hidden, yaw)
         if face.mirrored:
-            points = head.points[model.mirror] * (-1, 1)
-            return replace(head, vertices=vertices * (-1, 1, 1), points=points, visible=visible[model.mirror])
-        return head
+            return Head(vertices * (-1, 1, 1), drawn, points[model.mirror] * (-1, 1), visible[model.mirror])
+        return Head(vertices, drawn, points, visible)
 
     def layer(
         self,
         face: FaceWeights,
         head: Head,
         placement: np.ndarray,
-        shape: tuple[int, int],
+        shape: tuple[int, ...],
         face_only: bool = False,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The head as an RGBA image of ``shape``, moved there by the 2 x 3 ``placement``.
 
         Also returns the texel of each pixel. With ``face_only``, alpha fades out at the jaw.
         """
-        mesh = self.model.mesh
         unit = np.hypot(placement[0, 0], placement[1, 0])
-        texture, texels = self.appearance.picture(face), mesh.reference
+        texture, texels = self.appearance.picture(face), self.model.mesh.reference
         if face_only:
             texture[..., 3] = 255 * self.appearance.face_mask
-        while unit < 0.6 * self._texels_per_unit * len(texture) / mesh.size[0] and len(texture) % 2 == 0:
+        pixels_per_texel = unit / self._texels_per_unit
+        while pixels_per_texel < _LEAST_PIXELS_PER_TEXEL and len(texture) % 2 == 0:
             texture = cv2.resize(texture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
             texels = (texels - 0.5) / 2
+            pixels_per_texel *= 2
         pixels = transform_points(placement, head.vertices[:, :2])
-        index = rasterize(pixels, mesh.triangles, head.order, *shape)
-        coordinates = pixel_map(index, planes(pixels, texels, mesh.triangles), False)
-        layer = cv2.remap(texture, coordinates, None, cv2.INTER_LINEAR)
+        sources = interpolate(pixels, texels, head.drawn, shape)
+        layer = cv2.remap(texture, sources, None, cv2.INTER_LINEAR)
         if self.open_mouth is not None and (amount := face.expression[self.open_mouth]) > 0:
-            opened = min(0.45 * amount, lip_gap(head.vertices))
-            teeth = (1.0, 0.75, 0.4)[face.texture_identity.argmax() % 3]
-            paint_mouth(layer, index, mesh.triangles, pixels, unit, opened, teeth)
-        return layer, coordinates
+            opened = min(_FULLY_OPEN * amount, lip_gap(head.vertices))
+            teeth = _TEETH_SHOWN[face.texture_identity.argmax() % len(_TEETH_SHOWN)]
+            paint_mouth(layer, head.drawn, pixels, unit, opened, teeth)
+        return layer, sources
 
     def draw(self, face: FaceWeights, head: Head, placement: np.ndarray, canvas: np.ndarray) -> None:
         """Draw the head over an (H, W, 3) uint8 ``canvas``, in place."""
-        layer, coordinates = self.layer(face, head, placement, canvas.shape[:2])
-        _over(layer.reshape(-1), canvas.reshape(-1))
-        soften_seams(canvas, coordinates, 3.0 * max(1.0, self._texels_per_unit / np.hypot(*placement[:, 0])))
+        layer, sources = self.layer(face, head, placement, canvas.shape)
+        _lay_over(layer.reshape(-1), canvas.reshape(-1))
+        texels_per_pixel = self._texels_per_unit / np.hypot(*placement[:, 0])
+        soften_seams(canvas, sources, _SEAM_TEXELS * max(1.0, texels_per_pixel))
 
     def portrait(
-        self, face: FaceWeights, size: int, roll: float = 0.0, margin: float = 0.3, scheme: SchemeLike = None
+        self,
+        face: FaceWeights,
+        size: int,
+        roll: float = 0.0,
+        margin: float = MARGIN,
+        scheme: SchemeLike = None,
     ) -> Sample:
         """The face as a sample, centred on plain grey."""
-        check_size(size)
-        check_margin(margin)
         if not np.isfinite(roll):
             raise ValueError(f"roll must be a number of degrees, not {roll!r}")
-        head = self.head(face)
-        points, visible = head.labels(point_map(self.model, scheme))
-        placement = framing(head.points, size, roll, margin)
-        canvas = np.full((size, size, 3), 205, np.uint8)
+        head, mapping = self.head(face), point_map(self.model, scheme)
+        mapping.check_complete()
+        points, visible = mapping.convert(head.points, head.visible)
+        placement = placed_in_square(head.points, check_size(size), roll, check_margin(margin))
+        canvas = np.full((size, size, 3), _BACKDROP_GREY, np.uint8)
         self.draw(face, head, placement, canvas)
-        return make_sample(canvas, transform_points(placement, points), visible=visible, synthetic=True)
+        return make_sample(canvas, transform_points(placement, points), visible=visible, virtual=True)
 
 
-@njit(cache=True)
-def _over(layer: np.ndarray, canvas: np.ndarray) -> None:
+@kernel()
+def _lay_over(layer: np.ndarray, canvas: np.ndarray) -> None:
     for i in range(len(layer) // 4):
         alpha = np.uint32(layer[4 * i + 3])
         rest = np.uint32(255) - alpha

@@ -11,10 +11,10 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numba import njit
 
+from ..compiled import kernel
 from ..io.images import is_image, read_image
-from ..io.paths import walk
+from ..io.paths import files_under
 from ..sample import as_rgb
 
 Backgrounds = str | os.PathLike[str] | Sequence[Any] | None
@@ -40,17 +40,11 @@ def _scenes() -> np.ndarray:
             else:
                 corners = cv2.boxPoints((*box, rng.normal(90 * rng.integers(2), 10))).astype(np.int32)
                 cv2.fillConvexPoly(scene, corners, colour, cv2.LINE_AA)
-        grain = sum(
-            cv2.resize(
-                rng.normal(0, rng.uniform(0, spread), (side, side)),
-                scene.shape[:2],
-                interpolation=cv2.INTER_CUBIC,
-            )
-            for side, spread in ((4, 25), (16, 12), (96, 9))
-        )
-        scene[:] = cv2.GaussianBlur(scene + np.atleast_3d(grain), (0, 0), rng.choice([0.5, 1, 2, 4])).clip(
-            0, 255
-        )
+        grainy = scene.astype(np.float32)
+        for side, spread in (4, 25), (16, 12), (96, 9):
+            grain = rng.normal(0, rng.uniform(0, spread), (side, side))
+            grainy += cv2.resize(grain, scene.shape[:2], interpolation=cv2.INTER_CUBIC)[..., None]
+        scene[:] = cv2.GaussianBlur(grainy, (0, 0), rng.choice([0.5, 1, 2, 4])).clip(0, 255)
     return scenes
 
 
@@ -77,11 +71,7 @@ class Backdrops:
             root = Path(backgrounds)
             if not root.exists():
                 raise FileNotFoundError(f"no backgrounds at {root}")
-            files = (
-                [root]
-                if root.is_file()
-                else [folder / name for folder, names in walk(root) for name in names]
-            )
+            files = [root] if root.is_file() else files_under(root)
             backgrounds = sorted(file for file in files if is_image(file))
         elif isinstance(backgrounds, np.ndarray) and backgrounds.ndim == 3 and backgrounds.shape[2] <= 4:
             backgrounds = [backgrounds]
@@ -125,39 +115,41 @@ def wear_glasses(image: np.ndarray, points: np.ndarray, rng: np.random.Generator
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     circle = np.sign(circle) * np.abs(circle) ** rng.uniform(0.45, 1)
     width = rng.uniform(0.8, 1.0)
-    rims = [eye.mean(axis=0) + 0.2 * down + circle @ [width * (eye[3] - eye[0]), down] for eye in eyes]
-    lines = [[rims[0][19], rims[1][11]], [rims[0][11], points[0]], [rims[1][19], points[16]]]
-    rims, lines = (
-        [np.rint(16 * np.array(part)).astype(np.int32) for part in parts] for parts in (rims, lines)
-    )
+    lenses = [eye.mean(axis=0) + 0.2 * down + circle @ [width * (eye[3] - eye[0]), down] for eye in eyes]
+    lines = [[lenses[0][19], lenses[1][11]], [lenses[0][11], points[0]], [lenses[1][19], points[16]]]
+    strokes = [np.rint(16 * np.array(stroke)).astype(np.int32) for stroke in lenses + lines]
     colour = (rng.uniform(0, 1) ** 3 * 200 + rng.uniform(0, 30, 3)).tolist()
     if rng.random() < 0.3:
-        tinted, shade = cv2.fillPoly(image.copy(), rims, (15, 12, 12), cv2.LINE_AA, 4), rng.uniform(0.4, 0.95)
+        tinted = cv2.fillPoly(image.copy(), strokes[:2], (15, 12, 12), cv2.LINE_AA, 4)
+        shade = rng.uniform(0.4, 0.95)
         cv2.addWeighted(tinted, shade, image, 1 - shade, 0, image)
     thickness = max(round(np.hypot(*down) * rng.uniform(0.04, 0.25)), 1)
-    cv2.polylines(image, rims + lines, True, colour, thickness, cv2.LINE_AA, 4)
+    cv2.polylines(image, strokes, True, colour, thickness, cv2.LINE_AA, 4)
 
 
 def photograph(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """An (H, W, 3) uint8 image as some camera would take it: exposure, white balance, blur and noise."""
-    blur, gamma, gain, black, grain = rng.random(5)
+    blur, bend, gain, black, grain, place = rng.random(6).tolist()
     sigma = (2.4 * blur**2 - 0.3) * len(image) / 256
     if sigma > 0.35:
         image = cv2.GaussianBlur(image, (2 * int(1.6 * sigma + 1) + 1,) * 2, sigma)
-    levels = np.linspace(0, 1, 256)[:, None] ** (0.65 + 0.65 * gamma)
-    curves = 30 * black**2 + 255 * levels * (0.75 + 0.4 * gain) * (1 + 0.05 * rng.standard_normal(3))
-    image = cv2.LUT(image, curves.clip(0, 255).astype(np.uint8)[None])
-    _add_noise(image.reshape(-1), _noise(), int(rng.integers(_NOISE_VALUES)), int(50 * grain**2))
+    gains = np.empty(image.shape[1:], np.float32)
+    gains[:] = rng.normal(0.75 + 0.4 * gain, 0.05, 3)
+    noise = _noise()[int(place * _NOISE_VALUES / 2) :]
+    _expose(image.reshape(len(image), -1), gains.ravel(), bend - 0.4, 30 * black**2, noise, 0.2 * grain**2)
     return image
 
 
-@njit(cache=True)
-def _add_noise(values: np.ndarray, noise: np.ndarray, start: int, amount: int) -> None:
-    """Add ``amount / 256`` of the noise bank from ``start`` on, wrapping around."""
-    done, scale = 0, np.int16(amount)
-    while done < len(values):
-        part, source = values[done : done + len(noise) - start], noise[start:]
-        for i in range(len(part)):
-            value = np.int16(part[i]) + np.int16((np.int16(source[i]) * scale + np.int16(128)) >> np.int16(8))
-            part[i] = min(max(np.int16(value), np.int16(0)), np.int16(255))
-        done, start = done + len(part), 0
+@kernel(fastmath=True)
+def _expose(
+    rows: np.ndarray, gains: np.ndarray, bend: float, black: float, noise: np.ndarray, grain: float
+) -> None:
+    """In place. The tone curve is a parabola, and a ``bend`` from -0.4 to 0.6 a gamma from 1.3 to 0.65."""
+    linear, square = np.float32(1 + bend), np.float32(bend / 255)
+    for y in range(rows.shape[0]):
+        row, speckle = rows[y], noise[y * rows.shape[1] % (len(noise) - rows.shape[1]) :]
+        for i in range(len(row)):
+            level = np.float32(row[i])
+            value = gains[i] * level * (linear - square * level) + np.float32(black)
+            value += np.float32(grain) * np.float32(speckle[i])
+            row[i] = np.int32(min(max(value, np.float32(0)), np.float32(255)))

@@ -49,7 +49,7 @@ def complete(
     progress: bool = False,
     overwrite: bool = False,
 ) -> np.ndarray:
-    """``tensor`` with its missing samples filled in; the observed ones stay bit for bit.
+    """Fill in the missing samples of a tensor.
 
     Parameters
     ----------
@@ -64,6 +64,15 @@ def complete(
         The first guess, ``"paper"`` or ``"random"``: see `initialise`.
     overwrite
         Fill a C-ordered float tensor in place instead of copying it.
+
+    Returns
+    -------
+    The filled tensor. The observed samples stay bit for bit.
+
+    Examples
+    --------
+    >>> complete(np.ones((3, 2, 1)), np.array([[True, False], [True, True], [True, True]]))[0, 1]
+    array([1.])
     """
     return complete_and_report(tensor, observed, method, start, seed, progress, overwrite)[0]
 
@@ -143,9 +152,8 @@ def _by_cp_wopt(first: np.ndarray, observed: np.ndarray, trial: _Trial) -> tuple
         return trial.error_ratio(cp_wopt(trial.first, trial.observed, *settings))
 
     rank, ridge = _descend(error, [_CP_RANKS, _CP_RIDGES], (32, 0.1))
-    return cp_wopt(first, observed, rank, ridge), Completion(
-        {"rank": rank, "ridge": ridge}, error((rank, ridge))
-    )
+    report = Completion({"rank": rank, "ridge": ridge}, error((rank, ridge)))
+    return cp_wopt(first, observed, rank, ridge), report
 
 
 def _descend(error: Callable[[Any], float], ladders: Sequence[Sequence[Any]], origin: tuple) -> tuple:
@@ -154,9 +162,8 @@ def _descend(error: Callable[[Any], float], ladders: Sequence[Sequence[Any]], or
         neighbours = [origin]
         for which, ladder in enumerate(ladders):
             rung = ladder.index(origin[which])
-            neighbours += [
-                (*origin[:which], v, *origin[which + 1 :]) for v in ladder[max(rung - 1, 0) : rung + 2]
-            ]
+            nearby = ladder[max(rung - 1, 0) : rung + 2]
+            neighbours += [(*origin[:which], value, *origin[which + 1 :]) for value in nearby]
         best = min(neighbours, key=error)
         if best == origin:
             return origin

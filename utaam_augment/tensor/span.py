@@ -38,10 +38,8 @@ class SampleSpan:
             gram += part @ part.T
         energies, vectors = np.linalg.eigh(gram)
         keep = np.flatnonzero(energies > 10 * np.finfo(rows.dtype).eps * energies[-1])[::-1]
-        left, lengths = (
-            vectors[:, keep] if sketch is None else sketch @ vectors[:, keep],
-            np.sqrt(energies[keep]),
-        )
+        left = vectors[:, keep] if sketch is None else sketch @ vectors[:, keep]
+        lengths = np.sqrt(energies[keep])
         self.scores = (left * lengths).astype(rows.dtype)
         """(chosen rows, directions), the direction of most variance first."""
         self._mixing = (left / lengths).T.astype(rows.dtype)

@@ -12,12 +12,14 @@ import numpy as np
 from albumentations.core.type_definitions import Targets
 
 from ..geometry.schemes import Scheme
-from ..model.storage import model_name
 from ..model.utaam import UTAAM
 
 _IS_X = hasattr(A.DualTransform, "sample_parameters")
 if _IS_X:
     from albumentations.core.transform_params import SampledParams
+
+_FLAT_KINDS = ("image", "images", "mask", "masks", "keypoints", "bboxes")
+_SOLID_KINDS = ("volume", "volumes", "mask3d", "masks3d")
 
 
 class Change(Protocol):
@@ -41,15 +43,9 @@ class FaceTransform(A.DualTransform):
     A replay thus refits the face that it is given, and its labels are right for any input.
     """
 
-    _targets = tuple(
-        target
-        for target in Targets
-        if target.name in ("IMAGE", "IMAGES", "MASK", "MASKS", "BBOXES", "KEYPOINTS")
-    )
+    _targets = tuple(target for target in Targets if target.name.lower() in _FLAT_KINDS)
 
-    def change(
-        self, points: np.ndarray, size: tuple[int, int], seed: int, data: dict[str, Any]
-    ) -> Change | None:
+    def change(self, points: np.ndarray, size: tuple[int, int], seed: int) -> Change | None:
         """The change for an image of ``size`` (height, width) with these (M, 2) keypoints; None for none."""
         raise NotImplementedError
 
@@ -57,13 +53,13 @@ class FaceTransform(A.DualTransform):
         params = drawn.params if _IS_X else drawn
         picture = data["image"] if data.get("image") is not None else data["images"][0]
         size, rows = picture.shape[:2], _rows(data.get("keypoints"))
-        change = self.change(rows[:, :2], size, params["seed"], data)
+        change = self.change(rows[:, :2], size, params["seed"])
         if change is None:
             return data
         out = dict(data)
         for key, value in data.items():
-            kind = self.kind_of(key)
-            if kind is None or value is None or not len(value):
+            kind = self._additional_targets.get(key, key)
+            if kind not in _FLAT_KINDS + _SOLID_KINDS or value is None or not len(value):
                 continue
             if kind in ("image", "mask"):
                 out[key] = getattr(change, kind)(value)
@@ -79,10 +75,6 @@ class FaceTransform(A.DualTransform):
             else:
                 raise ValueError(f"{type(self).__name__} does not support {key}")
         return out
-
-    def kind_of(self, key: str) -> str | None:
-        kind = self._additional_targets.get(key, key)
-        return kind if kind in _KINDS else None
 
     @classmethod
     def get_class_fullname(cls) -> str:
@@ -126,13 +118,9 @@ class FaceTransform(A.DualTransform):
             loader = sys.modules.get("torch.utils.data")
             worker = loader and loader.get_worker_info()
             name = zlib.crc32(type(self).__name__.encode())
-            rng = np.random.default_rng(
-                None if self.seed is None else [self.seed, name, worker.id + 1 if worker else 0]
-            )
+            entropy = None if self.seed is None else [self.seed, name, worker.id + 1 if worker else 0]
+            rng = np.random.default_rng(entropy)
             self.set_random_state(rng, random.Random(rng.bytes(16)))
-
-
-_KINDS = ("image", "images", "mask", "masks", "keypoints", "bboxes", "volume", "volumes", "mask3d", "masks3d")
 
 
 def _rows(value: Sequence[Any] | np.ndarray | None) -> np.ndarray:
@@ -147,7 +135,9 @@ def _rows(value: Sequence[Any] | np.ndarray | None) -> np.ndarray:
 def _plain(value: Any) -> Any:
     """An argument as JSON and YAML can hold it."""
     if isinstance(value, UTAAM):
-        return model_name(value)
+        if value.name is None:
+            raise ValueError("a saved pipeline names its model's file: call model.save(path) first")
+        return value.name
     if isinstance(value, Scheme):
         return value.to_dict()
     if isinstance(value, np.generic):

@@ -1,24 +1,23 @@
 """Transforms that move the model's weights on the face in a photo."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..edit.draws import MAX_YAW, Turns, draw_expression, draw_light
+from ..arguments import Range, as_range
+from ..edit.draws import LIGHT_STRENGTH, MAX_YAW, Turns, draw_expression, draw_light
+from ..edit.editor import Editor
 from ..edit.photo import Edit, PhotoFace
-from ..edit.repose import FaceFinder
 from ..edit.retouch import Retouch, clear_of
 from ..edit.swap import Swap
 from ..geometry.schemes import SchemeLike
-from ..model.storage import ModelLike
-from ..multilinear.weights import Range, as_range, random_face
-from ..pose.fit import shape_fitter
-from ..pose.labelling import learn_offset, spaced_labels
-from ..sample import Samples
-from . import stack
+from ..model.utaam import ModelLike
+from ..multilinear.weights import random_face
+from ..pose.labelling import learn_offset
+from ..sample import Samples, spaced_labels
 from .adapter import FaceTransform, split_faces
 
 
@@ -27,21 +26,12 @@ class _Retouches:
     """The retouches of an image's faces, applied one after the other."""
 
     faces: np.ndarray
-    steps: list[Retouch] = field(default_factory=list)
-    """From the targets as they were handed in."""
-    stackable: bool = False
-    earlier: stack.Stacked | None = None
-    whole: Retouch | None = None
-    """With ``earlier``: from the pixels that it started from."""
+    steps: list[Retouch]
 
     def image(self, image: np.ndarray) -> np.ndarray:
-        out = self.earlier.undone(image) if self.earlier else image.copy()
-        for retouch in [self.whole] if self.whole else self.steps:
-            before = out[retouch.warp.window].copy() if self.stackable else None
-            retouch.image(out, in_place=True)
-            if before is not None:
-                stack.remember(retouch, before, out)
-        return out
+        for retouch in self.steps:
+            image = retouch.image(image)
+        return image
 
     def mask(self, mask: np.ndarray) -> np.ndarray:
         for retouch in self.steps:
@@ -68,52 +58,27 @@ class _Retouches:
 class _FaceEdit(FaceTransform):
     """Fits each face, has `draw` choose an edit, and applies it."""
 
-    stacks = True
-
     def __init__(self, model: ModelLike, scheme: SchemeLike, multiple_faces: bool, p: float) -> None:
         super().__init__(p=p)
         self.model, self.scheme, self.multiple_faces = model, scheme, multiple_faces
-        self._fitter = shape_fitter(model, scheme)
-        self._find = FaceFinder()
-        self._offset: np.ndarray | None = None
-        self.prepare()
+        self._editor = Editor(model, scheme)
 
-    def prepare(self) -> None:
-        """Load now what forked workers should share."""
-
-    def draw(self, face: PhotoFace, rng: np.random.Generator, after: Edit | None) -> Edit:
+    def draw(self, face: PhotoFace, rng: np.random.Generator) -> Edit:
         raise NotImplementedError
 
     def kind(self, rng: np.random.Generator) -> Callable[..., Retouch]:
         return Retouch
 
-    def change(
-        self, points: np.ndarray, size: tuple[int, int], seed: int, data: dict[str, Any]
-    ) -> _Retouches | None:
-        rng, kinds = np.random.default_rng(seed), [self.kind_of(key) for key in data]
-        faces = split_faces(points, self._fitter.points.n_points, self.multiple_faces).copy()
-        one_image = data.get("image") is not None and kinds.count("image") + kinds.count("images") == 1
-        change = _Retouches(faces, stackable=self.stacks and one_image and len(faces) == 1)
-        if change.stackable and (earlier := stack.recall(self._fitter, data["image"], points)):
-            fitted, done = earlier.retouch.face, earlier.retouch.edit
-            if self._offset is not None:
-                fitted.offset = self._offset
-            change.earlier, change.whole = (
-                earlier,
-                Retouch(fitted, done.then(self.draw(fitted, rng, done)), size),
-            )
-            faces[0] = change.whole.landmarks[0]
-            if len(kinds) - kinds.count(None) > 2:
-                change.steps.append(change.whole.since(earlier.retouch))
-            return change
+    def change(self, points: np.ndarray, size: tuple[int, int], seed: int) -> _Retouches | None:
+        rng, editor, steps = np.random.default_rng(seed), self._editor, []
+        faces = split_faces(points, editor.fitter.points.n_points, self.multiple_faces).copy()
         for number, given in enumerate(faces):
-            face = self._find(self._fitter, given.copy(), self._offset)
-            if face is not None:
+            if face := editor.face(given.copy()):
                 others = np.delete(faces, number, axis=0) if len(faces) > 1 else None
-                if retouch := clear_of(others, face, self.draw(face, rng, None), size, self.kind(rng)):
-                    faces[number] = retouch.landmarks[0]
-                    change.steps.append(retouch)
-        return change if change.steps else None
+                if retouch := clear_of(others, editor, face, self.draw(face, rng), size, self.kind(rng)):
+                    faces[number] = retouch.landmarks
+                    steps.append(retouch)
+        return _Retouches(faces, steps) if steps else None
 
 
 class RandomHeadPose(_FaceEdit):
@@ -130,6 +95,14 @@ class RandomHeadPose(_FaceEdit):
     scheme : the keypoints' scheme; by default the model's own, which for the pretrained one is 68.
     multiple_faces : whether the keypoints may be several faces, one after the other. A face turns less, or
         not at all, where it would touch another.
+    expression, lighting : the shares of turns that also change these, with one fit and one resampling.
+
+    Examples
+    --------
+    >>> face = ua.load_pretrained().synthesize()
+    >>> out = ua.RandomHeadPose(yaw=(30, 30), p=1)(image=face["image"], keypoints=face["keypoints"])
+    >>> round(ua.estimate_pose(out["keypoints"])[0], -1)
+    30.0
     """
 
     def __init__(
@@ -142,38 +115,49 @@ class RandomHeadPose(_FaceEdit):
         scheme: SchemeLike = None,
         multiple_faces: bool = False,
         p: float = 0.5,
+        expression: float = 0.0,
+        lighting: float = 0.0,
     ) -> None:
         super().__init__(model, scheme, multiple_faces, p)
         # What is learnt is kept in place of the samples, so that the transform can be saved.
         if labelled_like is not None and not isinstance(labelled_like, Mapping):
-            labelled_like = {"offset": learn_offset(self._fitter, spaced_labels(labelled_like)).tolist()}
+            offset = learn_offset(self._editor.fitter, spaced_labels(labelled_like))
+            labelled_like = {"offset": offset.tolist()}
         self.labelled_like = labelled_like
-        self._offset = None if labelled_like is None else np.array(labelled_like["offset"])
-        self._turns = Turns(self._fitter.model, yaw, pitch, max_yaw)
-        self.yaw, self.pitch, self.max_yaw = (
-            self._turns.yaw,
-            None if pitch is None else self._turns.pitch,
-            max_yaw,
-        )
+        self._editor.offset = None if labelled_like is None else np.array(labelled_like["offset"])
+        self._turns = Turns(self._editor.model, yaw, pitch, max_yaw, lighting, expression)
+        self.yaw, self.pitch = self._turns.yaw, None if pitch is None else self._turns.pitch
+        self.max_yaw, self.expression, self.lighting = max_yaw, expression, lighting
+        self.prepare()
 
-    def draw(self, face: PhotoFace, rng: np.random.Generator, after: Edit | None) -> Edit:
-        return self._turns.draw(face, rng, after)
+    def prepare(self) -> None:
+        """Load now what forked workers should share."""
+
+    def draw(self, face: PhotoFace, rng: np.random.Generator) -> Edit:
+        return self._turns.draw(face, rng)
 
 
 class RandomVirtualFace(RandomHeadPose):
     """Replace the face with a virtual person's in a new pose, matched in colour and blended into the photo.
 
     The parameters are those of `RandomHeadPose`. With ``labelled_like``, the virtual points follow the real
-    samples' labelling habits and not the model's.
+    samples' annotation bias. Every virtual person has a random expression, so ``expression`` must stay 0.
+
+    Examples
+    --------
+    >>> face = ua.load_pretrained().synthesize()
+    >>> out = ua.RandomVirtualFace(p=1)(image=face["image"], keypoints=face["keypoints"])
+    >>> out["keypoints"].shape
+    (68, 2)
     """
 
-    stacks = False
-
     def prepare(self) -> None:
-        self._fitter.model.renderer.appearance.prepare()
+        if self.expression:
+            raise ValueError("every virtual person has a random expression: leave expression= out")
+        self._editor.model.renderer.appearance.prepare()
 
     def kind(self, rng: np.random.Generator) -> Callable[..., Retouch]:
-        return partial(Swap, person=random_face(self._fitter.model, rng))
+        return partial(Swap, random_face(self._editor.model, rng))
 
 
 class RandomFaceLighting(_FaceEdit):
@@ -182,13 +166,19 @@ class RandomFaceLighting(_FaceEdit):
     Parameters
     ----------
     strength : the range of the light's strength, from 0 (no change) to 1.
+    model, scheme, multiple_faces : as in `RandomHeadPose`.
 
-    The others are those of `RandomHeadPose`.
+    Examples
+    --------
+    >>> face = ua.load_pretrained().synthesize()
+    >>> out = ua.RandomFaceLighting(p=1)(image=face["image"], keypoints=face["keypoints"])
+    >>> bool((out["keypoints"] == face["keypoints"]).all())
+    True
     """
 
     def __init__(
         self,
-        strength: Range = (0.4, 1.0),
+        strength: Range = LIGHT_STRENGTH,
         model: ModelLike = None,
         scheme: SchemeLike = None,
         multiple_faces: bool = False,
@@ -196,11 +186,11 @@ class RandomFaceLighting(_FaceEdit):
     ) -> None:
         super().__init__(model, scheme, multiple_faces, p)
         self.strength = _strength(strength)
-        if len(self._fitter.model.illuminations) < 2:
+        if len(self._editor.model.illuminations) < 2:
             raise ValueError("cannot change the light: the model has seen only one")
 
-    def draw(self, face: PhotoFace, rng: np.random.Generator, after: Edit | None) -> Edit:
-        return draw_light(face.model, rng, self.strength)
+    def draw(self, face: PhotoFace, rng: np.random.Generator) -> Edit:
+        return Edit(illumination=draw_light(face.model, rng, self.strength))
 
 
 class RandomExpression(_FaceEdit):
@@ -209,8 +199,14 @@ class RandomExpression(_FaceEdit):
     Parameters
     ----------
     strength : the range of a factor, from 0 to 1, on the size of the change.
+    model, scheme, multiple_faces : as in `RandomHeadPose`.
 
-    The others are those of `RandomHeadPose`.
+    Examples
+    --------
+    >>> face = ua.load_pretrained().synthesize()
+    >>> out = ua.RandomExpression(p=1)(image=face["image"], keypoints=face["keypoints"])
+    >>> out["keypoints"].shape
+    (68, 2)
     """
 
     def __init__(
@@ -223,11 +219,11 @@ class RandomExpression(_FaceEdit):
     ) -> None:
         super().__init__(model, scheme, multiple_faces, p)
         self.strength = _strength(strength)
-        if len(self._fitter.model.expressions) < 2:
+        if len(self._editor.model.expressions) < 2:
             raise ValueError("cannot change the expression: the model has seen only one")
 
-    def draw(self, face: PhotoFace, rng: np.random.Generator, after: Edit | None) -> Edit:
-        return draw_expression(face, rng, rng.uniform(*self.strength))
+    def draw(self, face: PhotoFace, rng: np.random.Generator) -> Edit:
+        return Edit(expression=draw_expression(face, rng, rng.uniform(*self.strength)))
 
 
 def _strength(value: float | Range) -> Range:

@@ -1,16 +1,15 @@
 """Flat transforms that know the points are a face."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from ..geometry.crop import crop_image, crop_mask, square_around
+from ..arguments import check_margin, check_size
+from ..geometry.crop import MARGIN, crop_image, crop_mask, square_around
 from ..geometry.schemes import SchemeLike
 from ..geometry.similarity import transform_points
-from ..model.storage import ModelLike, resolve_model
+from ..model.utaam import ModelLike, resolve_model
 from ..multilinear.points import point_map
-from ..render.renderer import check_margin, check_size
 from .adapter import FaceTransform, split_faces
 
 _ANGLE, _SCALE = 3, 4
@@ -27,6 +26,13 @@ class FlipFace(FaceTransform):
     scheme : the keypoints' scheme, which must have a mirror order; 68 by default.
     model : a model of one's own, to use its mirror order instead.
     multiple_faces : whether the keypoints may be several faces, one after the other.
+
+    Examples
+    --------
+    >>> face = ua.load_pretrained().synthesize()
+    >>> out = ua.FlipFace(p=1)(image=face["image"], keypoints=face["keypoints"])
+    >>> bool(out["keypoints"][36, 0] < out["keypoints"][45, 0])
+    True
     """
 
     def __init__(
@@ -38,9 +44,7 @@ class FlipFace(FaceTransform):
         if self._points.mirror is None:
             raise ValueError("cannot mirror these points: their scheme or model has no mirror order")
 
-    def change(
-        self, points: np.ndarray, size: tuple[int, int], seed: int, data: dict[str, Any]
-    ) -> "_Flip | None":
+    def change(self, points: np.ndarray, size: tuple[int, int], seed: int) -> "_Flip | None":
         if not len(points):
             return None
         faces = split_faces(points, self._points.n_points, self.multiple_faces)
@@ -80,14 +84,20 @@ class CropFace(FaceTransform):
     ----------
     size : the side of the result, in pixels.
     margin : the room on each side of the points, as a share of their extent.
+
+    Examples
+    --------
+    >>> face = ua.load_pretrained().synthesize()
+    >>> out = ua.CropFace(size=96)(image=face["image"], keypoints=face["keypoints"])
+    >>> out["image"].shape
+    (96, 96, 3)
     """
 
-    def __init__(self, size: int = 256, margin: float = 0.3, p: float = 1.0) -> None:
+    def __init__(self, size: int = 256, margin: float = MARGIN, p: float = 1.0) -> None:
         super().__init__(p=p)
-        check_size(size)
-        self.size, self.margin = size, check_margin(margin)
+        self.size, self.margin = check_size(size), check_margin(margin)
 
-    def change(self, points: np.ndarray, size: tuple[int, int], seed: int, data: dict[str, Any]) -> "_Crop":
+    def change(self, points: np.ndarray, size: tuple[int, int], seed: int) -> "_Crop":
         return _Crop(square_around(points, size, self.size, self.margin), self.size)
 
 

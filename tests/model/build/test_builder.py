@@ -122,11 +122,11 @@ def test_a_mirror_order_is_checked_and_then_used(table):
 
 def test_68_points_are_the_usual_ones_only_if_they_lie_so(tmp_path):
     samples = faces(range(3), (0, 30))
-    usual = ua.build_model(save_table(tmp_path, table_rows(tmp_path, samples)), progress=False)
-    assert usual.standard and usual.mirror[0] == 16
+    ibug = ua.build_model(save_table(tmp_path, table_rows(tmp_path, samples)), progress=False)
+    assert ibug.ibug68 and ibug.mirror[0] == 16
     table = save_table(tmp_path, table_rows(tmp_path, samples, np.roll(np.arange(68), 9)))
     other = ua.build_model(table, progress=False)
-    assert not other.standard and other.mirror is None
+    assert not other.ibug68 and other.mirror is None
     for scheme, reason in ("68", "do not lie where"), ("5", "has 5 points"):
         with pytest.raises(ValueError, match=reason):
             ua.build_model(table, scheme=scheme, progress=False)

@@ -99,9 +99,8 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
         shutil.copyfileobj(images, file)
         names = [f"kpt-{index}" for index in range(n_points)]
         category = {"id": 1, "name": "face", "supercategory": "person", "keypoints": names, "skeleton": []}
-        fields = {"info": {}, "categories": [category]} | (
-            header.fields if isinstance(header, Header) else {}
-        )
+        fields = {"info": {}, "categories": [category]}
+        fields |= header.fields if isinstance(header, Header) else {}
         file.write(f"\n],\n{_dump(fields)[1:]}\n".encode())
 
 

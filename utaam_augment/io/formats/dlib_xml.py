@@ -149,29 +149,22 @@ class _Reader:
             where = places[parts[:, 0].astype(int)]
             points, visible = np.full((len(names), 2), np.nan), np.zeros(len(names), bool)
             points[where], visible[where] = parts[:, 1:3], parts[:, 3] == 0
-            self._records[record] = replace(
-                self._records[record],
-                keypoints=checked_points(points),
-                visible=visible if marks_hidden else None,
-            )
+            face = replace(self._records[record], keypoints=checked_points(points))
+            self._records[record] = replace(face, visible=visible) if marks_hidden else face
         return self._records
 
     def _add_box(self, attributes: dict[str, str]) -> None:
         left, top, width, height = (parse_number(attributes.pop(key)) for key in _EDGES)
         photo = self._records.pop() if self._records[-1].extra is None else self._records[-1]
         self._parts = {}
-        self._records.append(
-            Face(
-                photo.image,
-                NO_POINTS,
-                checked_box([left, top, left + max(width - 1, 0), top + max(height - 1, 0)]),
-                size=photo.size,
-                synthetic=_is_set(attributes.pop("synthetic", "")),
-                ignored=_is_set(attributes.get("ignore", "")),
-                source=f"{self.path}, line {self.line}",
-                extra=_Box(attributes),
-            )
+        box = checked_box([left, top, left + max(width - 1, 0), top + max(height - 1, 0)])
+        synthetic = _is_set(attributes.pop("synthetic", ""))
+        ignored = _is_set(attributes.get("ignore", ""))
+        source = f"{self.path}, line {self.line}"
+        face = Face(
+            photo.image, NO_POINTS, box, None, photo.size, synthetic, ignored, source, _Box(attributes)
         )
+        self._records.append(face)
 
     def _add_part(self, attributes: dict[str, str]) -> None:
         name = attributes["name"].strip()

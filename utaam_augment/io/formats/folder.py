@@ -13,7 +13,7 @@ import numpy as np
 from ...sample import tight_box
 from ..face import Face, checked_box, relative_name
 from ..images import is_image
-from ..paths import fold, walk
+from ..paths import caseless, walk
 from ..table import Row, Table, hidden_cell, path_cell, write_table
 from ..text import format_number
 from .pts import read_pts, write_pts
@@ -37,7 +37,7 @@ def read(root: Path) -> tuple[list[Face], list[Path], list[Path]]:
         by_stem: dict[str, list[str]] = {}
         for name in images:
             for stem in (os.path.splitext(name)[0], name):
-                by_stem.setdefault(fold(stem), []).append(name)
+                by_stem.setdefault(caseless(stem), []).append(name)
         used = set()
         for name in names:
             if name.lower().endswith(".pts"):
@@ -61,11 +61,8 @@ def read(root: Path) -> tuple[list[Face], list[Path], list[Path]]:
         for own in tables:
             counted = {os.path.splitext(os.path.abspath(path))[0] for path in orphans}
             strays = _add_boxes(faces, _box_table(own))
-            orphans += [
-                Path(name)
-                for name in strays
-                if os.path.splitext(name)[0] not in counted and not os.path.exists(name)
-            ]
+            absent = (name for name in strays if not os.path.exists(name))
+            orphans += [Path(name) for name in absent if os.path.splitext(name)[0] not in counted]
     return faces, unlabelled, orphans
 
 
@@ -102,7 +99,7 @@ def write_boxes(path: Path, faces: Iterable[Face]) -> None:
 def _image_of(path: str, by_stem: dict[str, list[str]]) -> str | None:
     own = os.path.basename(path)[: -len(".pts")]
     for stem in (own, re.sub(r"_\d{1,3}$", "", own)):
-        names = by_stem.get(fold(stem), [])
+        names = by_stem.get(caseless(stem), [])
         names = [name for name in names if name.startswith(stem)] or names
         if len(names) > 1:
             raise ValueError(
@@ -130,12 +127,12 @@ def _add_boxes(faces: list[Face], table: Table) -> list[str]:
     named: dict[str, list[int]] = {}
     for index, face in enumerate(faces):
         for path in (face.source, face.image):
-            named.setdefault(fold(os.path.abspath(path)), []).append(index)
+            named.setdefault(caseless(os.path.abspath(path)), []).append(index)
     best: dict[int, float] = {}
     strays = []
     for row in table:
         name = os.path.abspath(os.path.join(table.path.parent, row.text(file).replace("\\", "/")))
-        if not (candidates := named.get(fold(name))):
+        if not (candidates := named.get(caseless(name))):
             strays.append(name)
             continue
         box = _row_box(row, corners)

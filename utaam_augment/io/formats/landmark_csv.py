@@ -43,9 +43,8 @@ class Header:
         present = set(self.keys)
         self.image = next((key for key in _IMAGE_COLUMNS if key in present), "")
         self.size = next((keys for keys in _SIZE_COLUMNS if present.issuperset(keys)), ())
-        self.box, self.sized_box = next(
-            (box for box in _BOX_COLUMNS if present.issuperset(box[0])), ((), False)
-        )
+        boxes = (box for box in _BOX_COLUMNS if present.issuperset(box[0]))
+        self.box, self.sized_box = next(boxes, ((), False))
         xs = [key for key in self.keys if "x" in key.split("_") and key not in self.box]
         numbered = {key: int(found[-1][:9]) for key in xs if (found := re.findall(r"\d+", key))}
         families = {re.sub(r"\d+", "", key) for key in numbered}
@@ -55,14 +54,8 @@ class Header:
         else:
             xs = [key for key in xs if _twin(key, "y") in present]
         self.points = [(key, _twin(key, "y")) for key in xs]
-        self.flags = next(
-            (
-                keys
-                for word in ("v", "vis", "visible", "visibility")
-                if present.issuperset(keys := [_twin(key, word) for key in xs])
-            ),
-            [],
-        )
+        flag_columns = ([_twin(key, word) for key in xs] for word in ("v", "vis", "visible", "visibility"))
+        self.flags = next(filter(present.issuperset, flag_columns), [])
         self.own = {self.image, *self.size, *self.box, *itertools.chain(*self.points), "hidden", "synthetic"}
 
 
@@ -129,8 +122,7 @@ def _face(row: Row, header: Header, width: int) -> Face:
         points, box = checked_points(points), checked_box(corners) if corners else None
     except ValueError as error:
         raise row.error(error) from None
-    source = f"{row.table.path}, line {row.line}"
-    return Face(image, points, box, visible, size, synthetic, source=source, extra=_Cells(others))
+    return Face(image, points, box, visible, size, synthetic, source=row.source, extra=_Cells(others))
 
 
 def _cells(face: Face, header: Header, folder: Path) -> list[str]:

@@ -1,11 +1,11 @@
 """The ``.pts`` files of 300-W. They are 1-based; nothing outside this module is."""
 
-import os
 import re
 from decimal import Decimal
 
 import numpy as np
 
+from ...arguments import FilePath
 from ...geometry.schemes import MAX_POINTS
 from ..atomic import atomic_write
 from ..face import checked_points
@@ -16,7 +16,7 @@ MAX_PTS_BYTES = 2**20
 _COUNT = re.compile(r"n_?points\s*[:=]?\s*(\d{1,18})", re.IGNORECASE)
 
 
-def read_pts(path: str | os.PathLike[str]) -> np.ndarray:
+def read_pts(path: FilePath) -> np.ndarray:
     """(N, 2) float32, 0-based, NaN where unlabelled. The header and the braces are optional."""
     points: list[list[float]] = []
     stated, stated_line = None, 0
@@ -50,7 +50,7 @@ def read_pts(path: str | os.PathLike[str]) -> np.ndarray:
     return checked_points(np.array(points) - 1)
 
 
-def write_pts(path: str | os.PathLike[str], points: np.ndarray) -> None:
+def write_pts(path: FilePath, points: np.ndarray) -> None:
     """Save 0-based (N, 2) points atomically, with the digits that give back the same float32."""
     rows = [f"{_one_based(x)} {_one_based(y)}\n" for x, y in checked_points(points)]
     with atomic_write(path) as file:

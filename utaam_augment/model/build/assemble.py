@@ -90,7 +90,7 @@ def assemble(
     expressions: Sequence[str],
     shape_ranks: Sequence[int],
     texture_ranks: Sequence[int],
-    standard: bool = False,
+    ibug68: bool = False,
     step: float = 4.0,
 ) -> UTAAM:
     """Decompose complete grids into a model.
@@ -105,16 +105,15 @@ def assemble(
     identities, illuminations, expressions : the labels; the first expression is the resting one.
     shape_ranks : upper limits for identity, pose, expression and vertices.
     texture_ranks : upper limits for identity, pose, illumination and expression.
-    standard : whether the points are the usual 68, so that other schemes can be mapped onto them.
+    ibug68 : whether the points are iBUG's 68, so that other schemes can be mapped onto them.
     step : see `TextureTensor`.
     """
     views = Views(angles)
     flat = add_rings(mesh, shapes)
     hidden_vertices = np.concatenate([hidden, hidden[:, mesh.outline], hidden[:, mesh.outline]], axis=1)
     depth = estimate_depth(flat.mean(axis=(0, 2)), views.angles[:, 0], hidden_vertices)
-    vertices = np.concatenate(
-        [flat, np.broadcast_to(depth[:, None, :, None], (*flat.shape[:-1], 1))], axis=-1
-    )
+    depths = np.broadcast_to(depth[:, None, :, None], (*flat.shape[:-1], 1))
+    vertices = np.concatenate([flat, depths], axis=-1)
 
     means = vertices.mean(axis=(0, 2))
     frontal = means[np.argmin(np.abs(views.angles).sum(axis=1))]
@@ -133,5 +132,5 @@ def assemble(
         illuminations=tuple(illuminations),
         expressions=tuple(expressions),
         expression_textures=np.arange(len(expressions)),
-        standard=standard,
+        ibug68=ibug68,
     )

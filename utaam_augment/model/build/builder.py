@@ -1,7 +1,6 @@
 """Build a UT-AAM from one's own multi-view photos, with gaps (paper, IV-A to IV-C)."""
 
 import math
-import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from ...arguments import FilePath
 from ...geometry.mesh import Mesh
 from ...geometry.schemes import SchemeLike
 from ...io.images import read_image
@@ -34,10 +34,19 @@ _COMFORTABLE_VALUES = 2**27
 """A loaded model holds a byte for each value of its texture tensor, in every worker."""
 
 
-def build_model(table: str | os.PathLike[str], completion: str = "m2sa", **settings: Any) -> UTAAM:
+def build_model(table: FilePath, completion: str = "m2sa", **settings: Any) -> UTAAM:
     """Build a model from a table of photos; `Builder` lists the columns and the other settings.
 
     Progress and the report go to stderr, unless ``progress=False``.
+
+    Returns
+    -------
+    The `UTAAM`.
+
+    Examples
+    --------
+    >>> ua.build_model("samples.csv", resolution=64, progress=False).yaw_range
+    (-40.0, 40.0)
     """
     builder = Builder(completion=completion, **settings)
     model, report = builder.build(table)
@@ -67,6 +76,12 @@ class Builder:
         falls as far as 128 for a large grid.
     ranks
         Upper limits by mode, such as ``{"identity": 40}``, in place of `DEFAULT_RANKS`.
+
+    Examples
+    --------
+    >>> model, report = Builder(resolution=64, progress=False).build("samples.csv")
+    >>> report.n_points
+    68
     """
 
     completion: str = "m2sa"
@@ -88,7 +103,7 @@ class Builder:
             if mode not in DEFAULT_RANKS or not isinstance(rank, int | np.integer) or rank < 1:
                 raise ValueError(f"ranks maps any of {', '.join(DEFAULT_RANKS)} to a whole number from 1")
 
-    def build(self, table: str | os.PathLike[str]) -> tuple[UTAAM, BuildReport]:
+    def build(self, table: FilePath) -> tuple[UTAAM, BuildReport]:
         """The model and its report. A bad row is named before any tensor is completed."""
         grid = Grid(read_sample_table(table), table)
         return self.build_grid(grid, grid.read_shapes(self.progress), lambda row: read_image(row.image))
@@ -102,7 +117,7 @@ class Builder:
         aligned = align_views(shapes, views, grid.angles, hidden)
         grid.refuse_misfits(aligned)
         means = np.stack([aligned[views == view].mean(axis=0) for view in range(len(grid.poses))])
-        mirror, standard = settle_scheme(means, grid.angles, hidden, self.scheme, self.mirror)
+        mirror, ibug68 = settle_scheme(means, grid.angles, hidden, self.scheme, self.mirror)
         mesh = reference_mesh(means[frontal_view(grid.angles)], resolution, mirror)
 
         textures = self._textures(grid, mesh, shapes, aligned, photo)
@@ -131,15 +146,14 @@ class Builder:
                 # The rings follow the points and depth follows the pose, so this vertex rank loses nothing.
                 shape_ranks=[*(ranks[mode] for mode in _SHAPE_MODES), 2 * n_points + len(grid.poses)],
                 texture_ranks=list(ranks.values()),
-                standard=standard,
+                ibug68=ibug68,
             )
             bar.update()
             cuts = _truncations("shape", flat, _SHAPE_MODES, model.shape.factors)
             cuts += _truncations("texture", textures, tuple(ranks), model.texture.factors)
             bar.update()
-        return model, BuildReport(
-            grid, n_points, resolution, mirror is not None, self.completion, completions, cuts
-        )
+        can_mirror = mirror is not None
+        return model, BuildReport(grid, n_points, resolution, can_mirror, self.completion, completions, cuts)
 
     def _resolution(self, grid: Grid, shapes: np.ndarray) -> int:
         cells, side = math.prod(grid.sizes), self.resolution
@@ -168,9 +182,8 @@ class Builder:
             tqdm(grid.rows, desc="reading textures", unit="photo", disable=not self.progress)
         ):
             with grid.blaming(row):
-                textures[tuple(grid.cells[index])] = extract_texture(
-                    mesh, photo(row), shapes[index], aligned[index]
-                )
+                cell = tuple(grid.cells[index])
+                textures[cell] = extract_texture(mesh, photo(row), shapes[index], aligned[index])
         return textures
 
 

@@ -79,14 +79,16 @@ class Grid:
         for row in tqdm(self.rows, desc="checking photos", unit="photo", disable=not progress):
             with self.blaming(row):
                 shapes.append(_checked_shape(row))
-        usual = Counter(map(len, shapes)).most_common(1)[0][0]
+        n_points = Counter(map(len, shapes)).most_common(1)[0][0]
         for row, shape in zip(self.rows, shapes, strict=True):
             with self.blaming(row):
-                if len(shape) != usual:
-                    raise ValueError(f"{row.landmarks} has {len(shape)} points, but other rows have {usual}")
-                if max(row.hidden, default=0) >= usual:
+                if len(shape) != n_points:
                     raise ValueError(
-                        f"hidden lists point {max(row.hidden)}, but they run from 0 to {usual - 1}"
+                        f"{row.landmarks} has {len(shape)} points, but other rows have {n_points}"
+                    )
+                if max(row.hidden, default=0) >= n_points:
+                    raise ValueError(
+                        f"hidden lists point {max(row.hidden)}, but they run from 0 to {n_points - 1}"
                     )
         return np.stack(shapes)
 
@@ -101,9 +103,8 @@ class Grid:
         """Name a row whose aligned shape is nothing like the others of its view: it would bend the model."""
         for view in range(len(self.poses)):
             members = np.flatnonzero(self.cells[:, 1] == view)
-            distances = np.linalg.norm(aligned[members] - np.median(aligned[members], axis=0), axis=2).mean(
-                axis=1
-            )
+            deviations = aligned[members] - np.median(aligned[members], axis=0)
+            distances = np.linalg.norm(deviations, axis=2).mean(axis=1)
             if distances.max() > max(_MISFIT, 4 * np.median(distances)):
                 row = self.rows[members[distances.argmax()]]
                 problem = f"the points of {row.landmarks} are unlike the others of its view"

@@ -1,12 +1,11 @@
-"""What a builder may assume about its points: a mirror order, and whether they are the usual 68."""
+"""What a builder may assume about its points: a mirror order, and whether they are iBUG's 68."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from ...geometry.scheme_tables import SKETCH_68
-from ...geometry.schemes import Scheme, SchemeLike, resolve_scheme, scheme_for_count
-from ...geometry.similarity import align
+from ...geometry.recognition import asymmetry, bears_out, recognise_scheme
+from ...geometry.schemes import SchemeLike, resolve_scheme
 from .alignment import frontal_view
 from .assemble import estimate_depth
 
@@ -29,13 +28,12 @@ def settle_scheme(
         raise ValueError("the points of the most frontal view lie on one line, so they enclose no face")
     # A face that is turned is not symmetric: its nose lies to one side.
     tolerance = 0.2 + 2 * abs(np.sin(np.radians(angles[front, 0])))
-    known = scheme_for_count(n_points) if scheme is None else resolve_scheme(scheme)
-    if known and known.n_points != n_points:
+    if scheme is None:
+        known = recognise_scheme(frontal, tolerance)
+    elif (known := resolve_scheme(scheme)).n_points != n_points:
         raise ValueError(f"the scheme has {known.n_points} points, but the photos have {n_points}")
-    if known and not _bears_out(frontal, known, tolerance):
-        if scheme is not None:
-            raise ValueError(f"the photos' points do not lie where the scheme {known.name!r} has them")
-        known = None
+    elif not bears_out(frontal, known, tolerance):
+        raise ValueError(f"the photos' points do not lie where the scheme {known.name!r} has them")
     if known and np.ptp(angles[:, 0]) >= 15:
         depth = estimate_depth(means, angles[:, 0], hidden)[front]
         if np.corrcoef(depth, np.abs(frontal[:, 0]))[0, 1] > 0.4:
@@ -49,17 +47,7 @@ def settle_scheme(
         raise ValueError(f"mirror must list a twin for each of the {n_points} points, counting from 0")
     if (order[order] != np.arange(n_points)).any():
         raise ValueError("mirror must swap points in pairs")
-    if (gaps := _asymmetry(frontal, order)).max() > tolerance:
+    if (gaps := asymmetry(frontal, order)).max() > tolerance:
         point = gaps.argmax()
         raise ValueError(f"mirror sends point {point} to {order[point]}, which is not its twin in the photos")
     return order, known == resolve_scheme(68)
-
-
-def _asymmetry(frontal: np.ndarray, mirror: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(align(frontal[mirror] * [-1, 1], frontal) - frontal, axis=1)
-
-
-def _bears_out(frontal: np.ndarray, scheme: Scheme, tolerance: float) -> bool:
-    sketch, own = (scheme.weights @ SKETCH_68)[scheme.anchored], frontal[scheme.anchored]
-    misplaced = np.linalg.norm(align(sketch, own) - own, axis=1).max() > 0.25 + tolerance
-    return not misplaced and (scheme.mirror is None or _asymmetry(frontal, scheme.mirror).max() <= tolerance)

@@ -1,0 +1,49 @@
+"""Files that released versions saved open, and give what they gave then."""
+
+import albumentations as A
+import numpy as np
+import pytest
+
+import utaam_augment as ua
+import utaam_augment.transforms
+
+
+@pytest.fixture(scope="module", params=["c9a97aa"])
+def release(request, data):
+    folder = data.parent / "released" / request.param
+    if not folder.is_dir():
+        pytest.skip(f"needs the released files in {folder}")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def expected(release):
+    return dict(np.load(release / "expected.npz"))
+
+
+def test_a_model(release, expected):
+    face = ua.load_model(release / "model.npz").synthesize(identity=1, yaw=15, size=96)
+    np.testing.assert_allclose(face["keypoints"], expected["model_keypoints"], atol=1e-3)
+    assert (
+        np.abs(face["image"].astype(int) - expected["model_image"]).mean() < 0.5
+    )  # Rounding, in grey levels.
+
+
+def test_a_detector(release, expected):
+    points = ua.load_detector(release / "detector.npz").predict(expected["image"], expected["box"])
+    np.testing.assert_allclose(points, expected["detector"], atol=0.02)
+
+
+@pytest.mark.parametrize("name", ["fitter", "fitter-own-model"])
+def test_a_fitter(release, expected, name):
+    result = ua.CascadedFitter.load(release / f"{name}.npz").predict(expected["image"], expected["box"])
+    np.testing.assert_allclose(result.keypoints, expected[name.replace("-", "_")], atol=0.02)
+    assert result.reconstruction.any()
+
+
+def test_a_pipeline(release, expected):
+    pipeline = A.load(release / "pipeline.json")
+    assert any(isinstance(step, utaam_augment.transforms.RandomHeadPose) for step in pipeline.transforms)
+    for _ in range(10):
+        points = pipeline(image=expected["image"], keypoints=expected["keypoints"])["keypoints"]
+        assert np.isfinite(ua.estimate_pose(points)).all()

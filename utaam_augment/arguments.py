@@ -1,0 +1,42 @@
+"""Checks of the arguments that several public classes share."""
+
+import os
+
+import numpy as np
+
+FilePath = str | os.PathLike[str]
+Range = tuple[float, float]
+
+MAX_SIZE = 4096
+"""The longest side of a crop or a virtual face's image, in pixels."""
+
+
+def check_size(size: int) -> int:
+    if not isinstance(size, int | np.integer) or not 8 <= size <= MAX_SIZE:
+        raise ValueError(f"size must be a whole number of pixels from 8 to {MAX_SIZE}, not {size!r}")
+    return size
+
+
+def check_margin(margin: float) -> float:
+    if not 0 <= margin <= 10:
+        raise ValueError(f"margin must be from 0 to 10, not {margin!r}")
+    return margin
+
+
+def check_share(value: float, name: str) -> float:
+    if not 0 <= value <= 1:
+        raise ValueError(f"{name} must be from 0 to 1, not {value!r}")
+    return float(value)
+
+
+def as_range(value: float | Range, name: str) -> Range:
+    """``(low, high)`` from a pair, or from one number as ``(-number, number)``."""
+    try:
+        pair = np.asarray(value, np.float64)
+    except (TypeError, ValueError):
+        pair = np.empty(0)
+    if pair.ndim == 0:
+        pair = np.array([-abs(pair), abs(pair)])
+    if pair.shape != (2,) or not (np.isfinite(pair).all() and pair[0] <= pair[1]):
+        raise ValueError(f"{name} must be a number or (low, high), not {value!r}")
+    return float(pair[0]), float(pair[1])

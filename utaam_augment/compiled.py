@@ -1,0 +1,47 @@
+"""The decorator for numba kernels.
+
+Kernels are plain loops over arrays, which compile in a fraction of the time of slice assignments and
+numpy calls. They start no threads, so they are safe under fork. They check no bounds.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core import event
+
+
+def kernel(*, fastmath: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Compile on first use, and keep the result on disk if there is a place for it."""
+    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, "no_cfunc_wrapper": True}
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        try:
+            return numba.njit(function, cache=True, **options)
+        except RuntimeError:  # numba found no folder that it can write to.
+            return numba.njit(function, **options)
+
+    return decorate
+
+
+class _CompileNotice(event.Listener):
+    """Says, once in a process, why the first face is slow."""
+
+    shown = False
+
+    def on_start(self, compiling: Any) -> None:
+        dispatcher = compiling.data["dispatcher"]
+        if self.shown or not dispatcher.py_func.__module__.startswith(__package__):
+            return
+        self.shown = True
+        after = "they are kept for later runs"
+        if dispatcher.stats.cache_path is None:
+            after = "set NUMBA_CACHE_DIR to a writable folder to keep them"
+        print(f"utaam-augment: compiling kernels, which takes a few seconds; {after}", file=sys.stderr)
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,37 @@
+"""What the edits of one model's faces, in one scheme, have in common."""
+
+import warnings
+
+import numpy as np
+
+from ..geometry.schemes import SchemeLike
+from ..model.utaam import ModelLike
+from ..pose.fit import UnfittableShape, shape_fitter
+from .fill import Filler
+from .layers import Layers
+from .light import Relighter
+from .photo import PhotoFace
+
+
+class Editor:
+    def __init__(self, model: ModelLike, scheme: SchemeLike) -> None:
+        self.fitter = shape_fitter(model, scheme)
+        self.model = self.fitter.model
+        self.layers = Layers(self.model.mesh)
+        self.fill = Filler(self.model)
+        self.relight = Relighter(self.model)
+        self.offset: np.ndarray | None = None
+        """The annotation bias of the faces, from `learn_offset`, if it is known."""
+        self._warned = False
+
+    def face(self, points: np.ndarray) -> PhotoFace | None:
+        """The fitted face, or None if there are no points or, with one warning in all, they are no face."""
+        if len(points):
+            self.fitter.points.check_count(len(points))
+        try:
+            return PhotoFace(self.fitter, points, self.offset) if np.isfinite(points).any() else None
+        except UnfittableShape as error:
+            if not self._warned:
+                self._warned = True
+                warnings.warn(f"{error}; such samples pass through unchanged", stacklevel=3)
+            return None

@@ -1,0 +1,36 @@
+"""Boxes, as ``x_min, y_min, x_max, y_max`` in the last axis, and the sizes of faces."""
+
+import numpy as np
+
+
+def tight_box(points: np.ndarray) -> np.ndarray:
+    """The (..., 4) float32 boxes of (..., N, 2) points. A single shape may have NaN; only NaN gives zeros."""
+    if points.size and np.isfinite(points).all():
+        return np.concatenate([points.min(axis=-2), points.max(axis=-2)], axis=-1, dtype=np.float32)
+    labelled = points[np.isfinite(points).all(axis=-1)]
+    return tight_box(labelled) if len(labelled) else np.zeros((*points.shape[:-2], 4), np.float32)
+
+
+def box_centre(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def box_size(boxes: np.ndarray) -> np.ndarray:
+    """The side of the square that has the box's diagonal, which a roll or a turn changes little."""
+    return np.hypot(boxes[..., 2] - boxes[..., 0], boxes[..., 3] - boxes[..., 1]) / np.sqrt(2)
+
+
+def face_size(shapes: np.ndarray) -> np.ndarray:
+    """Roughly how wide the faces with these (..., N, 2) points are.
+
+    Sparse schemes label only the middle of the face: five points span about half of it, and 68 all of it.
+    """
+    return box_size(tight_box(shapes)) / min(1.0, 0.5 + shapes.shape[-2] / 136)
+
+
+def carry_box(box: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Move a box with its face: it keeps its offset and size relative to the points' tight box."""
+    old, new = tight_box(before), tight_box(after)
+    if not box_size(old) > 0:
+        return new
+    return (new + (np.ravel(box) - old) * (box_size(new) / box_size(old))).astype(np.float32)

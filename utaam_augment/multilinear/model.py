@@ -1,0 +1,58 @@
+"""The data of a Unified Tensor-based Active Appearance Model (paper, IV-A)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..geometry.mesh import Mesh
+from .shape import ShapeTensor
+from .texture import TextureTensor
+
+_SYMMETRIC_DEGREES = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MultilinearModel:
+    """A mesh, a shape and a texture tensor, and the labels of their states."""
+
+    mesh: Mesh
+    shape: ShapeTensor
+    """Its first identities are `identities`; any further ones have a shape but no texture."""
+    texture: TextureTensor
+    identities: tuple[str, ...]
+    illuminations: tuple[str, ...]
+    expressions: tuple[str, ...]
+    expression_textures: np.ndarray
+    """The texture tensor's expression for each of `expressions`: a blink needs no photo of its own."""
+    ibug68: bool = False
+    """Whether the points are the 68 of iBUG and 300-W, onto which other schemes are mapped."""
+    shading: np.ndarray | None = None
+    """(L, H / 2, W / 2) gains. If given, they are the illumination mode, and the texture has one light."""
+    credit: str = ""
+
+    @property
+    def n_points(self) -> int:
+        return self.mesh.n_points
+
+    @property
+    def mirror(self) -> np.ndarray | None:
+        """The point that each point becomes in a mirror, if known."""
+        return None if self.mesh.mirror is None else self.mesh.mirror[: self.n_points]
+
+    @property
+    def sees_both_sides(self) -> bool:
+        """Whether its poses reach as far to the left as to the right, so that they cover mirrored faces."""
+        return abs(sum(self.yaw_range)) < _SYMMETRIC_DEGREES
+
+    @property
+    def reference_shape(self) -> np.ndarray:
+        """(N, 2) mean frontal landmarks, in texels."""
+        return self.mesh.reference[: self.n_points]
+
+    @property
+    def yaw_range(self) -> tuple[float, float]:
+        return self.shape.views.yaw_range
+
+    @property
+    def pitch_range(self) -> tuple[float, float]:
+        return self.shape.views.pitch_range
