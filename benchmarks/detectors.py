@@ -1,4 +1,4 @@
-"""SDM, CCR and dlib on 300-W: the table, the paper's Fig. 8 and the speeds in docs/detectors.md.
+"""SDM, CCR and dlib on 300-W and AFLW: the tables, the paper's Fig. 8 and the speeds in docs/detectors.md.
 
 A stopped run resumes.
 """
@@ -6,7 +6,7 @@ A stopped run resumes.
 import argparse
 import json
 import time
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import cv2
 import numpy as np
@@ -18,17 +18,27 @@ from utaam_augment import metrics
 from utaam_augment.cli.train import VIRTUAL_FACES, VIRTUAL_SIZE, default_copies
 from utaam_augment.detectors.trainers import STARTS
 from utaam_augment.features.faces import crop_faces
+from utaam_augment.geometry.boxes import carry_box
+from utaam_augment.geometry.similarity import transform_points
 from utaam_augment.io.atomic import atomic_write
 
-from . import FIGURES, w300
+from . import FIGURES, aflw, no_photos, w300
 from .detectors_dlib import trained_dlib
 from .results import results_folder
 
 RESULTS = results_folder() / "detectors"
-METHODS = {"real": "SDM (real)", "mixed": "SDM (real + synthetic)", "ccr": "CCR", "virtual": "SDM (virtual)"}
+METHODS = {
+    "real": "SDM (real)",
+    "mixed": "SDM (real + synthetic)",
+    "falling": 'CCR, "falling"',
+    "ccr": "CCR",
+    "virtual": "SDM (virtual)",
+}
 SETS = {"all": "all 2,012", "tenth": "every tenth", "frontal": "the frontal half", "none": "none"}
-ROWS = [(name, method) for name in w300.TRAINING_SETS for method in ("real", "ccr", "mixed")]
+ROWS = [(name, method) for name in w300.TRAINING_SETS for method in ("real", "mixed", "falling", "ccr")]
 ROWS.append(("none", "virtual"))
+COLUMNS = [*w300.TEST_SETS, *aflw.BANDS, "rolled"]
+ROLL = 30
 
 
 @lru_cache(1)
@@ -42,19 +52,16 @@ def sources(training_set, seed):
 
 def train(training_set, method, seed):
     """A detector and its CPU seconds, those of reading and making its faces included."""
-    trainer = (ua.CCR if method == "ccr" else ua.SDM)(seed, starts=STARTS, progress=False)
-    if method == "real":
-        real, synthetic, seconds = w300.TRAINING_SETS[training_set](), [], 0
-    elif method == "virtual":
-        real, synthetic, seconds = (
-            [],
-            [ua.VirtualFaceDataset(12_000, size=VIRTUAL_SIZE, yaw=45, pitch=15, seed=seed)],
-            0,
-        )
-    else:
-        real, synthetic, seconds = sources(training_set, seed)
     start = time.process_time()
-    return trainer.fit(real, synthetic), seconds + time.process_time() - start
+    if method == "virtual":
+        return no_photos.train(seed, **no_photos.SETTINGS), time.process_time() - start
+    real, synthetic, seconds = (
+        (w300.TRAINING_SETS[training_set](), [], 0) if method == "real" else sources(training_set, seed)
+    )
+    kind = {"ccr": ua.CCR, "falling": partial(ua.CCR, weights="falling")}.get(method, ua.SDM)
+    start = time.process_time()
+    detector = kind(seed, starts=STARTS, progress=False).fit(real, synthetic)
+    return detector, seconds + time.process_time() - start
 
 
 @lru_cache
@@ -63,15 +70,27 @@ def grey_faces(test_set):
     return [face | {"image": cv2.cvtColor(face["image"], cv2.COLOR_RGB2GRAY)} for face in faces]
 
 
+def rolled(face, degrees):
+    """The photo rotated about the face, with an upright box that lies on it as before."""
+    matrix = cv2.getRotationMatrix2D(face["keypoints"].mean(axis=0).tolist(), degrees, 1)
+    points = transform_points(matrix, face["keypoints"])
+    image = cv2.warpAffine(face["image"], matrix, face["image"].shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+    return {"image": image, "keypoints": points, "box": carry_box(face["box"], face["keypoints"], points)}
+
+
 def measure(detector):
-    """Each test face's NME, by test set."""
-    return {
-        name: [
-            float(metrics.nme(detector.predict(face["image"], face["box"]), face["keypoints"]))
-            for face in grey_faces(name)
-        ]
-        for name in w300.TEST_SETS
-    }
+    """Each test face's error, by column. For rolled faces it is 100 for a failure and otherwise 0."""
+
+    def predict(face):
+        return detector.predict(face["image"], face["box"])
+
+    def nme(face):
+        return float(metrics.nme(predict(face), face["keypoints"]))
+
+    errors = {name: list(map(nme, grey_faces(name))) for name in w300.TEST_SETS}
+    errors |= {name: [aflw.box_error(predict(f), f) for f in aflw.band("test", name)] for name in aflw.BANDS}
+    leaning = (rolled(face, ROLL * (-1) ** k) for k, face in enumerate(grey_faces("common")))
+    return errors | {"rolled": [100 * (nme(face) > metrics.THRESHOLD) for face in leaning]}
 
 
 def result_path(training_set, method, seed):
@@ -82,16 +101,16 @@ def run(training_set, method, seed):
     path = result_path(training_set, method, seed)
     if not path.exists():
         detector, seconds = train(training_set, method, seed)
-        result = {"seconds": seconds, "weights": detector.weights.tolist(), **measure(detector)}
+        result = {"seconds": seconds, "weights": detector.weights_by_yaw.tolist(), **measure(detector)}
         detector.save(path.with_suffix(".npz"))
         with atomic_write(path) as file:
             file.write(json.dumps(result).encode())
-        print(path.stem, *(f"{np.mean(result[name]):.2f}" for name in w300.TEST_SETS), flush=True)
+        print(path.stem, *(f"{np.mean(result[name]):.2f}" for name in COLUMNS), flush=True)
 
 
 def table_row(faces, label, runs, baseline):
     cells = []
-    for name in w300.TEST_SETS:
+    for name in COLUMNS:
         means = [np.mean(run[name]) for run in runs]
         cell = f"{np.mean(means):.2f}" + (f" ± {np.std(means, ddof=1):.2f}" if len(runs) > 1 else "")
         if baseline:
@@ -131,19 +150,19 @@ def report(seeds):
     results = {row: [json.loads(p.read_text()) for p in paths[row] if p.exists()] for row in ROWS}
     dlib, seconds = trained_dlib()
     dlib_result = {"seconds": seconds, **measure(dlib)}
-    print("| Real faces | Detector | Common | Challenging | Training, s | Seeds |\n" + "|---" * 6 + "|")
+    print(f"| Real faces | Detector | {' | '.join(COLUMNS)} | Training, s | Seeds |\n" + "|---" * 10 + "|")
     print(table_row(SETS["all"], "dlib", [dlib_result], None))
     for (training_set, method), runs in results.items():
-        baseline = results[training_set, "real"] if method in ("mixed", "ccr") else None
+        baseline = results[training_set, "real"] if method in ("mixed", "falling", "ccr") else None
         if runs:
             print(table_row(SETS[training_set], METHODS[method], runs, baseline))
     for (training_set, method), runs in results.items():
         if method == "ccr" and runs:
             weights = np.mean([run["weights"] for run in runs], axis=0).T.round(2).tolist()
-            print(f"CCR's mean weights, {SETS[training_set]}: re-posed {weights[0]}, virtual {weights[1]}")
+            print(f"CCR's mean weights by range and stage, {SETS[training_set]}: {weights}")
     draw(results, dlib_result)
-    if (path := paths["all", "real"][0].with_suffix(".npz")).exists():
-        times = prediction_times({"SDM": ua.load_detector(path).predict, "dlib": dlib.shape})
+    if (path := paths["all", "ccr"][0].with_suffix(".npz")).exists():
+        times = prediction_times({"CCR": ua.load_detector(path).predict, "dlib": dlib.shape})
         print("predict:", ", ".join(f"{name} {ms:.2f} ms" for name, ms in times.items()))
 
 
@@ -151,10 +170,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--methods", nargs="*", choices=METHODS, default=list(METHODS), help="those to train")
+    parser.add_argument("--first-seed", type=int, default=0, help="lets two processes share the work")
     args = parser.parse_args()
     cv2.setNumThreads(1)
     with threadpool_limits(1):
-        for seed in range(args.seeds):
+        for seed in range(args.first_seed, args.seeds):
             for training_set, method in ROWS:
                 if method in args.methods:
                     run(training_set, method, seed)

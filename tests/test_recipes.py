@@ -79,3 +79,14 @@ def test_turns_follow_how_the_data_is_labelled_and_stay_exact(pretrained, portra
     plain, adapted = (recipe(sample, np.random.default_rng(0)) for recipe in recipes)
     assert (adapted["keypoints"] - plain["keypoints"])[3, 1] == pytest.approx(6, abs=2)
     assert np.allclose(read_at(adapted["image"], adapted["keypoints"])[3], portrait["keypoints"][3], atol=0.5)
+
+
+@pytest.mark.parametrize(("narrowed", "limit"), [({}, 85), ({"max_yaw": 45}, 45)])
+def test_the_defaults_reach_profile_unless_narrowed(portrait, narrowed, limit):
+    turned = ReposeRecipe(**narrowed).turned_poses([portrait["keypoints"]] * 400, np.random.default_rng(0))
+    drawn = np.array(
+        [ua.estimate_pose(f["keypoints"])[:2] for f in ua.VirtualFaceDataset(150, 32, seed=0, **narrowed)]
+    )
+    for poses in turned, drawn:
+        yaw, pitch = np.abs(poses).max(axis=0)
+        assert yaw == pytest.approx(limit, abs=5) and pitch > 21

@@ -29,6 +29,12 @@ def check_share(value: float, name: str) -> float:
     return float(value)
 
 
+def check_max_yaw(max_yaw: float) -> float:
+    if not max_yaw >= 0:
+        raise ValueError(f"max_yaw must be zero or more degrees, not {max_yaw!r}")
+    return max_yaw
+
+
 def as_range(value: float | Range, name: str) -> Range:
     """``(low, high)`` from a pair, or from one number as ``(-number, number)``."""
     try:

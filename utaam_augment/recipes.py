@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .arguments import Range, check_margin, check_share, check_size
-from .edit.draws import MAX_YAW, Turns
+from .edit.draws import Turns
 from .edit.editor import Editor
 from .edit.retouch import clear_of
 from .geometry.boxes import carry_box
@@ -14,7 +14,7 @@ from .geometry.schemes import SchemeLike
 from .geometry.similarity import transform_points
 from .model.utaam import ModelLike, resolve_model
 from .multilinear.points import point_map
-from .multilinear.weights import pose_ranges, random_face
+from .multilinear.weights import MAX_YAW, pose_ranges, random_face
 from .pose.fit import shape_fitter
 from .pose.labelling import learn_offset, offset_at
 from .render.renderer import placed_in_square
@@ -43,12 +43,13 @@ class VirtualRecipe:
         margin: float = MARGIN,
         camera: bool = True,
         labelled_like: Sequence[np.ndarray] = (),
+        max_yaw: float = MAX_YAW,
     ) -> None:
         self.model = resolve_model(model)
         self.size, self.margin, self.camera = check_size(size), check_margin(margin), camera
         self.points = point_map(self.model, scheme)
         self.points.check_complete()
-        self.poses = pose_ranges(self.model, yaw, pitch)
+        self.poses = pose_ranges(self.model, yaw, pitch, max_yaw)
         self.backdrops = Backdrops(backgrounds)
         self.occluders = check_share(occluders, "occluders")
         self.offset = learn_offset(shape_fitter(model, scheme), labelled_like) if len(labelled_like) else None

@@ -134,3 +134,25 @@ def test_nothing_is_overwritten(photos, trained):
     assert "inside the input" in refusal("predict", trained[0], photos, photos / "new")
     assert "exists already" in refusal("evaluate", trained[0], photos, "--plot", photos / "00.png")
     assert contents() == before
+
+
+def test_predict_warns_of_a_wrong_kind_of_box(photos, trained, tmp_path):
+    faces = read_annotations(photos).faces
+    write_annotations(tmp_path / "far.csv", [replace(face, box=face.box * 0.4) for face in faces])
+    assert "confidence is low" in command("predict", trained[0], tmp_path / "far.csv", tmp_path / "a.csv")[2]
+    assert "confidence is low" not in command("predict", trained[0], photos, tmp_path / "b.csv")[2]
+
+
+def test_evaluate_measures_profiles_by_their_box(photos, trained, expected, tmp_path):
+    faces = read_annotations(photos).faces
+    truth = np.array([face.keypoints for face in faces])
+    truth[:4, 42:48] = np.nan
+    truth[4:6, 42:48] = truth[4:6, 36:42] + 2
+    write_annotations(
+        tmp_path / "some.csv", [replace(f, keypoints=p) for f, p in zip(faces, truth, strict=True)]
+    )
+    out = command("evaluate", trained[0], tmp_path / "some.csv")[1]
+    diagonals = np.linalg.norm(np.nanmax(truth, axis=1) - np.nanmin(truth, axis=1), axis=1)
+    errors = 100 * np.nanmean(np.linalg.norm(expected - truth, axis=2), axis=1) / diagonals
+    assert "18 faces, errors in percent of the outer eye corners; 6 more" in out
+    assert re.search(rf"24 faces, errors in percent of the box diagonal\n.*\nNME +{errors.mean():.2f}", out)

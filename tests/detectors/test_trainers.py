@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 from torch.utils.data import Subset
 
+from benchmarks.detectors import rolled
 from utaam_augment import CCR, SDM, ReposedDataset, VirtualFaceDataset, load_detector
 from utaam_augment.detectors.origins import copies_of
 from utaam_augment.detectors.weighting import HeldOutSearch, scheduled_weights
@@ -207,9 +208,45 @@ def test_ccr_fades_a_harmful_source_and_keeps_a_good_one(real, unseen):
 
 def test_the_search_walks_to_the_best_weights():
     def trial(weights):
-        return np.full((1, 2), 1 + abs(weights[1] - 1 / 9) + weights[2] - 0.1 * weights[3])
+        return np.full((100, 2), 1 + abs(weights[1] - 1 / 9) + weights[2] - 0.1 * weights[3])
 
-    assert HeldOutSearch([100, 100, 100, 4000])(0, trial) == pytest.approx((1, 1 / 9, 0, 1))
+    assert HeldOutSearch([100, 100, 100, 4000], 1, 1)(0, 0, trial) == pytest.approx((1, 1 / 9, 0, 1))
+
+
+def test_ranges_without_real_faces_trust_the_synthetic_ones():
+    search = HeldOutSearch([100, 100], 1, 3)
+    for yaw_range, rows in enumerate([100, 0, 0]):
+        search(0, yaw_range, lambda weights, rows=rows: np.full((rows, 2), 1 + weights[1]))
+    assert search.weights[0, :, 1].tolist() == [0, 0.15, 1]
+
+
+def test_points_go_on_from_a_start_and_a_lost_track_shows(detector, unseen):
+    images, truth = [face["image"] for face in unseen], np.array([face["keypoints"] for face in unseen])
+    points, confidence = detector.predict(images, start=truth + 3, return_confidence=True)
+    assert np.abs(points - truth).mean() < 1 and np.median(confidence) > 0.8
+    assert np.array_equal(detector.predict(images[0], start=truth[0] + 3), points[0])
+    blank = np.random.default_rng(0).integers(180, 200, (128, 128), np.uint8)
+    assert detector.predict(blank, start=truth, return_confidence=True)[1].max() < 0.5
+    for bad, message in (None, "give a box"), (truth[0, :5], "start must be"), (truth[0] * np.nan, "no NaN"):
+        with pytest.raises(ValueError, match=message):
+            detector.predict(blank, start=bad)
+
+
+def test_faces_rolled_by_30_degrees_are_found(detector, unseen):
+    assert error(detector, [rolled(face, 30 * (-1) ** k) for k, face in enumerate(unseen)]) < 1.5
+
+
+def test_frontal_photos_and_synthetic_faces_give_a_detector_for_profiles(tmp_path):
+    photos = changed(
+        VirtualFaceDataset(100, 128, seed=1, max_yaw=15, occluders=0), "virtual", lambda _: False
+    )
+    profiles = list(VirtualFaceDataset(40, 128, seed=2, yaw=(65, 85), occluders=0))
+    settings = QUICK | {"starts": 4000}
+    ccr = CCR(0, **settings).fit(photos, [VirtualFaceDataset(1700, 112, seed=0, occluders=0)])
+    assert error(ccr, profiles) < 0.3 * error(SDM(0, **QUICK).fit(photos), profiles)
+    assert len(ccr.yaw_edges) >= 3 and (ccr.weights_by_yaw[:, -1] == 1).all()
+    ccr.save(tmp_path / "ccr.npz")
+    assert error(load_detector(tmp_path / "ccr.npz"), profiles) == error(ccr, profiles)
 
 
 def test_schedules():

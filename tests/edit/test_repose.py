@@ -10,7 +10,7 @@ import utaam_augment as ua
 from benchmarks.labels import SIZE, label_errors, own_coordinates, pose_gains, turn_errors
 from tools.pretrained.london import read_people
 from utaam_augment.geometry.schemes import resolve_scheme
-from utaam_augment.geometry.similarity import similarity, transform_points
+from utaam_augment.geometry.similarity import fit_similarity, similarity, transform_points
 from utaam_augment.io.formats.pts import read_pts
 from utaam_augment.render.renderer import placed_in_square
 
@@ -201,3 +201,29 @@ def test_bad_input(portrait):
     with pytest.warns(UserWarning, match="unchanged"):
         assert np.array_equal(ua.repose(image, np.ones((68, 2)), 10)["image"], image)
     assert np.array_equal(ua.repose(image, [], 10)["image"], image)
+
+
+@pytest.mark.parametrize("yaw", [-80, 55])
+def test_a_wide_turn_gives_the_head_a_side_in_the_photos_colours(pretrained, yaw):
+    face = pretrained.synthesize(20, size=384, margin=0.9)
+    green = (face["image"] * (0.5, 0.9, 0.5)).astype(np.uint8)
+    turned = ua.repose(green, face["keypoints"], yaw)
+    real = pretrained.synthesize(20, yaw, size=384, margin=0.9)
+    matrix = fit_similarity(real["keypoints"], turned["keypoints"])
+    expected = cv2.warpAffine(real["image"], matrix, (384, 384)) * (0.5, 0.9, 0.5)
+    x, y = np.rint(turned["keypoints"][1 if yaw > 0 else 15] - (np.sign(yaw) * 20, 0)).astype(int)
+    ear = np.s_[y - 30 : y + 30, x - 20 : x + 20]
+    assert np.corrcoef(turned["image"][ear][..., 1].ravel(), expected[ear][..., 1].ravel())[0, 1] > 0.7
+    assert turned["image"][ear].mean(axis=(0, 1)) == pytest.approx(expected[ear].mean(axis=(0, 1)), rel=0.25)
+    grey = ua.repose(face["image"][..., [1, 1, 1]], face["keypoints"], yaw)["image"]
+    assert np.ptp(grey, axis=2).max() == 0
+
+
+def test_inner_labels_stay_on_their_pixels_in_a_wide_turn(real_shapes):
+    errors = []
+    for points in real_shapes:
+        turned = ua.repose(own_coordinates(SIZE, SIZE), points, np.copysign(45, ua.estimate_pose(points)[0]))
+        errors += label_errors(turned["image"], turned["keypoints"], points)[17:][
+            turned["visible"][17:]
+        ].tolist()
+    assert np.mean(np.array(errors) <= 3) > 0.9

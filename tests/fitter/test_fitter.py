@@ -63,12 +63,13 @@ def test_shapes_of_the_model_are_fitted_closely():
     np.testing.assert_allclose(mixer.sum(axis=1), [1, 0, 0, 0, 0, 0], atol=1e-9)
 
 
-def test_the_pretrained_model_is_fitted_in_another_scheme(tmp_path):
+def test_the_pretrained_model_is_fitted_in_another_scheme_and_saved_with_the_fitter(tmp_path, monkeypatch):
     def inner(sample):
         return sample | {"keypoints": sample["keypoints"][17:], "visible": None}
 
     fitter = ua.CascadedFitter(seed=0, scheme="51", **QUICK).fit([*map(inner, faces(range(12), *GRID[:2]))])
     fitter.save(tmp_path / "fitter.npz")
+    monkeypatch.setattr("utaam_augment.fitter.cascaded.load_pretrained", None)
     sample = inner(face(20, 40))
     result = ua.CascadedFitter.load(tmp_path / "fitter.npz").predict(sample["image"], sample["box"])
     assert error(result, sample) < 2 and result.parameters["yaw"] == pytest.approx(40, abs=10)

@@ -8,6 +8,7 @@ from scipy.spatial import Delaunay
 
 from utaam_augment import uniform_landmarks
 from utaam_augment.geometry.mesh import covered, spreading_weights
+from utaam_augment.geometry.silhouette import rounding_triangles
 from utaam_augment.geometry.similarity import align, fit_similarity, invert, similarity, transform_points
 from utaam_augment.geometry.warp import (
     drawing_order,
@@ -103,3 +104,9 @@ def test_uniform_landmarks_land_on_a_circle():
     right = uniform_landmarks(points, [True, True, False, True], circle, yaw=30)
     assert np.allclose(right, [[0.8, 0.6], [0.96, -0.28], [0.3, 0], [0, 2]], atol=1e-4)
     assert np.allclose(uniform_landmarks(points, [0], circle, yaw=-30)[0], [-0.8, 0.6], atol=1e-4)
+
+
+def test_slivers_round_a_polygon_off_toward_its_circle():
+    corners = np.exp(2j * np.pi * np.arange(10) / 10).view(float).reshape(-1, 2)
+    slivers, mixes = rounding_triangles(corners, triangulate(corners))
+    assert np.allclose(np.linalg.norm(slivers, axis=2), 1, atol=0.005) and np.allclose(mixes.sum(axis=2), 1)

@@ -138,3 +138,11 @@ def test_a_damaged_model_is_named(tmp_path, damage):
         assert zipfile.is_zipfile(path)
     with pytest.raises(ValueError, match=r"broken\.npz"):
         ua.load_model(path)
+
+
+def test_hair_does_not_jump_between_two_views(pretrained):
+    pictures = [
+        pretrained.synthesize(1, yaw, size=96, margin=0.6)["image"].astype(int) for yaw in range(12, 30)
+    ]
+    changes = np.abs(np.diff(pictures, axis=0)).mean(axis=(1, 2, 3))
+    assert changes.max() < 2.5 * np.median(changes)

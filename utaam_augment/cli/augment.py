@@ -46,9 +46,11 @@ def _write(copies: Copies, args: argparse.Namespace) -> str:
     model = resolve_model(args.model)
     scheme = copies.scheme(model, args.scheme)
     with one_thread():
-        recipe = ReposeRecipe(model, scheme, args.yaw, args.pitch, labelled_like=list(copies.shapes))
+        recipe = ReposeRecipe(
+            model, scheme, args.yaw, args.pitch, args.max_yaw, labelled_like=list(copies.shapes)
+        )
     settings = {"command": "augment", "input": copies.digest(), "number of copies": args.copies}
-    settings |= {"choice of --originals": args.originals}
+    settings |= {"choice of --originals": args.originals, "max_yaw": args.max_yaw}
     settings |= shared_settings(args.model, scheme, args.yaw, args.pitch)
     job = Job(
         args.out, settings, copies.tasks, Turner(recipe), copies.format, copies.path.name, copies.header

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import metrics
 from ..detectors.detector import Detector, load_detector
+from ..geometry.schemes import Scheme
 from ..io.annotations import read_annotations
 from ..io.atomic import refuse_existing
 from ..io.face import Face
@@ -18,6 +19,8 @@ from .options import add_images_argument
 from .predict import predict_faces
 
 PLOT_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
+_EYES_APART = {"corners": 0.22, "pupils": 0.15}
+"""One eye is hidden where they are under this share of the box's diagonal apart: half the frontal one."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--normalise",
         "--normalize",
         choices=("corners", "pupils", "box"),
-        help="outer eye corners, pupils, or the diagonal of the points' box (default: the first that exists)",
+        help="outer eye corners, pupils, or the points' box (default: the eyes, and the box for profiles)",
     )
     parser.add_argument(
         "--threshold", type=float, default=10.0, help="the NME, in percent, of a failure (default: 10)"
@@ -68,42 +71,58 @@ def report(
     threshold: float = 10.0,
     plot: Path | None = None,
 ) -> None:
-    """Print a column of measures for each detector."""
+    """Print a column of measures for each detector.
+
+    A profile has no distance between its eyes. Unless ``by`` is given, a set with any gets a second table.
+    """
     truth = np.stack([face.keypoints for face in faces])
     scheme = next((detector.scheme for detector in detectors.values() if detector.scheme), None)
-    if by is None and scheme is not None:
-        by = "corners" if scheme.eye_corners else "pupils" if scheme.pupils else None
-    by = by or "box"
-    if scheme is None and by != "box":
+    if scheme is None and by not in (None, "box"):
         raise ValueError("the detector has no scheme that says where the eyes are: use --normalise box")
-    measurable = np.isfinite(metrics.normaliser(truth, by, scheme))
-    if not measurable.any():
+    tables = (
+        _tables(truth, scheme) if by is None else {by: np.isfinite(metrics.normaliser(truth, by, scheme))}
+    )
+    if by and not tables[by].any():
         raise ValueError(f"no face has its {metrics.NORMALISERS[by]} labelled: try another --normalise")
-    errors = {}
-    for name, points in zip(detectors, predict_faces(list(detectors.values()), faces), strict=True):
-        predicted = [np.full(truth.shape[1:], np.nan) if shape is None else shape for shape in points]
-        errors[name] = metrics.nme(predicted, truth, by, scheme)
+    yaws = shape_fitter(None, scheme).poses(truth)[:, 0] if scheme else np.full(len(truth), np.nan)
+    missing = np.full(truth.shape[1:], np.nan)
+    found = predict_faces(list(detectors.values()), faces)
+    predicted = np.array([[missing if shape is None else shape for shape in points] for points in found])
+    for by, chosen in tables.items():
+        columns = (metrics.nme(points[chosen], truth[chosen], by, scheme) for points in predicted)
+        errors = dict(zip(detectors, columns, strict=True))
+        skipped = "" if chosen.all() else f"; {(~chosen).sum():,} more do not show those points"
+        print(f"{chosen.sum():,} faces, errors in percent of the {metrics.NORMALISERS[by]}{skipped}")
+        _print_table(errors, yaws[chosen], threshold)
+    if plot:
+        metrics.save_ced(plot, errors, list(tables)[-1], threshold)
 
+
+def _tables(truth: np.ndarray, scheme: Scheme | None) -> dict[str, np.ndarray]:
+    """The default normalisers, and the faces that each one measures."""
+    diagonals = metrics.normaliser(truth, "box")
+    by_box = {"box": np.isfinite(diagonals)}
+    if scheme is None or not (scheme.eye_corners or scheme.pupils):
+        return by_box
+    by = "corners" if scheme.eye_corners else "pupils"
+    both_eyes = metrics.normaliser(truth, by, scheme) > _EYES_APART[by] * diagonals
+    if not both_eyes.any():
+        return by_box
+    return {by: both_eyes} | ({} if both_eyes.all() else by_box)
+
+
+def _print_table(errors: dict[str, np.ndarray], yaws: np.ndarray, threshold: float) -> None:
     # A face with an unusable box is a failure, but has no error to average.
     finite = [np.where(np.isinf(column), np.nan, column) for column in errors.values()]
-    rows = {
-        "": list(errors),
-        "NME": [f"{np.nanmean(column):.2f}" for column in finite],
-        f"failures above {threshold:g}": [
-            f"{metrics.failure_rate(e, threshold):.1%}" for e in errors.values()
-        ],
-        f"AUC up to {threshold:g}": [f"{metrics.auc(e, threshold):.3f}" for e in errors.values()],
-    }
-    yaws = shape_fitter(None, scheme).poses(truth)[:, 0] if scheme else np.full(len(truth), np.nan)
+    rows = {"": list(errors), "NME": [f"{np.nanmean(column):.2f}" for column in finite]}
+    rows[f"failures above {threshold:g}"] = [
+        f"{metrics.failure_rate(e, threshold):.1%}" for e in errors.values()
+    ]
+    rows[f"AUC up to {threshold:g}"] = [f"{metrics.auc(e, threshold):.3f}" for e in errors.values()]
     for bands in zip(*(metrics.error_by_yaw(column, yaws) for column in finite), strict=True):
         low, high, count, _ = bands[0]
         if count:
             rows[f"NME at yaw {low}-{high} ({count:,} faces)"] = [f"{band.error:.2f}" for band in bands]
-
-    skipped = "" if measurable.all() else f"; {(~measurable).sum():,} more lack those points"
-    print(f"{measurable.sum():,} faces, errors in percent of the {metrics.NORMALISERS[by]}{skipped}")
     for title, cells in rows.items():
         columns = (cell.rjust(max(len(name), 6)) for cell, name in zip(cells, errors, strict=True))
         print(title.ljust(max(map(len, rows))), *columns, sep="  ")
-    if plot:
-        metrics.save_ced(plot, errors, by, threshold)

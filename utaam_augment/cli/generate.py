@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    options = {key: getattr(args, key) for key in ("size", "occluders")}
+    options = {key: getattr(args, key) for key in ("size", "occluders", "max_yaw")}
     shared = {key: getattr(args, key) for key in ("model", "scheme", "yaw", "pitch")}
     settings = {"command": "generate", "count": args.count, "image format": args.image_format}
     settings |= {**options, **shared_settings(**shared), "set of backgrounds": None}

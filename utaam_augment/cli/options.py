@@ -4,6 +4,8 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
+from ..multilinear.weights import MAX_YAW
+
 
 def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
@@ -22,9 +24,20 @@ def add_images_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_max_yaw_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--max-yaw",
+        type=float,
+        default=MAX_YAW,
+        metavar="DEGREES",
+        help=f"lower it if you never see profiles (default: {MAX_YAW:g})",
+    )
+
+
 def add_face_arguments(parser: argparse.ArgumentParser, angles: str, scheme: str) -> None:
     parser.add_argument("--model", help="a model file or a pretrained name (default: the bundled model)")
     parser.add_argument("--scheme", help=f"68, 51, 49, wflw, cofw, 5 or a JSON file (default: {scheme})")
+    add_max_yaw_argument(parser)
     for name in ("yaw", "pitch"):
         parser.add_argument(
             f"--{name}",

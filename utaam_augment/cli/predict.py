@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from ..io.formats.pts import write_pts
 from ..io.images import is_image, read_image
 from ..jobs.job import check_outside
 from .options import add_images_argument
+
+LOW_CONFIDENCE = 0.5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,6 +71,7 @@ def predict_faces(detectors: Sequence[Detector], faces: Sequence[Face]) -> list[
     """Each detector's points for each face; None, with one line on stderr, where the box is unusable."""
     results: list[list[np.ndarray | None]] = [[] for _ in detectors]
     problems, shown = [], None
+    doubted = [0] * len(detectors)
     for face in tqdm(faces, desc="predicting", unit="face", disable=len(faces) < 2):
         if shown != (face.image, face.size):
             image, shown = read_image(face.image, face.size), (face.image, face.size)
@@ -77,12 +81,23 @@ def predict_faces(detectors: Sequence[Detector], faces: Sequence[Face]) -> list[
         except ValueError as error:
             usable = False
             problems.append(f"{face.source or face.image}: {error}")
-        for detector, points in zip(detectors, results, strict=True):
-            points.append(detector.predict(image, face.any_box) if usable else None)
+        for number, (detector, found) in enumerate(zip(detectors, results, strict=True)):
+            if usable and detector.has_confidence:
+                points, confidence = detector.predict(image, face.any_box, return_confidence=True)
+                doubted[number] += confidence < LOW_CONFIDENCE
+                found.append(points)
+            else:
+                found.append(detector.predict(image, face.any_box) if usable else None)
     if len(problems) == len(faces):
         raise ValueError(problems[0])
     if problems:
         print(f"no points for {len(problems)} of {len(faces)} faces (first: {problems[0]})", file=sys.stderr)
+    if max(doubted) > (len(faces) - len(problems)) / 2:
+        warnings.warn(
+            f"the confidence is low for {max(doubted):,} of {len(faces):,} faces: are the boxes "
+            "x_min, y_min, x_max, y_max, and of the kind that the detector was trained with?",
+            stacklevel=1,
+        )
     return results
 
 

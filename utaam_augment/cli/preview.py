@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
     faces = [annotations.faces[i] for i in rng.permutation(len(annotations.faces))[:_POSES]]
     scheme = args.scheme or (scheme_for_count(len(faces[0].keypoints)) if model.ibug68 else None)
     shapes = [face.keypoints for face in faces]
-    recipe = ReposeRecipe(model, scheme, args.yaw, args.pitch, labelled_like=shapes)
+    recipe = ReposeRecipe(model, scheme, args.yaw, args.pitch, args.max_yaw, labelled_like=shapes)
 
     rows = []
     for face in tqdm(faces[: args.rows], "Turning", unit="face"):

@@ -14,7 +14,7 @@ from ..model.utaam import resolve_model
 from ..multilinear.points import point_map
 from ..sample import Samples
 from .evaluate import labelled_faces, report
-from .options import add_images_argument, whole_number
+from .options import add_images_argument, add_max_yaw_argument, whole_number
 
 VIRTUAL_FACES = 6000
 VIRTUAL_SIZE = 192
@@ -63,6 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=whole_number(0, 2**64 - 1), help="makes the result repeatable")
     parser.add_argument("--model", help="a model file or a pretrained name (default: the bundled model)")
     parser.add_argument("--scheme", help="68, 51, 49, wflw, cofw, 5 or a JSON file (default: by the points)")
+    add_max_yaw_argument(parser)
     add_images_argument(parser)
 
 
@@ -131,7 +132,7 @@ def _synthetic_sources(args: argparse.Namespace, real: CroppedFaces) -> dict[str
     if virtual and not point_map(model, scheme).known.all():
         _go_without("virtual faces", "the scheme does not say where every point lies", args.virtual)
         virtual = 0
-    shared = {"seed": args.seed, "scheme": scheme, "model": model}
+    shared = {"seed": args.seed, "scheme": scheme, "model": model, "max_yaw": args.max_yaw}
     sources: dict[str, Samples] = {}
     if copies:
         sources["re-posed"] = ReposedDataset(real.samples, copies=copies, **shared)
@@ -149,5 +150,8 @@ def _go_without(what: str, problem: str, asked: int | None) -> None:
 def _print_weights(detector: Detector, names: list[str]) -> None:
     print("weight of a synthetic face, against 1 for a real one:")
     print("  stage   ", *(f"{stage:7}" for stage in range(1, len(detector.weights) + 1)))
-    for name, weights in zip(names, detector.weights.T, strict=True):
-        print(f"  {name:8}", *(f"{weight:7.3f}" for weight in weights))
+    lows = [0, *detector.yaw_edges]
+    for low, by_stage in zip(lows, detector.weights_by_yaw.swapaxes(0, 1), strict=True):
+        print(f"from {low:g} degrees of yaw")
+        for name, weights in zip(names, by_stage.T, strict=True):
+            print(f"  {name:8}", *(f"{weight:7.3f}" for weight in weights))

@@ -5,13 +5,13 @@ import warnings
 import numpy as np
 
 from ..arguments import FilePath, Range
-from ..edit.draws import MAX_YAW
 from ..edit.photo import self_occluded
 from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike, check_count, resolve_scheme, scheme_for_count
 from ..io.annotations import read_annotations
 from ..io.images import read_image
 from ..model.utaam import ModelLike
+from ..multilinear.weights import MAX_YAW
 from ..pose.fit import shape_fitter
 from ..recipes import EXPRESSION, LIGHTING, OCCLUDERS, ReposeRecipe, VirtualRecipe
 from ..render.scene import Backgrounds
@@ -83,7 +83,8 @@ class VirtualFaceDataset(FaceDataset):
 
     Parameters
     ----------
-    yaw, pitch : ranges of the pose in degrees; by default 50 and 20 either way.
+    yaw, pitch : ranges of the pose in degrees; by default all that the model reaches.
+    max_yaw : narrows the default range of yaw.
     backgrounds : a folder of images, or a sequence of paths or images; by default made-up scenes.
     occluders : the share of faces that are partly covered; half as many wear glasses.
     camera : whether to vary exposure, colour, blur and noise.
@@ -108,6 +109,7 @@ class VirtualFaceDataset(FaceDataset):
         margin: float = MARGIN,
         yaw: float | Range | None = None,
         pitch: float | Range | None = None,
+        max_yaw: float = MAX_YAW,
         backgrounds: Backgrounds = None,
         occluders: float = OCCLUDERS,
         camera: bool = True,
@@ -123,7 +125,7 @@ class VirtualFaceDataset(FaceDataset):
         self.length, self.model, self.scheme = length, model, scheme
         shapes = [] if labelled_like is None else spaced_labels(labelled_like)
         scene = backgrounds, occluders, margin, camera
-        self.recipe = VirtualRecipe(model, size, scheme, yaw, pitch, *scene, shapes)
+        self.recipe = VirtualRecipe(model, size, scheme, yaw, pitch, *scene, shapes, max_yaw)
         self.recipe.model.renderer.appearance.prepare()
 
     def __len__(self) -> int:
@@ -178,6 +180,7 @@ class ReposedDataset(FaceDataset):
         self.scheme = scheme_of(dataset, model) if scheme is None else scheme
         shapes = spaced_labels(dataset)
         self.recipe = ReposeRecipe(model, self.scheme, yaw, pitch, max_yaw, lighting, expression, shapes)
+        self.recipe.editor.prepare(max_yaw)
 
     def __len__(self) -> int:
         return len(self.dataset) * self.copies

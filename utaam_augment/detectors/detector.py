@@ -1,19 +1,24 @@
 """A trained landmark detector: predicting, saving and loading."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 
 from ..arguments import FilePath
-from ..features.crops import FACE_SIZE, SEARCH_SIZE, check_box, crop_at
-from ..geometry.boxes import box_centre, box_size, face_size, tight_box
+from ..features.crops import check_box
+from ..geometry.boxes import tight_box
 from ..geometry.schemes import Scheme
 from ..io.archive import read_archive, write_archive
 from ..regression.cascade import Cascade
 from ..sample import as_array, as_rgb
+from .confidence import Verifier
+from .search import Search
 from .space import LandmarkSpace
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 has one range of yaw, no coarse stages and no verifier."""
+
+_VERIFIER = "verifier_"
 
 
 class Detector:
@@ -24,66 +29,115 @@ class Detector:
     n_points : int
     scheme : Scheme or None
         The layout of the points, where it is known.
+    yaw_edges : (ranges - 1,) float64
+        The yaws, either way, at which one range's regressors hand over to the next's.
+    weights_by_yaw : (stages, ranges, synthetic sources) float64
+        What one face of each synthetic source counted for, against 1 for a real face.
     weights : (stages, synthetic sources) float64
-        What one face of each synthetic source counted for at each stage, against 1 for a real face.
+        The same for the frontal range alone.
     """
 
     scheme: Scheme | None
-    weights: np.ndarray
+    yaw_edges: np.ndarray
+    weights_by_yaw: np.ndarray
     _space: LandmarkSpace
     _cascade: Cascade
+    _verifier: Verifier | None
 
     @property
     def n_points(self) -> int:
         return len(self._fitted().start_shape)
 
-    def predict(self, image: Any, box: Any) -> np.ndarray:
-        """Find the points of the face in ``box``, which is ``x_min, y_min, x_max, y_max``.
+    @property
+    def weights(self) -> np.ndarray:
+        return self.weights_by_yaw[:, 0]
 
-        Give the same kind of box as in training. With (B, 4) boxes, ``image`` is one image that holds all
-        the faces, or a list or (B, H, W, C) stack with an image for each.
+    @property
+    def has_confidence(self) -> bool:
+        """False only for a detector that was saved by version 0.1."""
+        return self._verifier is not None
+
+    @overload
+    def predict(
+        self, image: Any, box: Any = None, *, start: Any = None, return_confidence: Literal[False] = False
+    ) -> np.ndarray: ...
+
+    @overload
+    def predict(
+        self, image: Any, box: Any = None, *, start: Any = None, return_confidence: Literal[True]
+    ) -> tuple[np.ndarray, Any]: ...
+
+    def predict(
+        self, image: Any, box: Any = None, *, start: Any = None, return_confidence: bool = False
+    ) -> Any:
+        """Find the points of a face, or of a batch of B faces.
+
+        Parameters
+        ----------
+        image : one image. For a batch, one that holds all the faces, or a list or stack with one for each.
+        box : (4,) or (B, 4) ``x_min, y_min, x_max, y_max``, of the same kind as in training.
+        start : (N, 2) or (B, N, 2) points to go on from in place of a box, such as a video's last ones.
+        return_confidence : whether to add how likely the points are to be right, from 0 to 1.
 
         Returns
         -------
-        (N, 2) float32 points, or (B, N, 2).
+        (N, 2) float32 points, or (B, N, 2); with ``return_confidence`` also a float, or (B,) of them.
         """
-        self._fitted()
-        boxes = np.asarray(box, np.float64)
-        if boxes.shape == (4,):
-            return self._predict(_as_uint8(image), boxes)
-        if boxes.size and (boxes.ndim != 2 or boxes.shape[1] != 4):
-            raise ValueError(f"a box is x_min, y_min, x_max, y_max, so (4,) or (B, 4), not {boxes.shape}")
-        shared = None if _is_batch(image, len(boxes)) else _as_uint8(image)
-        if shared is None and len(image) != len(boxes):
-            raise ValueError(f"got {len(image)} images for {len(boxes)} boxes")
-        points = np.empty((len(boxes), self.n_points, 2), np.float32)
-        for row, one in enumerate(boxes):
-            points[row] = self._predict(_as_uint8(image[row]) if shared is None else shared, one)
-        return points
+        shape, given = self._places(box, start)
+        if return_confidence and not self.has_confidence:
+            raise ValueError("this detector was saved without a confidence: train it again")
+        if given.shape == shape:
+            found = self._find(_as_uint8(image), given)
+            return found if return_confidence else found[0]
+        shared = None if _is_batch(image, len(given)) else _as_uint8(image)
+        if shared is None and len(image) != len(given):
+            raise ValueError(
+                f"got {len(image)} images for {len(given)} {'boxes' if start is None else 'starts'}"
+            )
+        points, confidences = np.empty((len(given), self.n_points, 2), np.float32), np.empty(len(given))
+        for row, one in enumerate(given):
+            points[row], confidences[row] = self._find(
+                _as_uint8(image[row]) if shared is None else shared, one
+            )
+        return (points, confidences) if return_confidence else points
 
-    def _predict(self, image: np.ndarray, box: np.ndarray) -> np.ndarray:
-        check_box(box, image.shape)
-        x, y, face = (self._placement @ (*box_centre(box), box_size(box))).tolist()
-        crop, matrix = crop_at(image, x, y, face, SEARCH_SIZE)
-        space, cascade = self._quick
-        (points,) = cascade.run(space, [crop], self._start[None])[-1]
-        return ((points - matrix[:, 2]) / matrix[0, 0]).astype(np.float32)
+    def _places(self, box: Any, start: Any) -> tuple[tuple[int, ...], np.ndarray]:
+        """The shape of one face's box or start, and those that were given."""
+        n_points = self.n_points
+        if box is None and start is None:
+            raise ValueError("give a box, or points to start from")
+        shape, given = (
+            ((4,), np.asarray(box, float)) if start is None else ((n_points, 2), np.asarray(start, float))
+        )
+        if given.size and shape not in (given.shape, given.shape[1:]):
+            if start is None:
+                raise ValueError(f"a box is x_min, y_min, x_max, y_max, so (4,) or (B, 4), not {given.shape}")
+            raise ValueError(f"start must be ({n_points}, 2) or (B, {n_points}, 2), not {given.shape}")
+        return shape, given
+
+    def _find(self, image: np.ndarray, place: np.ndarray) -> tuple[np.ndarray, float]:
+        if place.ndim == 1:
+            check_box(place, image.shape)
+            return self._search.in_box(image, place)
+        if not np.isfinite(place).all():
+            raise ValueError("start must have every point, with no NaN")
+        check_box(tight_box(place), image.shape)
+        return self._search.from_points(image, place)
 
     def save(self, path: FilePath) -> None:
         """Write a versioned ``.npz`` with no pickle, for ``load_detector``."""
-        arrays = {**self._fitted().to_arrays(), **self._cascade.to_arrays(), "weights": self.weights}
-        meta = {"scheme": self.scheme and self.scheme.to_dict()}
+        arrays = self._fitted().to_arrays() | self._cascade.to_arrays()
+        arrays |= {"weights": self.weights_by_yaw, "yaw_edges": self.yaw_edges}
+        meta: dict[str, Any] = {"scheme": self.scheme and self.scheme.to_dict()}
+        if self._verifier:
+            meta["verifier_stage"] = self._verifier.stage
+            scores = Cascade([self._verifier.regressors]).to_arrays()
+            arrays |= {_VERIFIER + name: array for name, array in scores.items()}
         write_archive(path, "detector", FORMAT_VERSION, meta, arrays)
 
-    def _set(
-        self, space: LandmarkSpace, cascade: Cascade, scheme: Scheme | None, weights: np.ndarray
-    ) -> Self:
-        self._space, self._cascade, self.scheme, self.weights = space, cascade, scheme, weights
-        self._quick = space.for_single_faces(cascade)
-        # A crop follows its box, so every start is the same shape in its crop.
-        (x, y), face = box_centre(tight_box(space.start_shape)), face_size(space.start_shape)
-        self._placement = np.array([[1, 0, x], [0, 1, y], [0, 0, face]])
-        self._start = (space.start_shape - (x, y)) * (FACE_SIZE / face) + (SEARCH_SIZE - 1) / 2
+    def _set(self, space: LandmarkSpace, cascade: Cascade, verifier: Verifier | None) -> Self:
+        self._space, self._cascade, self._verifier = space, cascade, verifier
+        self._search = Search(space, cascade, verifier)
         return self
 
     def _fitted(self) -> LandmarkSpace:
@@ -112,8 +166,22 @@ def _from_archive(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Detect
     space, scheme = LandmarkSpace.from_arrays(arrays), meta["scheme"] and Scheme.from_dict(meta["scheme"])
     if scheme is not None and scheme.n_points != len(space.start_shape):
         raise ValueError("its scheme has another number of points")
-    cascade = Cascade.from_arrays(arrays, space.sizes, space.start_shape.size)
-    return Detector()._set(space, cascade, scheme, arrays["weights"])
+    n_ranges, verifier = len(space.edges) + 1, None
+    cascade = Cascade.from_arrays(arrays, space.sizes, space.start_shape.size, n_ranges)
+    if "verifier_stage" in meta:
+        stage = range(len(space.sizes))[meta["verifier_stage"]]
+        own = {
+            name.removeprefix(_VERIFIER): array
+            for name, array in arrays.items()
+            if name.startswith(_VERIFIER)
+        }
+        verifier = Verifier(stage, Cascade.from_arrays(own, [space.sizes[stage]], 1, n_ranges).stages[0])
+    detector, weights = Detector(), arrays["weights"]
+    detector.scheme, detector.yaw_edges = scheme, arrays.get("yaw_edges", np.empty(0))
+    detector.weights_by_yaw = weights[:, None] if meta["version"] == 1 else weights
+    if not 1 <= len(weights) <= len(cascade.stages) or (verifier and len(verifier.regressors) != n_ranges):
+        raise ValueError("its weights or its verifier do not match its stages")
+    return detector._set(space, cascade, verifier)
 
 
 def _as_uint8(image: Any) -> np.ndarray:

@@ -6,8 +6,8 @@ from ..features.crops import Crop
 from ..features.faces import CroppedFaces
 from ..features.shape_indexed import ShapeFeatures, ShapeFrame, spread_sites
 from ..geometry.similarity import as_complex
-from ..regression.cascade import BLOCK_ROWS
 from ..regression.hog import DESCRIPTOR_SIZE
+from ..regression.training import BLOCK_ROWS
 
 MAX_CANDIDATES = 2500
 

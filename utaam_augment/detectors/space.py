@@ -10,8 +10,8 @@ from ..features.crops import Crop
 from ..features.shape_indexed import CompactFeatures, ShapeFeatures, ShapeFrame, spread_sites
 from ..geometry.recognition import mirror_image
 from ..geometry.similarity import as_complex, as_pairs
-from ..regression.cascade import Cascade, Starts
 from ..regression.ridge import ByteRegressor, Regressor
+from ..regression.training import Starts
 
 FRONTAL = 0.015
 """A shape is mirrored once its points have moved sideways by this RMS, in face widths: about 5 degrees."""
@@ -23,7 +23,8 @@ class LandmarkSpace:
 
     Where the points have a ``mirror`` order, a face that turns one way is handled as its mirror image,
     which turns the other. A linear stage then has only half the poses to cover. ``turn`` is the (N, 2)
-    direction in which a turn moves the points.
+    direction in which a turn moves the points. The regions are ranges of yaw: `edges` says at what distances
+    along ``turn`` one ends and the next begins.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class LandmarkSpace:
         self.start_shape, self.stages, self.mirror, self.turn = start_shape, stages, mirror, turn
         self.frame = ShapeFrame(start_shape)
         self.sizes = [stage.size + 2 for stage in stages]
+        self.edges = np.empty(0, np.float32)
         self._describe: Sequence[Callable[..., np.ndarray]] = stages
         self._twins = np.arange(len(turn)) if mirror is None else np.array(mirror, np.int64)
         self._sides = self.frame.projector, as_complex(turn).conj(), self._twins
@@ -70,13 +72,13 @@ class LandmarkSpace:
 
     def features(self, stage: int, images: Sequence[Crop], states: np.ndarray) -> np.ndarray:
         points, factors, flips = _to_one_side(as_complex(states), *self._sides, len(images[0].pixels) - 1)
-        pairs = zip(images, flips.tolist(), strict=True)
-        crops = [Crop(crop.pixels, crop.mirrored != flip, crop.virtual) for crop, flip in pairs]
-        # Labels of photos lean to one side, which mirroring would otherwise average away, and those of
-        # virtual faces keep a little of their own convention. These two features take up both biases.
-        biases = [(0, 1) if crop.virtual else (-1 if crop.mirrored else 1, 0) for crop in crops]
-        described = self._describe[stage](crops, points, factors)
-        return np.concatenate([described, biases], axis=1, dtype=np.float32)
+        crops, biases = [], np.zeros((len(images), 2), np.float32)
+        for row, (pixels, mirrored, virtual, halved) in enumerate(images):
+            crops.append(Crop(pixels, mirrored != flips.item(row), virtual, halved))
+            # Labels of photos lean to one side, which mirroring would otherwise average away, and those of
+            # virtual faces keep a little of their own convention. Two features take up both biases.
+            biases[row, int(virtual)] = -1 if crops[-1].mirrored and not virtual else 1
+        return np.concatenate([self._describe[stage](crops, points, factors), biases], axis=1)
 
     def steps(self, states: np.ndarray, goals: np.ndarray) -> np.ndarray:
         _, factors, flips = _to_one_side(as_complex(states), *self._sides, 0)
@@ -87,26 +89,32 @@ class LandmarkSpace:
     def advance(self, states: np.ndarray, steps: np.ndarray) -> np.ndarray:
         return as_pairs(_advanced(as_complex(states), as_complex(steps.reshape(states.shape)), *self._sides))
 
-    def for_single_faces(self, cascade: Cascade) -> tuple["LandmarkSpace", Cascade]:
-        """This space and ``cascade`` with each stage's bases and regressor joined into one matrix of bytes.
+    def turns(self, states: np.ndarray) -> np.ndarray:
+        """(B,) how far each shape has moved along ``turn``, either way. It grows with the yaw."""
+        return _turns(as_complex(states), *self._sides[:2])
 
-        They give the same points to a small fraction of a pixel, and read a third as much memory.
-        """
+    def regions(self, states: np.ndarray) -> np.ndarray:
+        return self.edges.searchsorted(self.turns(states))
+
+    def for_single_faces(self) -> "LandmarkSpace":
+        """This space with whole descriptors as its features, for regressors from `quickened`."""
         space = copy.copy(self)
         space._describe = [stage.features for stage in self.stages]
+        return space
+
+    def quickened(self, stage: int, regressors: Sequence[Regressor]) -> list[Regressor]:
+        """Each regressor joined with its stage's bases into one matrix of bytes, a third as much to read."""
+        compact = self.stages[stage]
+        # Noise has about the mean of all descriptors.
         noise = list(map(Crop, np.random.default_rng(0).integers(0, 256, (8, 160, 160), np.uint8)))
         points = as_complex(np.stack([100 * self.frame.reference + 80] * len(noise)))
-        regressors: list[Regressor] = []
-        for stage, regressor in zip(self.stages, cascade.regressors, strict=True):
-            # Noise has about the mean of all descriptors.
-            mean = np.append(stage.features(noise, points, self.frame.factors(points)).mean(axis=0), [0, 0])
-            regressors.append(ByteRegressor.rounding(stage.expand(regressor.matrix), regressor.bias, mean))
-        return space, Cascade(regressors)
+        mean = np.append(compact.features(noise, points, self.frame.factors(points)).mean(axis=0), [0, 0])
+        return [ByteRegressor.rounding(compact.expand(each.matrix), each.bias, mean) for each in regressors]
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Named arrays, for an archive."""
         widths = np.array([stage.features.width for stage in self.stages])
-        arrays = {"start_shape": self.start_shape, "turn": self.turn, "widths": widths}
+        arrays = {"start_shape": self.start_shape, "turn": self.turn, "widths": widths, "edges": self.edges}
         for index, stage in enumerate(self.stages):
             arrays |= stage.to_arrays(index)
         return arrays if self.mirror is None else arrays | {"mirror": self.mirror}
@@ -123,7 +131,18 @@ class LandmarkSpace:
             raise ValueError("its mirror order does not fit its points")
         widths = enumerate(arrays["widths"].tolist())
         stages = [CompactFeatures.load(arrays, index, width, len(turn)) for index, width in widths]
-        return cls(start_shape, stages, mirror, turn)
+        space = cls(start_shape, stages, mirror, turn)
+        space.edges = arrays.get("edges", space.edges).astype(np.float32).ravel()
+        return space
+
+
+@kernel()
+def _turns(shapes: np.ndarray, projector: np.ndarray, turn: np.ndarray) -> np.ndarray:
+    out = np.empty(len(shapes), np.float32)
+    for b in range(len(shapes)):
+        factor = (shapes[b] * projector).sum()
+        out[b] = abs(((shapes[b] * turn).sum() * factor.conjugate()).real) / abs(factor) ** 2
+    return out
 
 
 @kernel()

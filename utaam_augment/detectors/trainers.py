@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -14,26 +15,35 @@ from ..geometry.recognition import mirror_image, recognise_scheme, upright_mean
 from ..geometry.schemes import Scheme, SchemeLike, resolve_scheme
 from ..pose.fit import shape_fitter
 from ..pose.labelling import Relabeller
-from ..regression.cascade import Starts, Weights, exchange_errors, train_cascade
+from ..regression.cascade import Cascade
+from ..regression.training import ONE_REGION, Starts, Trial, Weights, exchange_errors, train_cascade
 from ..sample import Sample, Samples, as_sample, as_sources
+from .confidence import Verifier
 from .detector import Detector
 from .origins import copies_of
+from .shadows import with_shadows
 from .space import LandmarkSpace
-from .weighting import HeldOutSearch, Schedule, Trial, Weigh, balanced_weights, scheduled_weights
+from .weighting import HeldOutSearch, Schedule, scheduled_weights
+from .yaw_ranges import overlap, yaw_edges
 
 STAGES = ((44, 32), (56, 48), (72, 68), (92, 68), (112, 68))
 """For each stage, the face's width in pixels and the most places at which HOG is taken."""
-STARTS = 30_000
+COARSE_STAGES = ((32, 20), (36, 24))
+"""Two more that come first, to undo roll and find the range of yaw. The first serves all poses."""
+COARSE_WEIGHT = 0.4
+"""The share of its first weight that a synthetic face has in those. Profiles would outweigh photos."""
+RANKS = (16, 24, 32, 40, 48, 64)
+"""The most directions in which each stage, the coarse ones first, moves a shape. Few keep `predict` quick."""
+STARTS = 40_000
 MAX_STARTS_PER_FACE = 100
 MIN_FACES = 5
-RIDGE, RIDGE_GROWTH = 0.07, 1.3
+RIDGE, RIDGE_GROWTH = 0.05, 1.3
 """The first stage's ridge times the root of the number of faces, and its factor from stage to stage."""
+LEANING_SHARE = 0.25
 EXCHANGED = 0.4
 """The share of the starts that exchange their errors between stages."""
-VIRTUAL_GAIN = 1.35
-"""Virtual faces are easier than photos, so their exchanged errors are enlarged toward what a photo leaves."""
 HELD_OUT_SHARE, MIN_HELD_OUT, MAX_HELD_OUT = 0.25, 5, 500
-VALIDATION_STARTS = 1000
+VALIDATION_STARTS = 2000
 
 
 class SDM(Detector):
@@ -48,9 +58,9 @@ class SDM(Detector):
         the faces' number of points if their mean shape agrees with it, and otherwise nothing is mirrored.
     starts
         How many starting shapes to train on, shared among the sources; every face gets at least one.
-        Time grows with it. The default is 30,000, or 100 for each face if that is fewer.
+        Time grows with it. The default is 40,000, or 100 for each face if that is fewer.
     stages
-        ``(face width in pixels, number of HOG descriptors)`` for each stage.
+        ``(face width in pixels, number of HOG descriptors)`` for each stage. Two coarse ones come first.
     ridge
         A factor on the regularisation, which already follows the number of faces.
     mirror
@@ -101,42 +111,73 @@ class SDM(Detector):
         sources = self._read([] if real is None else real, as_sources(synthetic))
         sizes, rng = [len(faces) for faces in sources], np.random.default_rng(self.seed)
         mean_shape = upright_mean((sources[0] if sizes[0] >= MIN_FACES else max(sources, key=len)).shapes)
-        scheme = self._scheme_of(mean_shape)
-        mirror = scheme.mirror if scheme and self.mirror else None
+        self.scheme = self._scheme_of(mean_shape)
+        mirror = self.scheme.mirror if self.scheme and self.mirror else None
         if mirror is not None:
             mean_shape = (mean_shape + mirror_image(mean_shape, mirror)) / 2
         box_prior = _box_prior(mean_shape, sources[0])
-        held_out, weigh = self._weighting(sources, mean_shape, mirror, rng)
+        held_out = self._held_out(sources, mean_shape, mirror, rng)
+
+        sources[1:] = [with_shadows(faces, rng) for faces in sources[1:]]
+
+        def starts_on(faces: CroppedFaces, chosen: np.ndarray, count: int) -> Starts:
+            crops, goals = faces.views(chosen, count, mirror, rng)
+            return Starts(crops, box_prior.draw(goals, rng, LEANING_SHARE), goals)
 
         groups = []
         for number, (faces, count) in enumerate(zip(sources, self.count_starts(sizes), strict=True)):
             for held in np.unique(held_out[number]).tolist():
                 chosen = np.flatnonzero(held_out[number] == held)
-                crops, goals = faces.views(chosen, count * len(chosen) // len(faces), mirror, rng)
-                weight = len(chosen) / len(crops)
-                groups.append(Starts(crops, box_prior.draw(goals, rng), goals, weight, number, held))
-        space = LandmarkSpace.learn(box_prior.start_shape, self.stages, mirror, groups)
+                group = starts_on(faces, chosen, count * len(chosen) // len(faces))
+                groups.append(
+                    replace(group, weight=len(chosen) / len(group.images), source=number, held_out=held)
+                )
+        space = LandmarkSpace.learn(box_prior.start_shape, [*COARSE_STAGES, *self.stages], mirror, groups)
+        self.yaw_edges = np.empty(0)
+        if mirror is not None:
+            shapes = np.concatenate([faces.shapes for faces in sources if len(faces)])
+            self.yaw_edges, space.edges = yaw_edges(space, shape_fitter(None, self.scheme), shapes)
         if len(validation := np.flatnonzero(held_out[0])):
-            count = min(VALIDATION_STARTS, 8 * len(validation))
-            crops, goals = sources[0].views(validation, count, mirror, rng)
-            groups.append(Starts(crops, box_prior.draw(goals, rng), goals, weight=0))
-        used: list[Weights] = []
+            group = starts_on(sources[0], validation, min(VALIDATION_STARTS, 8 * len(validation)))
+            groups.append(replace(group, weight=0))
+        cascade = self._train(space, groups, sizes, rng)
 
-        def weigh_and_record(stage: int, trial: Trial) -> Weights:
-            used.append(weigh(stage, trial))
-            return used[-1]
+        counts = zip(sources, self.count_starts(sizes), strict=True)
+        trials = [
+            starts_on(faces, np.arange(len(faces)), 1 + count // 5) for faces, count in counts if len(faces)
+        ]
+        stage = len(COARSE_STAGES) + min(1, len(self.stages) - 1)
+        return self._set(space, cascade, Verifier.train(space, cascade, stage, trials, rng))
 
-        def ridge(stage: int, weights: Weights) -> float:
-            faces = max(float(np.dot(sizes, weights)), 1)
-            return self.ridge * RIDGE * RIDGE_GROWTH ** min(stage, 4) / faces**0.5
+    def _train(
+        self, space: LandmarkSpace, groups: list[Starts], sizes: list[int], rng: np.random.Generator
+    ) -> Cascade:
+        """Learn the stages, and record their weights."""
+        n_coarse, n_stages = len(COARSE_STAGES), len(COARSE_STAGES) + len(self.stages)
+        search = HeldOutSearch(sizes, len(self.stages), len(space.edges) + 1)
+        if self.schedule is not None:
+            search.weights[..., 1:] = scheduled_weights(self.schedule, len(self.stages), len(sizes) - 1)[
+                :, None
+            ]
+        coarse_weights = (1.0, *(search.weights[0, 0, 1:] * (COARSE_WEIGHT if sizes[0] else 1)).tolist())
 
-        def scatter(group: Starts) -> None:
-            gains = np.where([crop.virtual for crop in group.images], VIRTUAL_GAIN, 1)
-            exchange_errors(space, group, rng, EXCHANGED, gains)
+        def weigh(stage: int, yaw_range: int, trial: Trial) -> Weights:
+            if stage < n_coarse:
+                return coarse_weights
+            if self.schedule is None:
+                return search(stage - n_coarse, yaw_range, trial)
+            return tuple(search.weights[stage - n_coarse, yaw_range].tolist())
 
-        n_stages = len(self.stages)
-        cascade = train_cascade(space, groups, n_stages, ridge, weigh_and_record, self.progress, scatter)
-        return self._set(space, cascade, scheme, np.array(used)[:, 1:])
+        def ridge(stage: int, faces: float) -> float:
+            growth = RIDGE_GROWTH ** min(max(stage - n_coarse, 0), 4)
+            return self.ridge * RIDGE * growth / max(faces, 1) ** 0.5
+
+        overlaps = [ONE_REGION] + [overlap(space.edges)] * (n_stages - 1)
+        ranks = [RANKS[min(stage, len(RANKS) - 1)] for stage in range(n_stages - 1)] + [RANKS[-1]]
+        scatter = partial(exchange_errors, space, rng=rng, share=EXCHANGED)
+        cascade = train_cascade(space, groups, overlaps, ridge, weigh, self.progress, scatter, ranks)
+        self.weights_by_yaw = search.weights[..., 1:]
+        return cascade
 
     def _scheme_of(self, mean_shape: np.ndarray) -> Scheme | None:
         return self._given_scheme or recognise_scheme(mean_shape)
@@ -158,23 +199,20 @@ class SDM(Detector):
             raise ValueError(f"training needs at least {MIN_FACES} labelled faces, and got {total}")
         return sources
 
-    def _weighting(
+    def _held_out(
         self,
         sources: list[CroppedFaces],
         mean_shape: np.ndarray,
         mirror: np.ndarray | None,
         rng: np.random.Generator,
-    ) -> tuple[list[np.ndarray], Weigh]:
-        """Which faces of each source are held out while weights are tried, and what gives the weights."""
-        real, sizes = sources[0], [len(faces) for faces in sources]
-        if self.schedule is not None:
-            return _fixed(sources, scheduled_weights(self.schedule, len(self.stages), len(sources) - 1))
+    ) -> list[np.ndarray]:
+        """Which faces of each source are held out while weights are tried."""
+        real, *synthetic = sources
         count = min(int(HELD_OUT_SHARE * len(real)), MAX_HELD_OUT)
-        if count < MIN_HELD_OUT or not any(sizes[1:]):
-            return _fixed(sources, np.tile(balanced_weights(sizes)[1:], (len(self.stages), 1)))
+        if self.schedule is not None or count < MIN_HELD_OUT or not any(map(len, synthetic)):
+            return [np.zeros(len(faces), bool) for faces in sources]
         validation = rng.permutation(len(real)) < count
-        copies = [copies_of(validation, real, faces, mean_shape, mirror) for faces in sources[1:]]
-        return [validation, *copies], HeldOutSearch(sizes)
+        return [validation, *(copies_of(validation, real, faces, mean_shape, mirror) for faces in synthetic)]
 
     def count_starts(self, sizes: list[int]) -> list[int]:
         """How many starts each source gets, given their sizes, the real one first."""
@@ -186,16 +224,17 @@ class SDM(Detector):
 
 
 class CCR(SDM):
-    """Cascaded collaborative regression: SDM with a weight for each synthetic source at each stage.
+    """Cascaded collaborative regression: SDM with a weight for each synthetic source, stage and range of yaw.
 
     Parameters
     ----------
     weights
         What a synthetic face counts for, against 1 for a real one. ``"auto"`` tries weights on a quarter of
-        the real faces, held out with their re-posed copies, and then solves the stage on everything.
+        the real faces, held out with their re-posed copies, and then solves the stage on everything. In a
+        range of yaw that has few real faces it trusts the synthetic ones.
         ``"falling"`` is the paper's falling schedule: 1, then half as much at each stage. Or give a list
         with an entry for each stage, or a function of the 0-based stage; an entry is one number, or one for
-        each source. After ``fit``, the attribute ``weights`` holds those that were used.
+        each source. After ``fit``, the attribute ``weights_by_yaw`` holds those that were used.
     seed, **settings
         As in `SDM`.
 
@@ -214,10 +253,6 @@ class CCR(SDM):
 
 def _sample_at(samples: Samples, index: int) -> Sample:
     return as_sample(samples[index])
-
-
-def _fixed(sources: list[CroppedFaces], table: np.ndarray) -> tuple[list[np.ndarray], Weigh]:
-    return [np.zeros(len(faces), bool) for faces in sources], lambda stage, _: (1.0, *table[stage].tolist())
 
 
 def _box_prior(mean_shape: np.ndarray, real: CroppedFaces) -> BoxPrior:

@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from ..arguments import Range, as_range, check_share
+from ..arguments import Range, as_range, check_max_yaw, check_share
 from ..model.utaam import UTAAM
 from ..multilinear.weights import random_light
 from .photo import Edit, PhotoFace
 from .repose import check_turn
+from .warp import WIDE_TURN
 
-AWAY = (-5.0, 35.0)
+AWAY = (-5.0, WIDE_TURN)
 """The default change of yaw, counted away from the front: a turn toward it shows what was never seen."""
 PITCH = (-15.0, 15.0)
-MAX_YAW = 60.0
-_MAX_PITCH = 22.0
+WIDE_SHARE = 0.3
+"""The share of default turns that go farther than `AWAY`: to any yaw up to the limit, and any pitch."""
 _FRONTAL_YAW = 8
 """A face within this yaw shows both of its sides, and may turn either way."""
 LIGHT_STRENGTH = (0.4, 1.0)
@@ -46,24 +47,28 @@ class Turns:
         self.lighting = check_share(lighting, "lighting") * (len(model.illuminations) > 1)
         self.expression = check_share(expression, "expression") * (len(model.expressions) > 1)
         self.yaw = None if yaw is None else as_range(yaw, "yaw")
-        self.pitch = PITCH if pitch is None else as_range(pitch, "pitch")
-        if not max_yaw >= 0:
-            raise ValueError(f"max_yaw must be zero or more degrees, not {max_yaw!r}")
+        self.pitch = None if pitch is None else as_range(pitch, "pitch")
         for end in range(2):
-            check_turn(model, self.yaw[end] if self.yaw else 0, 0 if pitch is None else self.pitch[end])
-        self.max_yaw, self._max_pitch = max_yaw, _MAX_PITCH if pitch is None else 90.0
+            check_turn(model, self.yaw[end] if self.yaw else 0, self.pitch[end] if self.pitch else 0)
+        self.max_yaw = check_max_yaw(max_yaw)
+        if self.yaw is None:
+            self.max_yaw = min(self.max_yaw, max(map(abs, model.yaw_range)))
 
     def draw(self, face: PhotoFace, rng: np.random.Generator) -> Edit:
         yaw, pitch, _ = face.fit.pose
         # The draws come first and in fixed number, so that a replay on another face repeats them.
-        along, up, coin, expressive, lit = rng.random(5).tolist()
-        max_yaw, max_pitch = max(self.max_yaw, abs(yaw)), max(self._max_pitch, abs(pitch))
+        along, up, coin, width, expressive, lit = rng.random(6).tolist()
+        limit, nods = max(self.max_yaw, abs(yaw)), PITCH
         if self.yaw is not None:
-            turn = _within(self.yaw, -max_yaw - yaw, max_yaw - yaw, along)
+            turn = _within(self.yaw, -limit - yaw, limit - yaw, along)
         else:
             side = 1.0 if yaw > _FRONTAL_YAW * (2 * coin - 1) else -1.0
-            turn = side * _within(AWAY, -np.inf, max_yaw - side * yaw, along)
-        nod = _within(self.pitch, -max_pitch - pitch, max_pitch - pitch, up)
+            room, turns = limit - side * yaw, AWAY
+            if width < WIDE_SHARE and room > AWAY[1]:
+                turns, nods = (AWAY[1], room), (-np.inf, np.inf)
+            turn = side * _within(turns, -np.inf, room, along)
+        lowest, highest = face.model.pitch_range
+        nod = _within(self.pitch or nods, lowest - pitch, highest - pitch, up)
         expression = draw_expression(face, rng) if expressive < self.expression else None
         return Edit(turn, nod, expression, draw_light(face.model, rng) if lit < self.lighting else None)
 

@@ -11,6 +11,8 @@ from .fill import Filler
 from .layers import Layers
 from .light import Relighter
 from .photo import PhotoFace
+from .side import SideFiller
+from .warp import WIDE_TURN
 
 
 class Editor:
@@ -19,10 +21,16 @@ class Editor:
         self.model = self.fitter.model
         self.layers = Layers(self.model.mesh)
         self.fill = Filler(self.model)
+        self.add_side = SideFiller(self.model)
         self.relight = Relighter(self.model)
         self.offset: np.ndarray | None = None
         """The annotation bias of the faces, from `learn_offset`, if it is known."""
         self._warned = False
+
+    def prepare(self, max_yaw: float) -> None:
+        """Load now what turns out to this yaw need, so that workers forked later share it."""
+        if max_yaw > WIDE_TURN:
+            self.add_side.prepare()
 
     def face(self, points: np.ndarray) -> PhotoFace | None:
         """The fitted face, or None if there are no points or, with one warning in all, they are no face."""

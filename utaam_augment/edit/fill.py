@@ -40,21 +40,19 @@ class Filler:
         """Fill, in place, the parts of ``out`` that its warp from ``window`` has stretched."""
         mesh, source, target = self.mesh, warp.face.rest, warp.target
         toward_front = np.sign(source.yaw) * (source.yaw - target.yaw)
-        frontward = abs(source.yaw) > _TURNED_YAW and toward_front > _FRONTWARD_TURN
-        turn = abs(source.yaw - target.yaw)
-        if not frontward and turn <= _MODEL_TURN[0]:
+        if abs(source.yaw) <= _TURNED_YAW or toward_front <= _FRONTWARD_TURN:
             return
         before = self._at_vertices(areas(source.vertices, mesh.face_triangles).clip(0)) + 1e-5
         after = self._at_vertices(areas(target.vertices, mesh.face_triangles).clip(0)) + 1e-5
         fillable = np.ones(mesh.n_face)
         fillable[: mesh.n_points] = source.hidden
-        if frontward and mesh.mirror is not None:
+        if mesh.mirror is not None:
             weights = fillable * self._mirror_weights(warp, before, after)
             self._blend_other_side(out, window, warp, weights)
             fillable *= 1 - weights
-        if turn > _MODEL_TURN[0]:
+        if toward_front > _MODEL_TURN[0]:
             stretched = self._evened(_ramp(after / before, _MODEL_STRETCH))
-            weights = fillable * _ramp(turn, _MODEL_TURN) * stretched
+            weights = fillable * _ramp(toward_front, _MODEL_TURN) * stretched
             weights[mesh.outline] = 0
             layer = resample(self._mean_texture, warp.spread(mesh.reference, face_only=True))
             shares = warp.spread(np.column_stack([weights, weights]), face_only=True)[..., 0]

@@ -29,10 +29,12 @@ _SIDEWAYS_NORMAL = 0.55
 _EDGE_RETURN, _RING_RETURN = 0.1, 0.5
 """How far the face moves before the surroundings' edge, and their ring, close the gap left by a nose."""
 _RING_CLEARANCE = 0.1
-_FOLLOW_COSINES = (0.15, 0.65)
+_FOLLOW_COSINES = (0.0, 0.4)
 """The cosines of a move with the normal between which the surroundings cease to follow it."""
-_BODY_HOLD = 0.7
+_BODY_HOLD = 0.85
 """The share of a move that the neck and the top of the hair resist: they do not turn with the face."""
+_CLEARED_NORMALS = (0.5, 0.85)
+"""How far sideways the outline must face for a wide turn to cover what lies beside it."""
 _EAR_FOLLOW = 0.45
 """An ear widens as it turns to the camera, but follows at least this share of the cheek's move."""
 
@@ -56,7 +58,7 @@ class Layers:
         self.origin = np.concatenate([index, mesh.outline, mesh.outline])
         """The model's vertex behind each of ours."""
 
-    def vertices(self, face: PhotoFace, target: Posed) -> np.ndarray:
+    def vertices(self, face: PhotoFace, target: Posed, new_side: bool) -> np.ndarray:
         """(2, V + 2 L, 3): the vertices of ``face`` at rest, and at ``target``."""
         mesh = self.mesh
         both = np.array([face.rest.vertices, target.vertices]).take(self.origin, axis=1)
@@ -66,7 +68,19 @@ class Layers:
         holds = _SKULL_HOLD * self._on_skull * (1 - far)
         margins, overhangs = self._margins(face, target), self._overhangs(face, far)
         _place_loops(before, after, mesh.outline, self._normals, holds, margins, overhangs, face.has_outline)
+        if new_side:
+            self._clear_far_side(before, after, np.sign(target.yaw))
         return both
+
+    def _clear_far_side(self, before: np.ndarray, after: np.ndarray, side: float) -> None:
+        """Behind a head that gets a new side the photo stays still, but background covers its far ear."""
+        n_loop = len(self._normals)
+        inner, outer, _, edge = before[self.mesh.n_face :].reshape(4, n_loop)
+        loops = after[self.mesh.n_face :].reshape(4, n_loop)
+        loops[0], loops[3] = inner, edge
+        cleared = np.interp(side * self._normals.real, _CLEARED_NORMALS, (0, 1))
+        edge += cleared * (inner - edge)
+        inner += cleared * (outer - inner) / 2
 
     def _margins(self, face: PhotoFace, target: Posed) -> np.ndarray:
         """Only labels that show need one. Elsewhere it would draw a line of background around the face."""

@@ -1,5 +1,6 @@
 """A labelled face in a photo, and the shapes that it takes when its mode weights move."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -116,7 +117,8 @@ class PhotoFace:
         shapes, (yaw, pitch) = self.fitter.shapes, self.angles(edit)
         identity = self.fit.coefficients[: shapes.n_identity]
         vertices, hidden = shapes.at(yaw, pitch, np.concatenate([identity, self.expression(edit)]))
-        vertices[:, :2] += self._missed
+        # What the fit misses sideways is a width, which a turn foreshortens.
+        vertices[:, :2] += self._missed * (math.cos(math.radians(min(abs(yaw - self.fit.yaw), 90))), 1)
         if self.offset is not None:
             anchored = self.fitter.points.anchored
             slide = offset_at(self.offset, yaw) - offset_at(self.offset, self.fit.yaw)

@@ -88,6 +88,8 @@ class Retouch:
             out = resample(window, warp.sources)
             self.editor.fill(out, window, warp)
             soften_seams(out, warp.sources, _SEAM)
+            if warp.shows_new_side:
+                self.editor.add_side(out, window, warp)
         if self.edit.expression is not None and face.model.ibug68:
             opened = lip_gap(warp.target.vertices) - lip_gap(face.rest.vertices)
             paint_mouth(out, warp.drawn, warp.after, face.unit, opened, _TEETH_SHOWN)

@@ -32,7 +32,9 @@ class Swap(Retouch):
         super().__init__(editor, face, edit, *rest)
 
     def _target(self) -> Posed:
-        return Posed(self._head.vertices, self.face.posed(self.edit).hidden, self._person.yaw)
+        vertices = self._head.vertices.copy()
+        vertices[:, :2] += self.face.model.jaw_shifts(self._person.yaw)
+        return Posed(vertices, self.face.posed(self.edit).hidden, self._person.yaw)
 
     @cached_property
     def landmarks(self) -> np.ndarray:

@@ -6,12 +6,18 @@ import numpy as np
 
 from ..geometry.mesh import covered, locate
 from ..geometry.outline import mesh_landmarks
+from ..geometry.silhouette import rounding_triangles
 from ..geometry.similarity import invert, transform_points
 from ..geometry.warp import drawing_order, identity_map, interpolate, rasterize
 from ..sample import on_image
 from .layers import Layers
 from .photo import PhotoFace, Posed
 
+WIDE_TURN = 35.0
+_SIDE_SEEN = 28.0
+"""A head that is turned by less shows too little of its side for a turn of over `WIDE_TURN` away."""
+_LARGE_FACE = 80
+"""Past this many pixels to the model's unit, the corners of the mesh's silhouette would show."""
 _MAX_OUTLINE_GAP = 0.1
 """A hidden label keeps up to this much of its distance from the outline, so that a slight turn is slight."""
 _HIDDEN_SHARE = 0.7
@@ -25,25 +31,42 @@ class FaceWarp:
 
     def __init__(self, layers: Layers, face: PhotoFace, target: Posed, shape: tuple[int, ...]) -> None:
         self.layers, self.face, self.target, self.shape = layers, face, target, shape
-        vertices = layers.vertices(face, target)
+        self.shows_new_side = _shows_new_side(face, target)
+        vertices = layers.vertices(face, target, self.shows_new_side)
         self._before, self._after = vertices
         self._order = drawing_order(self._after, layers.triangles, layers.n_top)
         self.drawn = layers.triangles.take(self._order, axis=0)
 
         pixels = transform_points(face.fit.placement, vertices[..., :2])
-        left, right = _pixel_range(pixels[..., 0], shape[1])
-        top, bottom = _pixel_range(pixels[..., 1], shape[0])
+        reach = self._head_pixels() if self.shows_new_side else pixels
+        left, right = _pixel_range(reach[..., 0], shape[1])
+        top, bottom = _pixel_range(reach[..., 1], shape[0])
         self.window = slice(top, bottom), slice(left, right)
         self.size = bottom - top, right - left
         self.corner = np.array([left, top])
         self.before, self.after = pixels - self.corner
         """The vertices of `Layers`, in the window's pixels."""
 
+    def _head_pixels(self) -> np.ndarray:
+        points = self.target.vertices[:, :2] - self.face.model.jaw_shifts(self.target.yaw)
+        return transform_points(self.face.fit.placement, points)
+
+    @property
+    def whole_head(self) -> tuple[np.ndarray, np.ndarray]:
+        """The model's own mesh at the target: its vertices in the window, and its triangles in order."""
+        return self._head_pixels() - self.corner, self.layers.mesh.drawn(self.target.vertices)
+
     @cached_property
     def sources(self) -> np.ndarray:
         """(H, W, 2): where in the window each of its pixels comes from."""
-        corners = self.after.take(self.drawn, axis=0)
-        return rasterize(corners, self.before.take(self.drawn, axis=0), identity_map(*self.size))
+        corners, values = self.after.take(self.drawn, axis=0), self.before.take(self.drawn, axis=0)
+        if self.face.unit > _LARGE_FACE:
+            face = self.drawn[self._order < len(self.layers.mesh.face_triangles)]
+            slivers, mixes = rounding_triangles(self.after, face)
+            under = np.count_nonzero(self._order >= self.layers.n_top)
+            corners = np.concatenate([corners[:under], slivers, corners[under:]])
+            values = np.concatenate([values[:under], mixes @ self.before, values[under:]])
+        return rasterize(corners, values, identity_map(*self.size))
 
     def spread(self, values: np.ndarray, face_only: bool = False) -> np.ndarray:
         """(H, W, 2): two values for each vertex, over the warped window or only its face."""
@@ -127,6 +150,12 @@ class FaceWarp:
         moved[carried, :2] = (given + shares @ shifts)[carried]
         moved[carried, 2] = (shares @ self.target.vertices[:n_points, 2])[carried]
         return moved, hidden
+
+
+def _shows_new_side(face: PhotoFace, target: Posed) -> bool:
+    was = np.sign(target.yaw) * face.rest.yaw
+    wide = abs(target.yaw) > max(was, 0) + WIDE_TURN
+    return bool(wide and was < _SIDE_SEEN and face.model.has_whole_heads)
 
 
 def _pixel_range(coordinates: np.ndarray, length: int) -> tuple[int, int]:

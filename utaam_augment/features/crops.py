@@ -19,12 +19,16 @@ SEARCH_SIZE = 224
 class Crop(NamedTuple):
     """(S, S) uint8 ``pixels`` around a face. A ``mirrored`` crop stands for their mirror image.
 
-    A ``virtual`` face was labelled by the model that drew it.
+    A ``virtual`` face was labelled by the model that drew it. ``halved`` may hold `at_half_size` ready.
     """
 
     pixels: np.ndarray
     mirrored: bool = False
     virtual: bool = False
+    halved: np.ndarray | None = None
+
+    def at_half_size(self) -> np.ndarray:
+        return cv2.pyrDown(self.pixels) if self.halved is None else self.halved
 
 
 def crop_face(image: np.ndarray, shape: np.ndarray, size: int = CROP_SIZE) -> tuple[Crop, np.ndarray]:

@@ -8,7 +8,7 @@ import numpy as np
 from ..compiled import kernel
 from ..geometry.boxes import face_size
 from ..geometry.similarity import as_complex
-from ..regression.hog import DESCRIPTOR_SIZE, REACH, hog
+from ..regression.hog import DESCRIPTOR_SIZE, REACH, describe
 from .crops import Crop, check_width
 
 SHAPE_GAIN = 4.0
@@ -73,9 +73,9 @@ class ShapeFeatures:
             row, mirror_at = features[index], len(crop.pixels) - 1 if crop.mirrored else -1
             view = _plan_view(points[index], factor, self.sites, self.width, mirror_at, row[n_hog:])
             matrix, extent, places, halve = view
-            pixels = cv2.pyrDown(crop.pixels) if halve else crop.pixels
+            pixels = crop.at_half_size() if halve else crop.pixels
             upright = cv2.warpAffine(pixels, matrix, extent, None, _FROM_UPRIGHT, cv2.BORDER_REPLICATE)
-            hog(upright, places, row[:n_hog].reshape(-1, DESCRIPTOR_SIZE))
+            describe(upright, places, row[:n_hog].reshape(-1, DESCRIPTOR_SIZE))
         return features
 
 

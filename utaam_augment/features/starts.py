@@ -11,6 +11,7 @@ MIN_SHIFT, MIN_SCALE = 0.05, 0.05
 """The least spread of boxes about their faces that training assumes, in face sizes: a face detector's."""
 ROLL, SCALE = 0.15, 0.07
 """Spread added to the starts, in radians and in log size."""
+MAX_ROLL = 0.7
 
 
 def place_in_box(start_shape: np.ndarray, boxes: np.ndarray) -> np.ndarray:
@@ -42,8 +43,8 @@ class BoxPrior:
         start_shape = ((mean_shape - box_centre(own)) / box_size(own) - median[:2]) / np.exp(median[2])
         return cls(start_shape.astype(np.float32), offsets)
 
-    def draw(self, shapes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """One random start for each of the (B, N, 2) true shapes."""
+    def draw(self, shapes: np.ndarray, rng: np.random.Generator, leaning_share: float = 0) -> np.ndarray:
+        """One random start for each of the (B, N, 2) true shapes. Some lean by anything up to `MAX_ROLL`."""
         span = float(box_size(tight_box(self.start_shape)) / face_size(self.start_shape))
         least = np.array([MIN_SHIFT / span, MIN_SHIFT / span, MIN_SCALE])
         lacking = np.maximum(least**2 - self.offsets.var(axis=0), (least / 2) ** 2)
@@ -52,5 +53,9 @@ class BoxPrior:
         tight = tight_box(shapes)
         sizes = box_size(tight)[:, None]
         centres = as_complex(box_centre(tight) + sizes * offsets[:, :2])[:, None]
-        factors = sizes * np.exp(offsets[:, 2:] + 1j * rng.normal(0, ROLL, (len(shapes), 1)))
+        rolls = rng.normal(0, ROLL, len(shapes))
+        if leaning_share:
+            leaning = rng.random(len(shapes)) < leaning_share
+            rolls[leaning] = rng.uniform(-MAX_ROLL, MAX_ROLL, leaning.sum())
+        factors = sizes * np.exp(offsets[:, 2:] + 1j * rolls[:, None])
         return as_pairs(as_complex(self.start_shape) * factors + centres)

@@ -18,16 +18,18 @@ from ..geometry.schemes import Scheme, SchemeLike, resolve_scheme
 from ..geometry.similarity import invert, similarity_of, transform_points
 from ..io.archive import read_archive, write_archive
 from ..model.storage import write_model
-from ..model.utaam import PRETRAINED, UTAAM, ModelLike, load_model, load_pretrained, resolve_model
+from ..model.utaam import ModelLike, load_model, load_pretrained, resolve_model
 from ..multilinear.points import point_map
 from ..pose.labelling import offsets_by_pose
-from ..regression.cascade import Cascade, Starts, exchange_errors, train_cascade
+from ..regression.cascade import Cascade
+from ..regression.training import ONE_REGION, Starts, exchange_errors, train_cascade
 from ..sample import Samples, as_rgb
 from .result import FitResult
 from .shape import ParameterSpace, ShapeParameters, mixing_matrix, placements
 from .texture import TextureEstimator
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 may name the pretrained model in place of holding it."""
 STAGES = ((40, 24), (68, 36), (96, 52), (120, 68), (144, 68))
 """For each stage, the face's width in pixels and the most places at which HOG is taken."""
 STARTS = 10_000
@@ -130,7 +132,9 @@ class CascadedFitter:
         starts = Starts(crops, labelled.place(space.mean_state, box_prior.draw(shapes, rng)), goals)
         ridge = self.ridge * _RIDGE / np.sqrt(len(faces))
         scatter = partial(exchange_errors, space, rng=rng, share=1.0)
-        cascade = train_cascade(space, [starts], len(self.stages), ridge, None, self.progress, scatter)
+        cascade = train_cascade(
+            space, [starts], [ONE_REGION] * len(self.stages), lambda *_: ridge, None, self.progress, scatter
+        )
         return self._set(mixers, own, space, box_prior.start_shape, cascade)
 
     def predict(self, image: Any, box: Any) -> FitResult:
@@ -163,20 +167,17 @@ class CascadedFitter:
         return FitResult(steps, parameters, partial(self._texture.draw, parameters, points, image.shape[:2]))
 
     def save(self, path: FilePath) -> None:
-        """Write a versioned ``.npz`` with no pickle. It holds the model too, unless that is pretrained."""
+        """Write a versioned ``.npz`` with no pickle. It holds the model too."""
         self._check_trained()
         space = self._space
         arrays = {"core": space.parameters.core, "usual": space.mean_state, "start_shape": self._start_shape}
         arrays |= {f"{mode}_mixer": mixer for mode, mixer in zip(_MODES, self._mixers, strict=True)}
         for index, stage in enumerate(self._space.stages):
             arrays |= stage.to_arrays(index)
-        pretrained = self.model.name if self.model.name in PRETRAINED else None
-        if not pretrained:
-            with tempfile.TemporaryDirectory() as folder:
-                write_model(self.model, file := Path(folder, "model.npz"))
-                arrays["model"] = np.fromfile(file, np.uint8)
+        with tempfile.TemporaryDirectory() as folder:
+            write_model(self.model, file := Path(folder, "model.npz"))
+            arrays["model"] = np.fromfile(file, np.uint8)
         meta = {"stages": self.stages, "scheme": self.scheme and self.scheme.to_dict()}
-        meta |= {"pretrained": pretrained, "checksum": _checksum(self.model)}  # type: ignore[dict-item]
         write_archive(path, "fitter", FORMAT_VERSION, meta, arrays | self._cascade.to_arrays())
 
     @classmethod
@@ -186,14 +187,14 @@ class CascadedFitter:
 
     @classmethod
     def _from_archive(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        if meta["pretrained"]:
-            model = load_pretrained(meta["pretrained"])
-        else:
+        if "model" in arrays:
             with tempfile.TemporaryDirectory() as folder:
                 arrays["model"].tofile(file := Path(folder, "model.npz"))
                 model = load_model(file)
-        if _checksum(model) != meta["checksum"]:
-            raise ValueError("it was trained on another version of its model; train it again")
+        else:
+            model = load_pretrained(meta["pretrained"])
+            if zlib.crc32(model.shape.core.tobytes()) != meta["checksum"]:
+                raise ValueError("it was trained on another version of its model; train it again")
         fitter = cls(model, scheme=meta["scheme"] and Scheme.from_dict(meta["scheme"]), stages=meta["stages"])
         mixers, n_points = [arrays[f"{mode}_mixer"] for mode in _MODES], fitter._points.n_points
         core, mean, start_shape = (arrays[key].astype(np.float32) for key in ("core", "usual", "start_shape"))
@@ -238,7 +239,3 @@ class CascadedFitter:
     def _check_trained(self) -> None:
         if not hasattr(self, "_cascade"):
             raise ValueError("this CascadedFitter has not been trained: call fit first")
-
-
-def _checksum(model: UTAAM) -> int:
-    return zlib.crc32(model.shape.core.tobytes())

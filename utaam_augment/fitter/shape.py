@@ -14,6 +14,7 @@ from ..geometry.outline import mesh_landmarks
 from ..geometry.similarity import as_complex, as_pairs
 from ..model.utaam import UTAAM
 from ..pose.gauss_newton import free_limits, gauss_newton
+from ..regression.cascade import Space
 
 _LABEL_NOISE = 0.03
 """How far labels are expected to lie from the model's shape, in the model's unit."""
@@ -132,7 +133,7 @@ def _with_placements(states: np.ndarray, factors: np.ndarray, shifts: np.ndarray
     return states
 
 
-class ParameterSpace:
+class ParameterSpace(Space):
     """The cascade's `Space`: it sees HOG around a state's points, and steps in the model's parameters.
 
     ``mean_state`` is the state that a fit starts from, but for its similarity.

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arguments import Range, as_range
+from ..arguments import Range, as_range, check_max_yaw
 from .model import MultilinearModel
 
-YAW = (-50.0, 50.0)
-PITCH = (-20.0, 20.0)
-"""The poses that virtual faces are drawn from by default, as far as the model reaches."""
+MAX_YAW = 85.0
+"""Faces are turned and drawn out to this yaw by default, if the model reaches it."""
 _IDENTITY_SPREAD = 0.55
 """A blend lies near the mean; this much of the difference between two others restores real faces' spread."""
 
@@ -29,18 +28,15 @@ class FaceWeights:
 
 
 def pose_ranges(
-    model: MultilinearModel, yaw: float | Range | None, pitch: float | Range | None
+    model: MultilinearModel, yaw: float | Range | None, pitch: float | Range | None, max_yaw: float = MAX_YAW
 ) -> tuple[Range, Range]:
-    """Ranges of absolute poses: the defaults cut to the model's reach, or the user's, refused beyond it."""
-    ranges = []
-    for name, given, default, reach in (
-        ("yaw", yaw, YAW, model.yaw_range),
-        ("pitch", pitch, PITCH, model.pitch_range),
-    ):
-        ranges.append(as_range(tuple(np.clip(default, *reach)) if given is None else given, name))
+    """Ranges of absolute poses: all that the model reaches, or the user's, refused beyond that."""
+    within_limit = tuple(np.clip([-check_max_yaw(max_yaw), max_yaw], *model.yaw_range))
+    yaws = as_range(within_limit if yaw is None else yaw, "yaw")
+    ranges = yaws, model.pitch_range if pitch is None else as_range(pitch, "pitch")
     for corner in zip(*ranges, strict=True):
         model.shape.views.check(*corner)
-    return ranges[0], ranges[1]
+    return ranges
 
 
 def random_face(

@@ -39,6 +39,9 @@ class LinearShapes:
         self.table = by_node.astype(np.float32) @ shape.factors[3].T
         """(nodes, 1 + coefficients, 3 V) float32"""
         self.table[:, 0] += shape.mean.ravel()
+        self.table[:, 0] += [
+            np.pad(model.jaw_shifts(yaw), ((0, 0), (0, 1))).ravel() for yaw, _ in self.angles
+        ]
         self.hidden = poses @ shape.hidden
         """(nodes, N)"""
         self._grid = np.array([(nodes[0], np.ptp(nodes), len(nodes)) for nodes in (self.yaws, self.pitches)])

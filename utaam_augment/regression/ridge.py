@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.fft import dct
 from scipy.linalg import blas, lapack
 
 from ..compiled import kernel
@@ -19,37 +20,65 @@ class Regressor:
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return features @ self.matrix + self.bias
 
+    def reduced(self, rank: int, mean_features: np.ndarray) -> "Regressor":
+        """With only its ``rank`` strongest output directions, and the same output at ``mean_features``."""
+        directions = _output_directions(self.matrix)[:rank]
+        matrix = self.matrix @ directions.T @ directions
+        return Regressor(matrix, self.bias + mean_features @ (self.matrix - matrix))
+
+
+def _output_directions(matrix: np.ndarray) -> np.ndarray:
+    """(rank, T) orthonormal rows that span the matrix's, the strongest first."""
+    energies, vectors = np.linalg.eigh(matrix.T.astype(np.float64) @ matrix)
+    return np.ascontiguousarray(vectors.T[energies >= 1e-11 * energies[-1]][::-1], np.float32)
+
 
 @dataclass(frozen=True)
 class ByteRegressor(Regressor):
     """The same for a few rows at a time, where the time goes into reading the weights from memory.
 
-    ``matrix`` is (T, D) int8, in steps of each feature's ``scales``.
+    ``matrix`` is (rank, D) int8, in steps of each feature's ``scales``. It gives the amount of each of the
+    (rank, T) ``directions``.
     """
 
     scales: np.ndarray
+    directions: np.ndarray
 
     @classmethod
     def rounding(cls, matrix: np.ndarray, bias: np.ndarray, mean_features: np.ndarray) -> "ByteRegressor":
         """From a `Regressor`'s fields. The bias takes up what rounding changes at ``mean_features``."""
-        scales = np.maximum(np.abs(matrix).max(axis=1, keepdims=True) / 127, 1e-30)
-        levels = np.rint(matrix / scales)
-        bias = bias + mean_features @ (matrix - levels * scales)
-        return cls(np.ascontiguousarray(levels.T, np.int8), bias.astype(np.float32), scales.ravel())
+        directions = _output_directions(matrix)
+        # A cosine transform spreads the strong directions over all the bytes, which then round more finely.
+        directions = (
+            dct(directions, axis=0, norm="ortho") if len(directions) < len(bias) else np.eye(len(bias))
+        )
+        amounts = matrix @ directions.T
+        scales = np.maximum(np.abs(amounts).max(axis=1, keepdims=True) / 127, 1e-30)
+        levels = np.rint(amounts / scales)
+        bias = bias + mean_features @ (amounts - levels * scales) @ directions
+        floats = (np.asarray(array, np.float32) for array in (bias, scales.ravel(), directions))
+        return cls(np.ascontiguousarray(levels.T, np.int8), *floats)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        return _byte_product(features * self.scales, self.matrix, self.bias)
+        return _byte_product(features, self.scales, self.matrix) @ self.directions + self.bias
 
 
 @kernel(fastmath=True)
-def _byte_product(rows: np.ndarray, levels: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    out = np.empty((len(rows), len(bias)), np.float32)
+def _byte_product(rows: np.ndarray, scales: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    out, words = np.empty((len(rows), len(levels)), np.float32), np.empty(len(scales), np.int16)
     for b in range(len(rows)):
-        for t in range(len(bias)):
-            total = bias[t]
-            for d in range(rows.shape[1]):
-                total += rows[b, d] * np.float32(levels[t, d])
-            out[b, t] = total
+        # The row is rounded too, in steps that keep each value within 16 bits and each sum within 32.
+        squares = np.float32(1e-30)
+        for d in range(len(scales)):
+            squares += (rows[b, d] * scales[d]) ** 2
+        per_step = np.float32(min(2**15 - 1, 2**24 / len(scales) ** 0.5) / np.sqrt(squares))
+        for d in range(len(scales)):
+            words[d] = np.int32(np.rint(rows[b, d] * scales[d] * per_step))
+        for t in range(len(levels)):
+            total = np.int32(0)
+            for d in range(len(words)):
+                total = np.int32(total + np.int32(np.int32(words[d]) * np.int32(levels[t, d])))
+            out[b, t] = total / per_step
     return out
 
 

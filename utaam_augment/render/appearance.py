@@ -13,13 +13,15 @@ from ..multilinear.texture_vector import pack_mask, planes_of, unpack
 from ..multilinear.weights import FaceWeights
 
 _NO_CHROMA = 128
+_VIEW_FADE = 0.2
+"""A view shows around the face once its weight is this close to the heaviest's: about 4 degrees."""
 
 
 class Appearance:
     """Makes the pictures of one model.
 
     Only the landmarks line people and views up, so eq. 15 holds inside them. Ears, hair and neck would
-    come out double: they are those of the heaviest slice alone, tinted to match.
+    come out double: they are those of the heaviest person in the nearest view, tinted to match.
     """
 
     def __init__(self, model: MultilinearModel) -> None:
@@ -78,14 +80,35 @@ class Appearance:
         blend = model.texture.instance(*weights)
 
         cells, shares = touched_cells(*weights)
-        heaviest = cells[shares.argmax()]
-        out = self._slices[heaviest].copy()
-        skin, own = shares @ self._skin[cells], self._skin[heaviest]
+        # Halfway between two views, their surroundings fade into each other.
+        pose = np.maximum(pose - pose.max() + _VIEW_FADE, 0)
+        others = (
+            np.arange(len(mode)) == mode.argmax() for mode in (face.texture_identity, light, expression)
+        )
+        person, light, expression = others
+        around, fades = touched_cells(person, pose / pose.sum(), light, expression)
+        out = self._slices[around[0]].copy()
+        if len(around) > 1:
+            out[:] = fades @ self._slices[around] + 0.5
+            mattes = [planes_of(self._slices[cell], model.mesh.size)[1][2] for cell in around]
+            planes_of(out, model.mesh.size)[1][2] = _morphed(mattes, fades)
+        skin, own = shares @ self._skin[cells], fades @ self._skin[around]
         luma, red, blue = zip(*map(self._colour_planes, (out, blend, self._mask)), strict=True)
         _finish_plane(*luma, skin[0] / max(own[0], 1), 0.0, cv2.resize(gain, (width, height)), 0)
         _finish_plane(*red, 1.0, skin[1] - own[1], gain, _NO_CHROMA)
         _finish_plane(*blue, 1.0, skin[2] - own[2], gain, _NO_CHROMA)
         return unpack(out, model.mesh.size)
+
+
+def _morphed(mattes: list[np.ndarray], shares: np.ndarray) -> np.ndarray:
+    """A matte whose edge lies between those of ``mattes``. Their plain blend would show both, as ghosts."""
+    depth = np.zeros(mattes[0].shape, np.float32)
+    for matte, share in zip(mattes, shares, strict=True):
+        inside = (matte > 127).view(np.uint8)
+        depth += share * (
+            cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(1 - inside, cv2.DIST_L2, 3)
+        )
+    return np.clip(128 + 100 * depth, np.min(mattes, axis=0), np.max(mattes, axis=0))
 
 
 @kernel(fastmath=True)

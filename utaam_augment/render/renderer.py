@@ -58,7 +58,7 @@ class Renderer:
         self.model = model
         self.appearance = Appearance(model)
         self._texels_per_unit = np.sqrt(model.reference_shape.var(axis=0).sum())
-        paints = model.ibug68 and model.shading is not None and OPEN_MOUTH in model.expressions
+        paints = model.has_whole_heads and OPEN_MOUTH in model.expressions
         self.open_mouth = model.expressions.index(OPEN_MOUTH) if paints else None
         """The index of the expression whose inside of the mouth has to be painted."""
 
@@ -73,6 +73,7 @@ class Renderer:
         drawn = mesh.drawn(vertices)
         visible = ~(hidden | covered(vertices, drawn, vertices[: mesh.n_points]))
         points = mesh_landmarks(vertices, mesh.edges, hidden, yaw)
+        points += model.jaw_shifts(yaw)[: mesh.n_points]
         if face.mirrored:
             return Head(vertices * (-1, 1, 1), drawn, points[model.mirror] * (-1, 1), visible[model.mirror])
         return Head(vertices, drawn, points, visible)
@@ -90,22 +91,28 @@ class Renderer:
         Also returns the texel of each pixel. With ``face_only``, alpha fades out at the jaw.
         """
         unit = np.hypot(placement[0, 0], placement[1, 0])
-        texture, texels = self.appearance.picture(face), self.model.mesh.reference
+        texture = self.appearance.picture(face)
         if face_only:
             texture[..., 3] = 255 * self.appearance.face_mask
-        pixels_per_texel = unit / self._texels_per_unit
-        while pixels_per_texel < _LEAST_PIXELS_PER_TEXEL and len(texture) % 2 == 0:
-            texture = cv2.resize(texture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-            texels = (texels - 0.5) / 2
-            pixels_per_texel *= 2
         pixels = transform_points(placement, head.vertices[:, :2])
-        sources = interpolate(pixels, texels, head.drawn, shape)
-        layer = cv2.remap(texture, sources, None, cv2.INTER_LINEAR)
+        layer, sources = self.warp_texture(texture, pixels, head.drawn, unit, shape)
         if self.open_mouth is not None and (amount := face.expression[self.open_mouth]) > 0:
             opened = min(_FULLY_OPEN * amount, lip_gap(head.vertices))
             teeth = _TEETH_SHOWN[face.texture_identity.argmax() % len(_TEETH_SHOWN)]
             paint_mouth(layer, head.drawn, pixels, unit, opened, teeth)
         return layer, sources
+
+    def warp_texture(
+        self, texture: np.ndarray, pixels: np.ndarray, drawn: np.ndarray, unit: float, shape: tuple[int, ...]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """An RGBA texture drawn on the mesh at (V, 2) ``pixels``, and each pixel's texel."""
+        texels, pixels_per_texel = self.model.mesh.reference, unit / self._texels_per_unit
+        while pixels_per_texel < _LEAST_PIXELS_PER_TEXEL and len(texture) % 2 == 0:
+            texture = cv2.resize(texture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            texels = (texels - 0.5) / 2
+            pixels_per_texel *= 2
+        sources = interpolate(pixels, texels, drawn, shape)
+        return cv2.remap(texture, sources, None, cv2.INTER_LINEAR), sources
 
     def draw(self, face: FaceWeights, head: Head, placement: np.ndarray, canvas: np.ndarray) -> None:
         """Draw the head over an (H, W, 3) uint8 ``canvas``, in place."""

@@ -134,7 +134,7 @@ def photograph(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if sigma > 0.35:
         image = cv2.GaussianBlur(image, (2 * int(1.6 * sigma + 1) + 1,) * 2, sigma)
     gains = np.empty(image.shape[1:], np.float32)
-    gains[:] = rng.normal(0.75 + 0.4 * gain, 0.05, 3)
+    gains[:] = (0.75 + 0.4 * gain) * rng.normal(1, 0.04, 3)
     noise = _noise()[int(place * _NOISE_VALUES / 2) :]
     _expose(image.reshape(len(image), -1), gains.ravel(), bend - 0.4, 30 * black**2, noise, 0.2 * grain**2)
     return image

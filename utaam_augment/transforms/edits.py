@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from ..arguments import Range, as_range
-from ..edit.draws import LIGHT_STRENGTH, MAX_YAW, Turns, draw_expression, draw_light
+from ..edit.draws import LIGHT_STRENGTH, Turns, draw_expression, draw_light
 from ..edit.editor import Editor
 from ..edit.photo import Edit, PhotoFace
 from ..edit.retouch import Retouch, clear_of
 from ..edit.swap import Swap
 from ..geometry.schemes import SchemeLike
 from ..model.utaam import ModelLike
-from ..multilinear.weights import random_face
+from ..multilinear.weights import MAX_YAW, random_face
 from ..pose.labelling import learn_offset
 from ..sample import Samples, spaced_labels
 from .adapter import FaceTransform, split_faces
@@ -87,8 +87,9 @@ class RandomHeadPose(_FaceEdit):
     Parameters
     ----------
     yaw : the range of change in degrees, positive to image-right; one number means either way. By default
-        the head turns from 5 degrees toward the front to 35 away from it.
-    pitch : the range of change, positive up; by default 15 degrees either way.
+        the head turns from 5 degrees toward the front to 35 away from it, and three in ten turn farther, up
+        to ``max_yaw``.
+    pitch : the range of change, positive up; by default 15 degrees either way, and any in those wide turns.
     max_yaw : no head is turned out past this yaw.
     labelled_like : real samples. Points then shift in a turn as theirs do, along the jaw above all.
     model : a model, a path or a pretrained name.
@@ -126,12 +127,13 @@ class RandomHeadPose(_FaceEdit):
         self.labelled_like = labelled_like
         self._editor.offset = None if labelled_like is None else np.array(labelled_like["offset"])
         self._turns = Turns(self._editor.model, yaw, pitch, max_yaw, lighting, expression)
-        self.yaw, self.pitch = self._turns.yaw, None if pitch is None else self._turns.pitch
+        self.yaw, self.pitch = self._turns.yaw, self._turns.pitch
         self.max_yaw, self.expression, self.lighting = max_yaw, expression, lighting
         self.prepare()
 
     def prepare(self) -> None:
         """Load now what forked workers should share."""
+        self._editor.prepare(self.max_yaw)
 
     def draw(self, face: PhotoFace, rng: np.random.Generator) -> Edit:
         return self._turns.draw(face, rng)
