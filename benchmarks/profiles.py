@@ -61,7 +61,8 @@ def compare(low, high, photos):
         mean = mean_shape(points, points[0], inner)
         gaps = 100 * np.linalg.norm(mean_shape(shapes, mean, inner) - mean, axis=1) / face_size(mean)
         visible = np.mean(visible, axis=0) > 0.5
-        cells = f"{gaps[inner].mean():.1f} | {gaps[JAW].mean():.1f} | {(visible & ~shown).sum()} | {(shown & ~visible).sum()}"
+        only_ours, only_theirs = (visible & ~shown).sum(), (shown & ~visible).sum()
+        cells = f"{gaps[inner].mean():.1f} | {gaps[JAW].mean():.1f} | {only_ours} | {only_theirs}"
         print(f"| {low}-{high} ({len(faces)} faces) | {name} | {cells} |")
 
 

@@ -185,6 +185,28 @@ def test_an_opened_mouth_is_not_stretched_lips(pretrained):
     assert bottom - top > 12 and inside.min() < 35 and inside.max() > 100
 
 
+def test_a_finger_stays_in_front_of_an_opened_mouth(pretrained):
+    face, pipeline = pretrained.synthesize(5), compose(ua.RandomExpression(p=1), seed=0)
+    x = round(face["keypoints"][62, 0])
+    face["image"][130:, x - 8 : x + 9] = finger = 210, 160, 140
+    out = max(
+        (run(pipeline, face) for _ in range(20)), key=lambda o: o["keypoints"][66, 1] - o["keypoints"][62, 1]
+    )
+    (x, top), bottom = np.rint(out["keypoints"][62]).astype(int), int(out["keypoints"][66, 1])
+    assert bottom - top > 12 and np.abs(out["image"][top:bottom, x].astype(int) - finger).max() < 5
+    assert out["image"][top:bottom, x - 16 : x - 10].min() < 60
+
+
+@pytest.mark.parametrize("kind", EDITS)
+@pytest.mark.parametrize("hue", [(1, 1, 1), (1, 0.8, 0.5)])
+def test_a_monochrome_photo_stays_so(pretrained, kind, hue):
+    face, pipeline = pretrained.synthesize(5), compose(kind(p=1), seed=0)
+    face["image"] = np.rint(face["image"][..., 1:2] * 0.5 * np.array(hue)).astype(np.uint8)
+    for _ in range(12):
+        image = run(pipeline, face)["image"]
+        assert np.abs(image - image[..., :1] * np.array(hue)).max() <= (0 if min(hue) == 1 else 4)
+
+
 def test_a_virtual_face_takes_the_photos_colour(portrait):
     blue = portrait | {"image": (portrait["image"] * (0.3, 0.5, 1.0)).astype(np.uint8)}
     out = run(compose(ua.RandomVirtualFace(yaw=0, pitch=0, p=1), seed=0), blue)

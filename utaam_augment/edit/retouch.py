@@ -8,7 +8,8 @@ import numpy as np
 
 from ..geometry.boxes import carry_box, tight_box
 from ..geometry.warp import resample, soften_seams
-from ..render.mouth import lip_gap, paint_mouth
+from ..render.mouth import bare_lips, lip_gap, paint_mouth
+from .blend import single_hue
 from .editor import Editor
 from .photo import Edit, PhotoFace, Posed
 from .warp import FaceWarp
@@ -92,7 +93,9 @@ class Retouch:
                 self.editor.add_side(out, window, warp)
         if self.edit.expression is not None and face.model.ibug68:
             opened = lip_gap(warp.target.vertices) - lip_gap(face.rest.vertices)
-            paint_mouth(out, warp.drawn, warp.after, face.unit, opened, _TEETH_SHOWN)
+            if opened > 0:
+                look = single_hue(window), bare_lips(window, warp.before)
+                paint_mouth(out, warp.drawn, warp.after, face.unit, opened, _TEETH_SHOWN, *look)
         if self.edit.illumination is not None:
             self.editor.relight(out, warp, self.edit.illumination)
         return out

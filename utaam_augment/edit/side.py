@@ -13,7 +13,7 @@ import numpy as np
 from ..compiled import kernel
 from ..model.utaam import UTAAM
 from ..multilinear.texture_vector import planes_of, unpack
-from .blend import white_of
+from .blend import LUMA, single_hue, white_of
 from .warp import FaceWarp
 
 _KEPT_LANDMARKS = np.r_[5:12, 17:68]
@@ -24,8 +24,6 @@ _NECK_FADE = (-0.02, 0.13)
 """The borrowed neck fades out between these distances below the chin."""
 _PROBE_TEXELS = 7
 _NEAR_SKIN = 0.15
-_GREY_CHROMA = 0.01
-_LUMA = np.array([0.299, 0.587, 0.114])
 
 
 class SideFiller:
@@ -54,14 +52,15 @@ class SideFiller:
     def _best_match(self, window: np.ndarray, warp: FaceWarp, view: int) -> tuple[int, np.ndarray]:
         """The person to borrow from, and the (3, 3) matrix from their colours in ``view`` to the photo's."""
         places = warp.before[: self.mesh.n_face].clip(0, np.subtract(warp.size[::-1], 1)).astype(int)
-        photo = window[places[:, 1], places[:, 0], :3].astype(np.float32)
-        grey = photo.shape[1] < 3 or np.abs(photo - photo[:, :1]).sum() <= _GREY_CHROMA * photo.sum()
+        photo = window[places[:, 1], places[:, 0]].astype(np.float32)
+        photo = photo[:, [0, 1, 2] if photo.shape[1] >= 3 else [0, 0, 0]]
+        grey = single_hue(window) is not None
         skin, compared = self._probes[warp.target.yaw > 0]
-        own_skin = (skin @ photo)[[0, 0, 0] if grey else ...].clip(min=1e-6)
-        pattern = np.sqrt(np.abs(photo[:, :1] if grey else photo)[compared] / own_skin)
+        own_skin = (skin @ photo).clip(min=1e-6)
+        pattern = np.sqrt(np.abs(photo)[compared] / own_skin)
         person = int(np.square(self._patterns[warp.target.yaw > 0] - pattern).sum(axis=(1, 2)).argmin())
         their_skin = skin @ self._colours[person, view]
-        tint = np.outer(own_skin, _LUMA) / (their_skin @ _LUMA) if grey else np.diag(own_skin / their_skin)
+        tint = np.outer(own_skin, LUMA) / (their_skin @ LUMA) if grey else np.diag(own_skin / their_skin)
         return person, tint.astype(np.float32)
 
     @cached_property

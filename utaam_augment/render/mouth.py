@@ -4,8 +4,9 @@ Lengths are in the model's unit, about 5 cm.
 """
 
 import numpy as np
+from scipy.ndimage import median_filter
 
-from ..geometry.warp import OUTSIDE, rasterize
+from ..geometry.warp import OUTSIDE, rasterize, resample
 
 OPEN_MOUTH = "open_mouth"
 """The label of the expression that has no photo of the inside of a mouth."""
@@ -28,6 +29,26 @@ _TONGUE_HEIGHT, _TONGUE_CLEARANCE, _TONGUE_FADE = 0.21, 0.12, 0.15
 _EDGE_PIXELS = 1.3
 _DARK, _TONGUE, _ENAMEL = np.array([(0.16, 0.07, 0.07), (0.55, 0.25, 0.26), (1.0, 0.95, 0.88)], np.float32)
 """RGB, as shares of the skin's brightness."""
+_PROBED = np.linspace(-0.8, 0.8, 17)
+_PROBE_DEPTHS = np.linspace(0, 1, 15)[:, None, None]
+_LIP_LINE_DEPTH = (0.03, 0.06)
+"""How much darker than the lips their line is, when it starts to show and when it is sure."""
+
+
+def bare_lips(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """From corner to corner, 1 where an (H, W, C) image shows the lips' line, and 0 where it is covered."""
+    upper, lower = (
+        np.column_stack([np.interp(_PROBED, _ACROSS, axis) for axis in pixels[lip].T])
+        for lip in ([60, 61, 62, 63, 64], [60, 67, 66, 65, 64])
+    )
+    reach = (pixels[57] - pixels[66] + pixels[62] - pixels[51]) / 2
+    upper, lower = upper - reach, lower + reach
+    places = (upper + _PROBE_DEPTHS * (lower - upper)).astype(np.float32)
+    profiles = resample(image, places)[..., :3].sum(axis=2, dtype=np.float32)
+    above, below = np.maximum.accumulate(profiles), np.maximum.accumulate(profiles[::-1])[::-1]
+    depths = (np.minimum(above, below) - profiles).max(axis=0) / (above[-1] + 1e-6)
+    # One column alone is noise, not a finger.
+    return np.interp(median_filter(depths, 3), _LIP_LINE_DEPTH, (0, 1))
 
 
 def lip_gap(vertices: np.ndarray) -> float:
@@ -48,7 +69,14 @@ def uncross(vertices: np.ndarray, at_rest: np.ndarray | None = None) -> None:
 
 
 def paint_mouth(
-    image: np.ndarray, drawn: np.ndarray, pixels: np.ndarray, unit: float, opened: float, teeth: float
+    image: np.ndarray,
+    drawn: np.ndarray,
+    pixels: np.ndarray,
+    unit: float,
+    opened: float,
+    teeth: float,
+    hue: np.ndarray | None = None,
+    bare: np.ndarray | None = None,
 ) -> None:
     """Paint teeth and darkness, in place, between lips that have been parted.
 
@@ -60,6 +88,8 @@ def paint_mouth(
     unit : pixels to the model's unit.
     opened : by how much the lips have parted.
     teeth : 0 to 1, how far the upper teeth show.
+    hue : the one hue to paint a monochrome image in.
+    bare : from `bare_lips`. What lies over the lips is not painted on.
     """
     gaps = np.linalg.norm(pixels[[60, 67, 66, 65, 64]] - pixels[60:65], axis=1) / unit
     strength = np.interp(opened / max(gaps[2], _THIN_GAP), _PAINTED_SHARE, (0, 1))
@@ -67,7 +97,7 @@ def paint_mouth(
         return
     left, top = np.maximum(pixels[60:68].min(axis=0), 0).astype(int)
     right, bottom = np.maximum(pixels[60:68].max(axis=0) + 2, 0).astype(int)
-    window = image[top:bottom, left:right, :3]
+    window = image[top:bottom, left:right, : 3 if image.shape[2] >= 3 else 1]
 
     # For each vertex of the inner lips: its place from corner to corner, and its distance below the upper.
     places = np.zeros((len(pixels), 2))
@@ -82,9 +112,11 @@ def paint_mouth(
     above = np.interp(across, _ACROSS, gaps) - below
 
     colour = _skin_brightness(image, pixels) * _colours(across, below, above, unit, teeth)
-    if window.shape[2] < 3:
-        colour = colour[:, 1:2]
+    if hue is not None:
+        colour = colour[:, 1:2] * hue / hue.max()
     cover = strength * np.clip(np.minimum(below, above) * unit / _EDGE_PIXELS + 0.3, 0, 1)
+    if bare is not None:
+        cover *= np.interp(across, _PROBED, bare)
     window[inside] = window[inside] + cover[:, None] * (colour - window[inside])
 
 
