@@ -18,7 +18,7 @@ from .results import remembered
 
 ORIGIN = {"frontal": 0, "ridge": 1.0, "starts": 40_000}
 CHANGES = [{"frontal": 8000}, {"ridge": 0.3}, {"ridge": 0.1}, {"starts": 80_000}]
-SETTINGS = {"frontal": 8000, "ridge": 0.3, "starts": 80_000}
+SETTINGS = {"frontal": 8000, "ridge": 0.1, "starts": 40_000}
 """What this search finds."""
 PROFILE_WEIGHT = 0.25
 

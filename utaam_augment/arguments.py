@@ -9,6 +9,7 @@ Range = tuple[float, float]
 
 MAX_SIZE = 4096
 """The longest side of a crop or a virtual face's image, in pixels."""
+_MAX_QUOTE = 300
 
 
 def check_size(size: int) -> int:
@@ -46,3 +47,9 @@ def as_range(value: float | Range, name: str) -> Range:
     if pair.shape != (2,) or not (np.isfinite(pair).all() and pair[0] <= pair[1]):
         raise ValueError(f"{name} must be a number or (low, high), not {value!r}")
     return float(pair[0]), float(pair[1])
+
+
+def shortened(text: object) -> str:
+    """One line that a message can quote. A long one loses its middle."""
+    line = " ".join(str(text).splitlines())
+    return line if len(line) <= _MAX_QUOTE else f"{line[: _MAX_QUOTE // 2]} ... {line[-_MAX_QUOTE // 2 :]}"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .geometry.schemes import SchemeLike, check_count, resolve_scheme
-from .io.atomic import atomic_write
+from .io.atomic import atomic_picture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -151,7 +151,7 @@ def save_ced(
 
     figure = Figure(figsize=(6, 4), layout="constrained")
     draw_ced(figure.subplots(), curves, by, limit)
-    with atomic_write(path) as file:
+    with atomic_picture(path) as file:
         figure.savefig(file, format=Path(path).suffix[1:].lower() or "png", dpi=150)
 
 

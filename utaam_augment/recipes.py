@@ -19,7 +19,7 @@ from .pose.fit import shape_fitter
 from .pose.labelling import learn_offset, offset_at
 from .render.renderer import placed_in_square
 from .render.scene import Backdrops, Backgrounds, occlude, photograph, wear_glasses
-from .sample import Sample, make_sample
+from .sample import Sample, make_sample, moved_masks, without_geometry
 
 OCCLUDERS = 0.3
 """The share of virtual faces that get an occluder when they are made for training."""
@@ -100,13 +100,11 @@ class ReposeRecipe:
         """``others`` are the (K, n, 2) points of the photo's other faces, which stay as they are."""
         image, face = sample["image"], self.editor.face(sample["keypoints"])
         if face is None:
-            return sample
+            return without_geometry(sample)
         retouch = clear_of(others, self.editor, face, self.turns.draw(face, rng), image.shape)
         if retouch is None:
-            return sample
-        visible = retouch.visible
-        if not sample["visible"].all():
-            # What a hand hid stays hidden; what only the old pose hid may now show.
-            visible = visible & (sample["visible"] | retouch.face.self_occluded)
+            return without_geometry(sample)
+        visible = retouch.visible_given(sample["visible"])
         box = carry_box(sample["box"], sample["keypoints"], retouch.landmarks)
-        return make_sample(retouch.image(image), retouch.landmarks, box, visible, True, sample["virtual"])
+        turned = make_sample(retouch.image(image), retouch.landmarks, box, visible, True, sample["virtual"])
+        return without_geometry(sample) | moved_masks(sample, retouch.mask) | turned

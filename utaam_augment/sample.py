@@ -1,15 +1,22 @@
 """The sample: a plain dict that passes through albumentations and torch's default collate."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
+from .fields import describes_geometry
 from .geometry.boxes import tight_box
-from .geometry.crop import crop_image, square_around
+from .geometry.crop import crop_image, crop_mask, square_around
 from .geometry.similarity import transform_points
+from .keypoints import as_points, as_rows, check_in_pixels, flags_of
 
 Sample = dict[str, Any]
+
+STANDARD_KEYS = ("image", "keypoints", "box", "visible", "synthetic", "virtual", "weight")
+_OVERSHOOT = 0.1
+"""Resampling can take a pixel below zero by this share of the brightest one. Normalising takes it further."""
+_MAX_DEVIATIONS = 4
 
 
 class Samples(Protocol):
@@ -60,6 +67,18 @@ def as_array(image: Any) -> np.ndarray:
     return np.array(image)
 
 
+def check_not_normalised(image: np.ndarray) -> None:
+    """Refuse an image from which a mean was taken. Its colours cannot be recovered."""
+    if image.dtype.kind in "fi" and image.size:
+        low, high = float(image.min()), float(image.max())
+        fractional = 2 < high < _MAX_DEVIATIONS and image.dtype.kind == "f" and (image % 1).any()
+        if low < -_OVERSHOOT * max(high, 1) or fractional:
+            raise ValueError(
+                f"the image runs from {low:.3g} to {high:.3g}, so it has been normalised: give pixels from "
+                "0 to 255 or from 0 to 1, and normalise after augmenting"
+            )
+
+
 def as_rgb(image: Any) -> np.ndarray:
     """(H, W, 3) uint8 from a grey, RGB or RGBA image. Floats run from 0 to 1, as in albumentations."""
     image = as_array(image)
@@ -70,34 +89,47 @@ def as_rgb(image: Any) -> np.ndarray:
     if image.dtype == np.uint16:
         image = (image >> 8).astype(np.uint8)
     elif image.dtype != np.uint8:
+        check_not_normalised(image)
         # A float image that goes well past 1 was converted from bytes without being scaled.
         scale = 255 if image.dtype.kind == "f" and image.max() <= 2 else 1
-        if image.min() * scale < -64:
-            raise ValueError("the image has negative values: normalise it after augmenting, not before")
         image = np.clip(np.rint(image * scale), 0, 255).astype(np.uint8)
     return np.ascontiguousarray(image[..., :3] if image.shape[2] >= 3 else image[..., [0, 0, 0]])
 
 
-def as_points(keypoints: Any) -> np.ndarray:
-    """(N, 2) float32 from (N, 2 or more) points, or from a flat ``x, y, x, y, ...``."""
-    points = np.asarray(keypoints, np.float32)
-    if points.ndim == 1 and points.size % 2 == 0:
-        return points.reshape(-1, 2)
-    if points.ndim != 2 or points.shape[1] < 2:
-        raise ValueError(f"keypoints must be (N, 2), one x, y row per point, not {points.shape}")
-    return points[:, :2]
-
-
 def as_sample(item: Any) -> Sample:
-    """A full sample, uint8 RGB, from one without its optional keys or an ``(image, keypoints)`` pair."""
+    """A full sample, uint8 RGB, from one without its optional keys or an ``(image, keypoints)`` pair.
+
+    The user's own keys are kept.
+    """
+    item = _as_mapping(item)
+    image, (points, visible) = as_rgb(item["image"]), _labels(item)
+    check_in_pixels(points)
+    box = None if item.get("box") is None else np.asarray(item["box"])
+    own = {
+        key: as_array(value) if hasattr(value, "convert") else value
+        for key, value in item.items()
+        if key != "image"
+    }
+    return own | make_sample(
+        image, points, box, visible, item.get("synthetic", False), item.get("virtual", False)
+    )
+
+
+def _as_mapping(item: Any) -> Mapping[str, Any]:
     if isinstance(item, tuple | list) and len(item) == 2:
-        item = {"image": item[0], "keypoints": item[1]}
+        return {"image": item[0], "keypoints": item[1]}
     if not isinstance(item, Mapping) or "image" not in item or "keypoints" not in item:
         raise ValueError("a sample is a dict with 'image' and 'keypoints', or an (image, keypoints) pair")
-    box = item.get("box")
-    flags = item.get("visible"), item.get("synthetic", False), item.get("virtual", False)
-    box = None if box is None else np.asarray(box)
-    return make_sample(as_rgb(item["image"]), as_points(item["keypoints"]), box, *flags)
+    return item
+
+
+def _labels(item: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray | None]:
+    """The points, NaN where unlabelled, and which of them show if the item says so."""
+    rows = as_rows(item["keypoints"])
+    visible = flags_of(rows) if item.get("visible") is None else np.asarray(item["visible"], bool).ravel()
+    if visible is not None and len(visible) != len(rows):
+        raise ValueError(f"a sample has {len(rows)} keypoints, but {len(visible)} entries in 'visible'")
+    return as_points(rows, visible), visible
 
 
 def as_sources(synthetic: Samples | Sequence[Samples]) -> list[Samples]:
@@ -115,10 +147,7 @@ def _is_sample(item: object) -> bool:
 def labels_of(samples: Samples, index: int) -> np.ndarray:
     """One sample's (N, 2) points, without decoding its image where the sequence has ``keypoints(index)``."""
     shortcut = getattr(samples, "keypoints", None)
-    if callable(shortcut):
-        return shortcut(index)
-    item = samples[index]
-    return as_points(item["keypoints"] if isinstance(item, Mapping) else item[1])
+    return as_points(shortcut(index)) if callable(shortcut) else _labels(_as_mapping(samples[index]))[0]
 
 
 def spaced_indices(length: int, most: int) -> list[int]:
@@ -131,10 +160,53 @@ def spaced_labels(samples: Samples, most: int = 1000) -> list[np.ndarray]:
     return [labels_of(samples, index) for index in spaced_indices(len(samples), most)]
 
 
+def own_keys(sample: Sample) -> list[str]:
+    """The keys that the user added."""
+    return [key for key in sample if key not in STANDARD_KEYS]
+
+
+def mask_keys(sample: Sample) -> dict[str, bool]:
+    """The user's keys that hold a value for each pixel, and whether their channels come first."""
+    size, found = sample["image"].shape[:2], {}
+    for key in own_keys(sample):
+        shape = tuple(getattr(sample[key], "shape", ()))
+        if len(shape) <= 3 and size in (shape[:2], shape[1:]):
+            found[key] = shape[:2] != size
+    return found
+
+
+def moved_masks(sample: Sample, move: Callable[[np.ndarray], np.ndarray]) -> Sample:
+    """Each of the `mask_keys` after ``move``, which takes and gives (H, W) or (H, W, C)."""
+    moved = {}
+    for key, channels_first in mask_keys(sample).items():
+        mask = np.asarray(sample[key])
+        moved[key] = np.moveaxis(move(np.moveaxis(mask, 0, 2)), 2, 0).copy() if channels_first else move(mask)
+    return moved
+
+
+def geometry_keys(sample: Sample) -> list[str]:
+    """The user's keys that describe the face's place or pose, and cannot follow it as a mask does."""
+    masks = mask_keys(sample)
+    others = [key for key in own_keys(sample) if key not in masks]
+    return [
+        key for key in others if describes_geometry(str(key)) or (key == "mask" and np.ndim(sample[key]) > 1)
+    ]
+
+
+def without_geometry(sample: Sample) -> Sample:
+    stale = geometry_keys(sample)
+    return {key: value for key, value in sample.items() if key not in stale}
+
+
 def crop_sample(sample: Sample, size: int, margin: float) -> Sample:
     """The sample cut to a square of ``size`` around its points."""
     matrix = square_around(sample["keypoints"], sample["image"].shape, size, margin)
     image = crop_image(sample["image"], matrix, size)
     points = transform_points(matrix, sample["keypoints"])
     box = transform_points(matrix, sample["box"].reshape(2, 2)).ravel()
-    return sample | make_sample(image, points, box, sample["visible"], sample["synthetic"], sample["virtual"])
+    masks = moved_masks(sample, lambda mask: crop_mask(mask, matrix, size))
+    return (
+        without_geometry(sample)
+        | masks
+        | make_sample(image, points, box, sample["visible"], sample["synthetic"], sample["virtual"])
+    )

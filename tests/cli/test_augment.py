@@ -12,6 +12,7 @@ from utaam_augment import load_pretrained
 from utaam_augment.cli import main
 from utaam_augment.geometry.schemes import resolve_scheme
 from utaam_augment.io.annotations import FORMATS, Face, read_annotations, write_annotations
+from utaam_augment.io.formats.pts import read_pts, write_pts
 from utaam_augment.io.images import read_image, write_image
 
 
@@ -119,16 +120,17 @@ def test_an_unknown_count_needs_a_scheme(dataset, tmp_path, capsys):
     kept = [36, 45, 30, 48, 54, 8, 19]
     source = dataset(relabel=lambda points: points[kept])
     assert augment(source, tmp_path / "out") == augment(source, tmp_path / "out", "--scheme 68") == 1
-    assert capsys.readouterr().err.count("has 7 points") == 2
+    assert capsys.readouterr().err.count(" 7 points") == 2
     (tmp_path / "s.json").write_text(json.dumps({"n_points": 7, "anchors": dict(enumerate(kept[:6]))}))
     assert augment(source, tmp_path / "out", f"--scheme {tmp_path / 's.json'}") == 0
     assert all(face.synthetic for face in read_annotations(tmp_path / "out").faces)
 
 
 def test_shapes_that_are_no_face_are_counted_and_copied_as_they_are(dataset, tmp_path, capsys):
-    source = dataset(relabel=lambda points: np.random.default_rng(0).permutation(points))
+    source = dataset()
+    write_pts(source / "b.pts", np.random.default_rng(0).permutation(read_pts(source / "b.pts")))
     assert augment(source, tmp_path / "out", "--copies 1") == 0
-    assert "4 face(s) could not be turned" in capsys.readouterr().out
+    assert "1 face(s) could not be turned" in capsys.readouterr().out
     np.testing.assert_array_equal(read_image(tmp_path / "out" / "b-pose1.png"), read_image(source / "b.png"))
     assert (tmp_path / "out" / "b-pose1.pts").read_bytes() == (source / "b.pts").read_bytes()
 

@@ -156,3 +156,26 @@ def test_evaluate_measures_profiles_by_their_box(photos, trained, expected, tmp_
     errors = 100 * np.nanmean(np.linalg.norm(expected - truth, axis=2), axis=1) / diagonals
     assert "18 faces, errors in percent of the outer eye corners; 6 more" in out
     assert re.search(rf"24 faces, errors in percent of the box diagonal\n.*\nNME +{errors.mean():.2f}", out)
+
+
+def test_a_damaged_photo_costs_only_its_own_points(photos, trained, expected, tmp_path):
+    source = shutil.copytree(photos, tmp_path / "in")
+    (source / "03.png").write_bytes((source / "03.png").read_bytes()[:300])
+    status, _, err = command("predict", trained[0], source, tmp_path / "out.csv")
+    found = [face.keypoints for face in read_annotations(tmp_path / "out.csv").faces]
+    assert (
+        status == 0 and "03.png is a damaged image" in err and np.allclose(found, np.delete(expected, 3, 0))
+    )
+
+
+def test_a_normalised_image_is_refused(photos, trained):
+    face = read_annotations(photos).faces[0]
+    with pytest.raises(ValueError, match="normalised"):
+        load_detector(trained[0]).predict((read_image(face.image) / 255 - 0.45) / 0.225, face.box)
+
+
+def test_train_leaves_a_file_that_appears_while_it_runs(photos, tmp_path, monkeypatch):
+    fit, out = trainers.SDM.fit, tmp_path / "detector.npz"
+    monkeypatch.setattr(trainers.SDM, "fit", lambda *arguments: out.write_text("theirs") and fit(*arguments))
+    message = refusal("train", photos, out, "--copies=0", "--virtual=0", "--starts=100")
+    assert out.read_text() == "theirs" and load_detector(message.split()[-1]).n_points == 68

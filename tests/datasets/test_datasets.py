@@ -61,15 +61,17 @@ def test_300w_splits_open_with_their_boxes(data):
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])
 def test_seeded_items_depend_on_the_epoch_and_not_on_the_workers(folder, start):
-    dataset = mixed(folder, 3, synthetic_weight=lambda epoch: 1 / (1 + epoch))
-    workers = DataLoader(dataset, 3, num_workers=2, persistent_workers=True, multiprocessing_context=start)
+    counted, told = (mixed(folder, 3, synthetic_weight=lambda epoch: 1 / (1 + epoch)) for _ in range(2))
+    workers = DataLoader(counted, 3, num_workers=2, persistent_workers=True, multiprocessing_context=start)
     states = random.getstate(), np.random.get_state()[1].copy()  # noqa: NPY002
-    first = noses(DataLoader(dataset, 4))
-    assert noses(workers) == first
-    dataset.set_epoch(1)
-    second = noses(workers)
-    assert second == noses(DataLoader(dataset, 5)) and not set(first) & set(second)
-    assert next(iter(workers))["weight"].tolist() == [0.5, 1, 0.5]
+    first, second = noses(workers), noses(workers)
+    assert not set(first) & set(second)
+    assert min(min(batch["weight"]) for batch in workers) == pytest.approx(1 / 3)
+    for epoch, expected in enumerate([first, second]):
+        told.set_epoch(epoch)
+        assert noses(DataLoader(told, 5)) == expected
+    counted.set_epoch(1)
+    assert noses(workers) == noses(workers) == second
     assert random.getstate() == states[0] and np.array_equal(np.random.get_state()[1], states[1])  # noqa: NPY002
 
 
@@ -91,7 +93,7 @@ def test_the_mix_has_its_share_and_each_real_face_once(folder):
     assert len(items) == 24 and [float(i["weight"]) for i in items] == pytest.approx(
         [0.3 if i["synthetic"] else 1 for i in items]
     )
-    assert [len(item["image"]) for item in items if not item["synthetic"]] == list(range(96, 144, 8))
+    assert sorted(len(item["image"]) for item in items if not item["synthetic"]) == list(range(96, 144, 8))
     dataset.set_epoch(1)
     assert not any(item["synthetic"] for item in dataset)
     with pytest.raises(ValueError, match="synthetic_share"):
@@ -145,7 +147,10 @@ def test_wrapped_datasets_may_yield_pairs_pil_images_and_tensors(portrait):
 
 
 def test_one_bad_label_does_not_end_an_epoch(portrait):
-    bad = [portrait | {"keypoints": np.zeros((68, 2))}, portrait | {"keypoints": np.full((68, 2), np.nan)}]
+    bad = [
+        portrait | {"keypoints": np.random.default_rng(0).uniform(9, 99, (68, 2))},
+        portrait | {"keypoints": np.full((68, 2), np.nan)},
+    ]
     faces = [{"image": face["image"], "keypoints": face["keypoints"]} for face in [portrait, *bad]]
     with pytest.warns(UserWarning, match="unchanged"):
         batch = next(iter(DataLoader(ua.ReposedDataset(faces, size=64, transform=compose(ua.FlipFace())), 3)))
@@ -165,5 +170,7 @@ def test_a_mix_relabels_virtual_faces_once_however_they_come():
     real = [(face["image"], face["keypoints"] + low_brows) for face in ua.VirtualFaceDataset(200, 64, seed=1)]
     plain, labelled = (ua.VirtualFaceDataset(200, 64, seed=0, labelled_like=like) for like in (None, real))
     for source in plain, list(plain), labelled:
-        shifts = [ua.MixedDataset(real, source, 1)[0]["keypoints"] - plain[0]["keypoints"]]
+        mix = ua.MixedDataset(real, source, 1)
+        first = next(item for item in mix if np.array_equal(item["image"], plain[0]["image"]))
+        shifts = [first["keypoints"] - plain[0]["keypoints"]]
         assert np.abs(shifts - low_brows).mean() < 0.2 and np.mean(shifts, axis=0)[17:27, 1].mean() > 1.5

@@ -199,7 +199,9 @@ def test_bad_input(portrait):
     with pytest.raises(ValueError, match="pitch from -25 to 25"):
         ua.repose(image, points, pitch=40)
     with pytest.warns(UserWarning, match="unchanged"):
-        assert np.array_equal(ua.repose(image, np.ones((68, 2)), 10)["image"], image)
+        assert np.array_equal(ua.repose(image, np.full((68, 2), 9), 10)["image"], image)
+    with pytest.raises(ValueError, match="fractions"):
+        ua.repose(image, points / 256, 10)
     assert np.array_equal(ua.repose(image, [], 10)["image"], image)
 
 

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
-from utaam_augment.geometry.schemes import Scheme, check_count, resolve_scheme, scheme_for_count
+from utaam_augment.geometry.schemes import Scheme, check_count, resolve_scheme, schemes_for_count
 from utaam_augment.geometry.similarity import align
 from utaam_augment.io.formats.pts import read_pts
 
@@ -24,7 +24,7 @@ def front(data):
 @pytest.mark.parametrize("count", COUNTS)
 def test_built_ins_are_complete_affine_and_symmetric(count):
     scheme = resolve_scheme(count)
-    assert scheme is scheme_for_count(count) is resolve_scheme(str(count))
+    assert scheme is schemes_for_count(count)[0] is resolve_scheme(str(count))
     assert scheme.weights.shape == (count, 68) and scheme.complete
     np.testing.assert_allclose(scheme.weights.sum(axis=1), 1)
     np.testing.assert_allclose(scheme.weights[scheme.mirror], scheme.weights[:, resolve_scheme().mirror])
@@ -74,7 +74,7 @@ def test_subsets_and_normalising_distances():
     corners = {count: resolve_scheme(count).eye_corners for count in (68, 49, 98, 29, 5)}
     assert corners == {68: ((36,), (45,)), 49: ((19,), (28,)), 98: ((60,), (72,)), 29: ((8,), (9,)), 5: None}
     assert resolve_scheme().pupils == (tuple(range(36, 42)), tuple(range(42, 48)))
-    assert scheme_for_count(21) is None
+    assert schemes_for_count(21) == []
 
 
 @pytest.mark.parametrize("name", [*COUNTS, None])

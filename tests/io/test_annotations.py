@@ -9,6 +9,7 @@ from PIL import Image
 
 from utaam_augment.io.annotations import FORMATS, Face, read_annotations, write_annotations
 from utaam_augment.io.images import read_image, write_image
+from utaam_augment.io.text import read_text
 
 NAMES = ["12 a.jpg", "=1+1.png", "b.c.JPG", "sub/Zoë, 'x' & y.jpg"]
 
@@ -25,7 +26,9 @@ def random_faces(root, seed, n_points, whole):
     rng = np.random.default_rng(seed)
     faces = []
     for index, name in enumerate(sorted([*NAMES, *rng.choice(NAMES, 2)], key=NAMES.index)):
-        points = (rng.uniform(-50, 4000, (n_points, 2)) * rng.choice([0.01, 1])).astype(np.float32)
+        points = (rng.uniform(1, 4000, (n_points, 2)) * rng.choice([0.01, 1]) - (50, 0)).astype(np.float32)
+        points[(index + 2) % n_points] = 3, 4
+        points[(index + 1) % n_points] = points[np.arange(n_points) != index % n_points].mean(axis=0)
         box = np.sort(rng.uniform(-50, 4000, (2, 2)), axis=0).ravel().astype(np.float32)
         points[index % n_points] = np.nan
         visible = np.isfinite(points[:, 0]) & (np.arange(n_points) != (index + 1) % n_points)
@@ -140,3 +143,78 @@ def test_a_file_name_is_no_formula_in_a_spreadsheet(photos, tmp_path):
     root = shutil.copytree(photos, tmp_path / "photos")
     write_annotations(root / "f.csv", random_faces(root, 0, 3, ""))
     assert "\n./=1+1.png," in (root / "f.csv").read_text()
+
+
+FIVE = "20 20 60 20 40 35 25 50 55 50"
+FIVE_PTS = "21 21\n61 21\n41 36\n26 51\n56 51\n"
+FIVE_TITLES = [f"{axis}{index}" for index in range(5) for axis in "xy"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("note", ["Zoë à la fenêtre", "é", "€5 “Straße” ½", "ÅÄÖ ÅÄÖ", "plain"])
+def test_text_in_excels_encodings(folder_with, encoding, note):
+    text = f"image;note;{';'.join(FIVE_TITLES)}\r\na.png;{note};{FIVE.replace(' ', ';')}\r\n"
+    root = folder_with("a.png", texts={"f.csv": text.encode(encoding)})
+    write_annotations(root / "again.csv", read_annotations(root / "f.csv"))
+    assert (root / "again.csv").read_text("utf-8") == text.replace("\r", "")
+
+
+@settings(max_examples=150)
+@given(text=st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff"), max_size=30))
+def test_utf_8_is_never_taken_for_anything_else(photos, text):
+    (path := photos.with_name("text.txt")).write_text(f"a.png,{text},1.5", "utf-8")
+    assert read_text(path) == f"a.png,{text},1.5"
+
+
+@pytest.mark.parametrize(
+    ("line", "box"),
+    [
+        (f"{FIVE} 10 8 70 58", [10, 8, 70, 58]),
+        (FIVE, None),
+        ("20 20 1 60 20 1 40 35 1 25 50 2 55 50 1", None),
+    ],
+)
+def test_a_list_may_end_in_a_box_or_have_flags(folder_with, line, box):
+    root = folder_with("a.png", texts={"f.txt": f"{line} a.png\n"})
+    found = read_annotations(root / "f.txt")
+    (face,) = found.faces
+    assert face.keypoints.ravel().tolist() == list(map(int, FIVE.split())) and np.array_equal(face.box, box)
+    write_annotations(root / "again.txt", found)
+    assert (root / "again.txt").read_text() == f"{line} a.png\n"
+
+
+def test_labels_off_their_image_or_in_fractions(folder_with):
+    root = folder_with("a.png", "b.png", "c.png", texts={"a.pts": FIVE_PTS, "b.pts": FIVE_PTS})
+    (root / "c.pts").write_text("200 200\n300 200\n250 290\n220 320\n280 320\n")
+    found = read_annotations(root)
+    assert len(found.faces) == 2 and "1 face wholly off its image" in found.report()
+    shutil.copy(root / "c.pts", root / "b.pts")
+    with pytest.raises(ValueError, match=r"b\.pts.*cropped or resized"):
+        read_annotations(root)
+    for name in "abc":
+        (root / f"{name}.pts").write_text("0.2 0.3\n0.7 0.3\n0.5 0.6\n")
+    with pytest.raises(ValueError, match="fractions"):
+        read_annotations(root)
+
+
+@pytest.mark.parametrize("photo", ["photos/sub/a.png", "photos/a.png"])
+def test_pts_files_may_lie_apart_from_their_images(folder_with, photo):
+    root = folder_with(photo, texts={"labels/sub/a.pts": FIVE_PTS})
+    assert read_annotations(root / "labels", root / "photos").faces[0].image == root / photo
+
+
+@pytest.mark.parametrize(
+    "table", ["name,left,top\nset/a.png,1,2", "file,x_min,y_min,x_max,y_max\nset/a.png,1,2,x,4"]
+)
+def test_a_table_of_boxes_above_the_folder_must_be_readable(folder_with, table):
+    root = folder_with("set/a.png", texts={"set/a.pts": FIVE_PTS, "boxes.csv": table})
+    with pytest.raises(ValueError, match=r"boxes\.csv, line"):
+        read_annotations(root / "set")
+
+
+@pytest.mark.parametrize("cell", ["7 " * 20_000, '"' + "7\n" * 20_000 + '"'], ids=["long", "lines"])
+def test_no_message_quotes_more_than_a_line(folder_with, cell):
+    root = folder_with(texts={"f.csv": f"image,{','.join(FIVE_TITLES)}\n{cell},{FIVE.replace(' ', ',')}\n"})
+    with pytest.raises(ValueError) as refusal:
+        read_annotations(root / "f.csv")
+    assert len(str(refusal.value)) < 700 and "\n" not in str(refusal.value)

@@ -46,3 +46,9 @@ def test_a_large_tensor_is_not_copied():
 def test_bad_ranks_are_refused(ranks):
     with pytest.raises(ValueError, match="one per mode"):
         hosvd(TENSOR, ranks)
+
+
+def test_tensorlys_backend_does_not_matter():
+    tensor = np.random.default_rng(0).normal(size=(3, 4, 5))
+    with tl.backend_context("pytorch"):
+        assert np.allclose(multiply(*hosvd(tensor, [3, 4, 5])), tensor)

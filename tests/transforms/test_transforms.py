@@ -62,7 +62,7 @@ def test_replay_save_pickle_and_one_of(portrait, kind, tmp_path):
 
 
 def test_models_schemes_and_learnt_offsets_are_saved(pretrained, portrait, tmp_path):
-    five = portrait | {"keypoints": portrait["keypoints"][[36, 45, 30, 48, 54]]}
+    five = {"image": portrait["image"], "keypoints": portrait["keypoints"][[36, 45, 30, 48, 54]]}
     scheme = ua.Scheme(5, dict(enumerate([36, 45, 30, 48, 54])))
     pipeline = compose(
         ua.RandomVirtualFace(yaw=10, labelled_like=[five] * 9, model=pretrained, scheme=scheme, p=1)
@@ -262,20 +262,76 @@ def test_seeded_transforms_do_not_fire_together(portrait):
 
 
 @pytest.mark.parametrize("seed", [None, 5])
-def test_workers_and_epochs_differ_unless_seeded(portrait, seed):
+def test_workers_and_epochs_differ_and_a_seed_repeats_the_run(portrait, seed):
     class Noses(torch.utils.data.Dataset):
-        pipeline = compose(ua.RandomHeadPose(p=1), seed=seed)
+        pipeline = compose(A.OneOf([ua.RandomHeadPose(p=1), ua.RandomExpression(p=1)], p=0.5), seed=seed)
 
         def __len__(self):
-            return 6
+            return 32
 
         def __getitem__(self, index):
-            return float(run(self.pipeline, portrait)["keypoints"][30, 0])
+            return float(run(self.pipeline, portrait)["keypoints"].sum())
 
-    def epoch():
-        # AlbumentationsX takes its workers' streams from torch's generator.
-        generator = torch.Generator().manual_seed(seed) if seed else None
-        return list(torch.utils.data.DataLoader(Noses(), None, num_workers=2, generator=generator))
+    def epochs():
+        loader = torch.utils.data.DataLoader(
+            Noses(), None, num_workers=2, generator=torch.Generator().manual_seed(1)
+        )
+        return np.array([list(loader), list(loader)])
 
-    first, second = epoch(), epoch()
-    assert len(set(first)) == 6 and (first == second if seed else not set(first) & set(second))
+    results = epochs()
+    edited = results != float(portrait["keypoints"].sum())
+    assert (edited[0] != edited[1]).sum() > 5 and (edited[0, ::2] != edited[0, 1::2]).any()
+    assert len(set(results[edited])) == edited.sum()
+    assert seed is None or np.array_equal(results, epochs())
+
+
+def test_two_transforms_of_one_class_do_not_fire_together(portrait):
+    turns = [ua.RandomHeadPose(yaw=(yaw, yaw), pitch=0) for yaw in (8, 16)]
+    pipeline = compose(*turns, seed=0)
+    assert len({round(ua.estimate_pose(run(pipeline, portrait)["keypoints"])[0]) for _ in range(30)}) == 4
+
+
+@pytest.mark.parametrize("form", [np.array, list, lambda flags: np.array(flags, bool)])
+def test_a_visible_label_field_follows_a_turn(portrait, form):
+    shown = np.arange(68) != 30
+    pipeline = compose(ua.RandomHeadPose(yaw=(40, 40), pitch=0, p=1), labels=["visible", "names"])
+    out = run(pipeline, portrait, visible=form(shown.astype(int).tolist()), names=list(map(str, range(68))))
+    expected = ua.repose(portrait["image"], portrait["keypoints"], 40)["visible"] & shown
+    assert np.array_equal(out["visible"], expected) and 45 < expected.sum() < 62
+
+
+@pytest.mark.parametrize(("seen", "hidden"), [(1, 0), (2, 1)])
+@pytest.mark.parametrize("wrap", [compose, lambda transform: transform])
+def test_a_visibility_column_follows_a_turn_in_its_own_terms(portrait, seen, hidden, wrap):
+    rows = np.column_stack([portrait["keypoints"], np.arange(68), np.full(68, seen)])
+    turn = wrap(ua.RandomHeadPose(yaw=(40, 40), pitch=0, p=1, visibility_column=3))
+    out = turn(image=portrait["image"], keypoints=rows)["keypoints"]
+    expected = ua.repose(portrait["image"], portrait["keypoints"], 40)["visible"]
+    assert np.array_equal(out[:, 3], np.where(expected, seen, hidden)) and np.array_equal(
+        out[:, 2], rows[:, 2]
+    )
+    with pytest.raises(ValueError, match="no further column 3"):
+        run(turn, portrait)
+
+
+@pytest.mark.parametrize("placeholder", [(-1, -1), (0, 0), (-999, -999), (0, 0, 0), (600, -40, 0)])
+def test_placeholders_act_as_nan_and_come_back_as_they_came(portrait, placeholder):
+    rows = np.column_stack([portrait["keypoints"], np.ones(68)])[:, : len(placeholder)]
+    blank = rows.copy()
+    rows[[3, 20, 50]], blank[[3, 20, 50], :2] = placeholder, np.nan
+    pipeline = compose(ua.RandomHeadPose(yaw=(20, 20), pitch=0, p=1), ua.FlipFace(p=1), ua.CropFace(96))
+    out, expected = (pipeline(image=portrait["image"], keypoints=points) for points in (rows, blank))
+    missing = np.isnan(expected["keypoints"][:, 0])
+    assert (
+        np.flatnonzero(missing).tolist() == [13, 23, 52] and (out["keypoints"][missing] == placeholder).all()
+    )
+    assert np.array_equal(out["image"], expected["image"])
+    assert np.array_equal(out["keypoints"][~missing], expected["keypoints"][~missing])
+    turned = ua.repose(portrait["image"], rows, 20)
+    assert turned["synthetic"] and (turned["keypoints"][3] == placeholder).all() and not turned["visible"][3]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float64, np.int32])
+def test_crop_takes_any_dtype(portrait, dtype):
+    out = ua.CropFace(64)(image=portrait["image"].astype(dtype), keypoints=portrait["keypoints"])["image"]
+    assert out.dtype == dtype and np.abs(out - run(ua.CropFace(64), portrait)["image"]).max() <= 2

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..fitter.result import FitResult
 from ..geometry.similarity import invert, transform_points
-from ..sample import Samples, as_points
+from ..keypoints import as_points
+from ..sample import Samples
 from .frame import ReferenceFrame
 from .patches import Patch, TrainingFaces, state_index
 from .solver import Level, Solver

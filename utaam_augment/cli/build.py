@@ -2,8 +2,10 @@
 
 import argparse
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
+from ..io.atomic import new_file
 from ..model.build.builder import Builder
 
 
@@ -53,7 +55,8 @@ def run(args: argparse.Namespace) -> None:
     }
     model, report = Builder(**settings, ranks=dict(args.rank), seed=args.seed).build(args.table)
     print(report)
-    model.save(output)
+    with nullcontext(output) if args.overwrite else new_file(output) as path:
+        model.save(path)
     print(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")
 
 

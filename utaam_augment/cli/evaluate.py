@@ -12,7 +12,7 @@ from .. import metrics
 from ..detectors.detector import Detector, load_detector
 from ..geometry.schemes import Scheme
 from ..io.annotations import read_annotations
-from ..io.atomic import refuse_existing
+from ..io.atomic import new_file, refuse_existing
 from ..io.face import Face
 from ..pose.fit import shape_fitter
 from .options import add_images_argument
@@ -95,7 +95,8 @@ def report(
         print(f"{chosen.sum():,} faces, errors in percent of the {metrics.NORMALISERS[by]}{skipped}")
         _print_table(errors, yaws[chosen], threshold)
     if plot:
-        metrics.save_ced(plot, errors, list(tables)[-1], threshold)
+        with new_file(plot) as path:
+            metrics.save_ced(path, errors, list(tables)[-1], threshold)
 
 
 def _tables(truth: np.ndarray, scheme: Scheme | None) -> dict[str, np.ndarray]:
@@ -112,7 +113,7 @@ def _tables(truth: np.ndarray, scheme: Scheme | None) -> dict[str, np.ndarray]:
 
 
 def _print_table(errors: dict[str, np.ndarray], yaws: np.ndarray, threshold: float) -> None:
-    # A face with an unusable box is a failure, but has no error to average.
+    # A face with an unusable box or photo is a failure, but has no error to average.
     finite = [np.where(np.isinf(column), np.nan, column) for column in errors.values()]
     rows = {"": list(errors), "NME": [f"{np.nanmean(column):.2f}" for column in finite]}
     rows[f"failures above {threshold:g}"] = [

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from .. import __version__
-from ..geometry.schemes import scheme_for_count
 from ..io.annotations import read_annotations
 from ..model.utaam import PRETRAINED, resolve_model
 from ..pose.fit import shape_fitter
+from ..pose.layout import find_scheme
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,11 +49,12 @@ def _of_model(path: str | None) -> dict[str, object]:
 def _of_photos(path: str) -> dict[str, object]:
     annotations = read_annotations(path)
     faces = annotations.faces
-    scheme = scheme_for_count(len(faces[0].keypoints))
+    scheme = find_scheme([face.keypoints for face in faces])
+    layout = f"the scheme {scheme.name}" if scheme else "no built-in scheme"
     facts: dict[str, object] = {
         "format": annotations.format,
         "faces": f"{len(faces):,} in {len({face.image for face in faces}):,} photos",
-        "points": f"{len(faces[0].keypoints)}{'' if scheme else ', in no built-in scheme'}",
+        "points": f"{len(faces[0].keypoints)}, in {layout}",
         "left out": annotations.report(),
     }
     if scheme:

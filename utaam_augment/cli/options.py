@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..multilinear.weights import MAX_YAW
+from ..recipes import EXPRESSION, LIGHTING
 
 
 def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
@@ -20,7 +21,7 @@ def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
 
 def add_images_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--images", type=Path, metavar="FOLDER", help="where an annotation file's images are, if not near it"
+        "--images", type=Path, metavar="FOLDER", help="where the images are, if not near their labels"
     )
 
 
@@ -34,9 +35,22 @@ def add_max_yaw_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_look_arguments(parser: argparse.ArgumentParser) -> None:
+    for name, default in ("lighting", LIGHTING), ("expression", EXPRESSION):
+        parser.add_argument(
+            f"--{name}",
+            type=float,
+            default=default,
+            metavar="SHARE",
+            help=f"the share of the copies whose {name} changes too (default: {default:g})",
+        )
+
+
 def add_face_arguments(parser: argparse.ArgumentParser, angles: str, scheme: str) -> None:
     parser.add_argument("--model", help="a model file or a pretrained name (default: the bundled model)")
-    parser.add_argument("--scheme", help=f"68, 51, 49, wflw, cofw, 5 or a JSON file (default: {scheme})")
+    parser.add_argument(
+        "--scheme", help=f"68, 51, 49, wflw, cofw, 5, dlib5 or a JSON file (default: {scheme})"
+    )
     add_max_yaw_argument(parser)
     for name in ("yaw", "pitch"):
         parser.add_argument(

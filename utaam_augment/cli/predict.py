@@ -1,6 +1,7 @@
 """Find the landmarks of boxed faces with a trained detector."""
 
 import argparse
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -9,9 +10,10 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from ..arguments import shortened
 from ..detectors.detector import Detector, check_box, load_detector
 from ..io.annotations import FORMATS, write_annotations
-from ..io.atomic import refuse_existing
+from ..io.atomic import new_file, refuse_existing
 from ..io.boxes import read_boxes
 from ..io.face import NO_POINTS, Face
 from ..io.formats.pts import write_pts
@@ -68,17 +70,17 @@ def run(args: argparse.Namespace) -> None:
 
 
 def predict_faces(detectors: Sequence[Detector], faces: Sequence[Face]) -> list[list[np.ndarray | None]]:
-    """Each detector's points for each face; None, with one line on stderr, where the box is unusable."""
+    """Each detector's points for each face; None, with one line on stderr, for a bad box or photo."""
     results: list[list[np.ndarray | None]] = [[] for _ in detectors]
     problems, shown = [], None
     doubted = [0] * len(detectors)
     for face in tqdm(faces, desc="predicting", unit="face", disable=len(faces) < 2):
-        if shown != (face.image, face.size):
-            image, shown = read_image(face.image, face.size), (face.image, face.size)
         usable = True
         try:
+            if shown != (face.image, face.size):
+                image, shown = read_image(face.image, face.size), (face.image, face.size)
             check_box(face.any_box, image.shape)
-        except ValueError as error:
+        except (ValueError, OSError) as error:
             usable = False
             problems.append(f"{face.source or face.image}: {error}")
         for number, (detector, found) in enumerate(zip(detectors, results, strict=True)):
@@ -107,17 +109,22 @@ def _boxed_faces(args: argparse.Namespace) -> list[Face]:
     if args.box:
         return [Face(args.source.absolute(), NO_POINTS, np.array(box, np.float32)) for box in args.box]
     listed = read_boxes(args.source, args.images)
-    missing = {face.image for face in listed if not face.image.is_file()}
+    missing = {face.image for face in listed if not os.path.isfile(face.image)}
     faces = [face for face in listed if face.image not in missing]
     if not faces:
-        advice = f"{min(missing)} is missing" if missing else "add a boxes.csv: file,x_min,y_min,x_max,y_max"
+        advice = (
+            f"{shortened(min(missing))} is missing"
+            if missing
+            else "add a boxes.csv: file,x_min,y_min,x_max,y_max"
+        )
         raise ValueError(f"{args.source} has no face box with an image; {advice}")
     if missing:
-        print(f"left out: {len(missing)} missing images (first: {min(missing)})", file=sys.stderr)
+        print(f"left out: {len(missing)} missing images (first: {shortened(min(missing))})", file=sys.stderr)
     return faces
 
 
 def _write_one(path: Path, faces: Sequence[Face]) -> None:
     if len(faces) != 1:
         raise ValueError(f"a .pts file holds one face, not {len(faces)}: make OUT a folder or a .csv file")
-    write_pts(path, faces[0].keypoints)
+    with new_file(path) as spare:
+        write_pts(spare, faces[0].keypoints)

@@ -10,14 +10,14 @@ from tqdm import tqdm
 
 from ..edit.photo import self_occluded
 from ..geometry.crop import MARGIN
-from ..geometry.schemes import scheme_for_count
 from ..io.annotations import read_annotations
-from ..io.atomic import refuse_existing
+from ..io.atomic import new_file, refuse_existing
 from ..io.images import read_image, write_image
 from ..model.utaam import resolve_model
+from ..pose.layout import required_scheme
 from ..recipes import ReposeRecipe
 from ..sample import Sample, crop_sample, make_sample
-from .options import add_face_arguments, add_images_argument, whole_number
+from .options import add_face_arguments, add_images_argument, add_look_arguments, whole_number
 
 _TILE = 192
 _POSES = 2000
@@ -32,8 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rows", type=whole_number(1, 100), default=5, help="faces to show (default: 5)")
     parser.add_argument("--copies", type=whole_number(1, 30), default=5, help="of each face (default: 5)")
     parser.add_argument("--seed", type=whole_number(0, 2**64 - 1), default=0)
+    add_look_arguments(parser)
     add_images_argument(parser)
-    add_face_arguments(parser, "changes in", "by the dataset's point count")
+    add_face_arguments(parser, "changes in", "told from the points")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -43,9 +44,9 @@ def run(args: argparse.Namespace) -> None:
         print(f"left out: {report}", file=sys.stderr)
     rng = np.random.default_rng(args.seed)
     faces = [annotations.faces[i] for i in rng.permutation(len(annotations.faces))[:_POSES]]
-    scheme = args.scheme or (scheme_for_count(len(faces[0].keypoints)) if model.ibug68 else None)
     shapes = [face.keypoints for face in faces]
-    recipe = ReposeRecipe(model, scheme, args.yaw, args.pitch, args.max_yaw, labelled_like=shapes)
+    scheme, shares = required_scheme(shapes, model, args.scheme), (args.lighting, args.expression)
+    recipe = ReposeRecipe(model, scheme, args.yaw, args.pitch, args.max_yaw, *shares, labelled_like=shapes)
 
     rows = []
     for face in tqdm(faces[: args.rows], "Turning", unit="face"):
@@ -55,7 +56,8 @@ def run(args: argparse.Namespace) -> None:
         rows.append(np.hstack([with_points(crop_sample(one, _TILE, MARGIN)) for one in samples]))
     before = recipe.editor.fitter.poses(shapes)
     after = recipe.turned_poses(shapes * min(args.copies, _POSES // len(shapes)), rng)
-    write_image(args.out, np.vstack([*rows, _histograms(before, after, rows[0].shape[1])]))
+    with new_file(args.out) as path:
+        write_image(path, np.vstack([*rows, _histograms(before, after, rows[0].shape[1])]))
     print(f"wrote {args.out}")
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from ..detectors.detector import Detector
 from ..detectors.trainers import CCR, MIN_FACES, SDM
 from ..features.faces import CroppedFaces, crop_faces
-from ..geometry.recognition import recognise_scheme, upright_mean
 from ..geometry.schemes import resolve_scheme
-from ..io.atomic import refuse_existing
+from ..io.atomic import new_file, refuse_existing
 from ..model.utaam import resolve_model
 from ..multilinear.points import point_map
+from ..pose.layout import find_scheme
 from ..sample import Samples
 from .evaluate import labelled_faces, report
 from .options import add_images_argument, add_max_yaw_argument, whole_number
@@ -62,7 +62,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--seed", type=whole_number(0, 2**64 - 1), help="makes the result repeatable")
     parser.add_argument("--model", help="a model file or a pretrained name (default: the bundled model)")
-    parser.add_argument("--scheme", help="68, 51, 49, wflw, cofw, 5 or a JSON file (default: by the points)")
+    parser.add_argument(
+        "--scheme", help="68, 51, 49, wflw, cofw, 5, dlib5 or a JSON file (default: by the points)"
+    )
     add_max_yaw_argument(parser)
     add_images_argument(parser)
 
@@ -88,7 +90,8 @@ def run(args: argparse.Namespace) -> None:
     synthetic = _synthetic_sources(args, real)
 
     detector = trainer.fit(real, list(synthetic.values()))
-    detector.save(args.out)
+    with new_file(args.out) as path:
+        detector.save(path)
     counts = [f"{len(real):,} real", *(f"{len(source):,} {name}" for name, source in synthetic.items())]
     print(f"wrote {args.out}: {args.method.upper()} on {', '.join(counts)} faces")
     if synthetic and args.method == "ccr":
@@ -122,7 +125,7 @@ def _synthetic_sources(args: argparse.Namespace, real: CroppedFaces) -> dict[str
         return {}
     model, scheme = resolve_model(args.model), None
     if model.ibug68:
-        scheme = resolve_scheme(args.scheme) if args.scheme else recognise_scheme(upright_mean(real.shapes))
+        scheme = find_scheme(real.shapes, model, args.scheme)
         if scheme is None:
             problem = (
                 f"these {real.shapes.shape[1]} points are no built-in scheme; describe them with --scheme"

@@ -2,19 +2,29 @@
 
 import operator
 import zlib
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from ..arguments import check_margin, check_size
-from ..geometry.schemes import SchemeLike, scheme_for_count
+from ..geometry.schemes import SchemeLike
 from ..model.utaam import ModelLike, resolve_model
-from ..sample import Sample, Samples, as_sample, crop_sample, spaced_labels
-from .transformed import check_transform, transformed
+from ..pose.fit import ShapeFitter, shape_fitter
+from ..pose.layout import MOST_FACES, find_scheme, required_scheme
+from ..sample import Sample, Samples, as_sample, crop_sample, on_image, spaced_indices, spaced_labels
+from .calling import Transform, check_transform
+from .epochs import Clock, Moment
+from .transformed import transformed
 
-Transform = Callable[..., dict[str, Any]]
+_PROBES = 5
+
+
+class Draw(NamedTuple):
+    """What a Dataset passes on to those that it wraps, for one item."""
+
+    rng: np.random.Generator
+    moment: Moment
 
 
 class FaceDataset(torch.utils.data.Dataset[Sample]):
@@ -32,17 +42,12 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
             raise ValueError(f"seed must be zero or more, not {seed}")
         check_transform(transform)
         self.size, self.margin, self.transform, self.seed = size, check_margin(margin), transform, seed
-        # In shared memory, so that set_epoch reaches persistent workers.
-        self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._epoch.share_memory_()
+        self._clock = Clock()
 
     def __len__(self) -> int:
         raise NotImplementedError
 
-    def make(self, index: int, rng: np.random.Generator) -> Sample:
+    def make(self, index: int, draw: Draw) -> Sample:
         raise NotImplementedError
 
     def wrapped(self) -> list[Samples]:
@@ -50,33 +55,39 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
 
     @property
     def epoch(self) -> int:
-        return int(self._epoch)
+        return self._clock.epoch
 
     def set_epoch(self, epoch: int) -> None:
-        """With a seed, each epoch has its own draws. Call it before iterating over the DataLoader."""
+        """Fix the epoch. Until this is first called, each pass of a DataLoader is a new one."""
         if operator.index(epoch) < 0:
             raise ValueError(f"epoch must be zero or more, not {epoch}")
-        self._epoch.fill_(epoch)
+        self._clock.set(epoch)
         for dataset in self.wrapped():
             _set_epoch(dataset, epoch)
 
     def __getitem__(self, index: int) -> Sample:
         return self.draw(index, None)
 
-    def draw(self, index: int, rng: np.random.Generator | None) -> Sample:
-        """Item ``index``. Without a seed of its own, this Dataset draws from the ``rng`` of its wrapper."""
+    def draw(self, index: int, wrappers: Draw | None) -> Sample:
+        """Item ``index``. Without a seed or an epoch of its own, this Dataset takes those of its wrapper."""
         index = range(len(self))[operator.index(index)]
+        moment = self._clock.now(wrappers and wrappers.moment)
         if self.seed is not None:
             kind = zlib.crc32(type(self).__name__.encode())
-            rng = np.random.default_rng([self.seed, self.epoch, index, kind])
-        elif rng is None:
-            rng = np.random.default_rng()
-        sample = self.make(index, rng)
+            rng = np.random.default_rng([self.seed, moment.epoch, index, kind + moment.rank])
+        else:
+            rng = wrappers.rng if wrappers else np.random.default_rng()
+        sample = self.make(index, Draw(rng, moment))
         if self.size is not None:
             sample = self.cropped(sample, self.size)
         if self.transform is not None:
-            sample = sample | transformed(sample, self.transform, rng, self.model, self.scheme)
+            sample = transformed(sample, self.transform, rng, self.fitter())
         return sample
+
+    def fitter(self) -> ShapeFitter | None:
+        """That of this Dataset's points; None if they are in no known scheme."""
+        known = self.scheme is not None or not resolve_model(self.model).ibug68
+        return shape_fitter(self.model, self.scheme) if known else None
 
     def cropped(self, sample: Sample, size: int) -> Sample:
         return crop_sample(sample, size, self.margin)
@@ -92,18 +103,28 @@ def _set_epoch(dataset: Any, epoch: int) -> None:
             _set_epoch(part, epoch)
 
 
-def fetch(dataset: Samples, index: int, rng: np.random.Generator) -> Sample:
+def fetch(dataset: Samples, index: int, draw: Draw) -> Sample:
     """A full sample from one of our Datasets or from any other."""
     while isinstance(dataset, torch.utils.data.Subset):
         dataset, index = dataset.dataset, dataset.indices[index]  # type: ignore[assignment]
-    return as_sample(dataset.draw(index, rng) if isinstance(dataset, FaceDataset) else dataset[index])
+    return as_sample(dataset.draw(index, draw) if isinstance(dataset, FaceDataset) else dataset[index])
 
 
-def scheme_of(dataset: Samples, model: ModelLike) -> SchemeLike:
-    """The scheme that a dataset states, else the built-in one for the count that its faces share."""
-    if not resolve_model(model).ibug68:
-        return None
-    if isinstance(dataset, FaceDataset) and dataset.scheme is not None:
-        return dataset.scheme
-    counts = {len(points) for points in spaced_labels(dataset, 20)} - {0}
-    return scheme_for_count(counts.pop()) if len(counts) == 1 else None
+def same_every_time(dataset: Samples, index: int) -> Sample:
+    return fetch(dataset, index, Draw(np.random.default_rng(index), Moment()))
+
+
+def probe(dataset: Samples) -> list[Sample]:
+    """A few samples of a dataset that is being wrapped, so that what is wrong with them shows now."""
+    samples = [same_every_time(dataset, index) for index in spaced_indices(len(dataset), _PROBES)]
+    labelled = [sample for sample in samples if np.isfinite(sample["keypoints"]).any()]
+    if sum(not on_image(s["keypoints"], s["image"].shape).any() for s in labelled) > len(labelled) / 2:
+        raise ValueError("the points lie off their images: were those cropped or resized after labelling?")
+    return samples
+
+
+def scheme_of(dataset: Samples, model: ModelLike, given: SchemeLike, required: bool = True) -> SchemeLike:
+    """The scheme that is ``given`` or that the dataset states, checked; else the one that its faces fit."""
+    if given is None and isinstance(dataset, FaceDataset) and resolve_model(model).ibug68:
+        given = dataset.scheme
+    return (required_scheme if required else find_scheme)(spaced_labels(dataset, MOST_FACES), model, given)

@@ -1,24 +1,25 @@
 """Real and synthetic faces in one Dataset, for neural networks."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
-from multiprocessing.context import get_spawning_popen
+import warnings
+from collections.abc import Sequence
+from functools import lru_cache, partial
 
 import numpy as np
-import torch
 
 from ..arguments import check_share
 from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike
 from ..model.utaam import ModelLike
-from ..pose.fit import shape_fitter
 from ..pose.labelling import Relabeller
-from ..sample import Sample, Samples, as_sources
-from .base import FaceDataset, Transform, fetch, scheme_of
+from ..sample import Sample, Samples, as_sources, geometry_keys, own_keys
+from .base import Draw, FaceDataset, fetch, probe, same_every_time, scheme_of
+from .calling import Transform
+from .epochs import Moment
+from .schedule import Schedule, Scheduled
 
-Schedule = float | Callable[[int], float]
-"""A number, or a function of the epoch."""
+_BLOCK = 32
+"""Items are shuffled within blocks of this many. A sampler that takes every other one then gets the mix."""
 
 
 class MixedDataset(FaceDataset):
@@ -30,7 +31,7 @@ class MixedDataset(FaceDataset):
     synthetic : one such sequence, or a list of them, which take turns.
     synthetic_share : the share of the items that are synthetic.
     synthetic_weight : their ``weight``, for the loss; a real face's is 1. Both may be functions of the
-        epoch, called in `set_epoch`: letting them fall is CCR's idea along the epochs.
+        epoch: letting them fall is CCR's idea along the epochs.
     length : by default, as many items as show each real face once at the first epoch's share.
     match_labels : whether virtual faces are labelled like ``real``.
     model, scheme : used to tell which points a transform has hidden; by default those of ``real``.
@@ -65,33 +66,41 @@ class MixedDataset(FaceDataset):
             raise ValueError("a mix needs at least one real face, and one face in each synthetic source")
         self.real, self.synthetic = real, sources
         self.model = model or next((s.model for s in sources if isinstance(s, FaceDataset) and s.model), None)
-        self.scheme = scheme_of(real, self.model) if scheme is None else scheme
+        probes = [probe(source) for source in (real, *sources)]
+        has_virtual = any(sample["virtual"] for samples in probes[1:] for sample in samples)
+        self.scheme = scheme_of(real, self.model, scheme, required=has_virtual and match_labels)
         self._relabellers = [self._relabeller(s) if match_labels else None for s in sources]
-        self.synthetic_share, self.synthetic_weight = synthetic_share, synthetic_weight
-        self._now = torch.zeros(2, dtype=torch.float64).share_memory_()
-        self._schedule(0)
-        share = float(self._now[0])
+        self._keys = self._shared_keys([samples[0] for samples in probes])
+        self._share = Scheduled(synthetic_share, _check_share)
+        self._weight = Scheduled(synthetic_weight, _check_weight)
+        share = self._share(Moment())
         if length is None:
             length = round(len(real) / (1 - share)) if share < 1 else sum(map(len, sources))
         if length < 1:
             raise ValueError(f"length must be 1 or more, not {length}")
         self.length = length
 
-    def _relabeller(self, source: Samples) -> Relabeller:
-        read = partial(_same_every_time, source)
-        relabeller = Relabeller(shape_fitter(self.model, self.scheme), self.real, read, len(source))
+    def _relabeller(self, source: Samples) -> Relabeller | None:
+        if (fitter := self.fitter()) is None:
+            return None
+        read = partial(same_every_time, source)
+        relabeller = Relabeller(fitter, self.real, read, len(source))
         relabeller(read(0))  # If it has anything to learn, it does so now and not in every worker.
         return relabeller
 
-    def __getstate__(self) -> dict[str, object]:
-        # A spawned worker reads the schedules' current values from shared memory, so they may be lambdas.
-        if get_spawning_popen() is not None:
-            return vars(self) | {"synthetic_share": None, "synthetic_weight": None}
-        return vars(self)
-
-    def __setstate__(self, state: dict[str, object]) -> None:
-        super().__setstate__(state)
-        self._now.share_memory_()
+    def _shared_keys(self, firsts: list[Sample]) -> set[str]:
+        """The user's keys that every source has, given a sample of each. No others would collate."""
+        names = ["the real faces", *(f"synthetic source {number}" for number in range(1, len(firsts)))]
+        shared = set()
+        for key in dict.fromkeys(key for sample in firsts for key in own_keys(sample)):
+            lacking = [name for name, sample in zip(names, firsts, strict=True) if key not in sample]
+            if lacking:
+                warnings.warn(f"{key!r} is left out of the mix: {lacking[0]} cannot supply it", stacklevel=3)
+            elif (self.size or self.transform) and key in geometry_keys(firsts[0]):
+                warnings.warn(f"{key!r} is left out of the mix: it would not follow the face", stacklevel=3)
+            else:
+                shared.add(key)
+        return shared
 
     def __len__(self) -> int:
         return self.length
@@ -101,27 +110,28 @@ class MixedDataset(FaceDataset):
 
     def set_epoch(self, epoch: int) -> None:
         super().set_epoch(epoch)
-        self._schedule(epoch)
+        self._share.set_epoch(epoch)
+        self._weight.set_epoch(epoch)
 
-    def _schedule(self, epoch: int) -> None:
-        share = self.synthetic_share(epoch) if callable(self.synthetic_share) else self.synthetic_share
-        weight = self.synthetic_weight(epoch) if callable(self.synthetic_weight) else self.synthetic_weight
-        if not 0 <= weight < math.inf:
-            raise ValueError(f"synthetic_weight must be zero or more, not {weight!r}")
-        self._now[0], self._now[1] = check_share(share, "synthetic_share"), float(weight)
+    def make(self, index: int, draw: Draw) -> Sample:
+        start = index - index % _BLOCK
+        sample = self._at(start + _shuffled(start, min(_BLOCK, self.length - start))[index - start], draw)
+        unshared = set(own_keys(sample)) - self._keys
+        return {key: value for key, value in sample.items() if key not in unshared}
 
-    def make(self, index: int, rng: np.random.Generator) -> Sample:
-        share, weight = self._now.tolist()
-        earlier, through, total = (math.floor(n * share + 0.5) for n in (index, index + 1, self.length))
+    def _at(self, place: int, draw: Draw) -> Sample:
+        """The item at a place in the sequence whose synthetic faces are evenly spaced."""
+        share = self._share(draw.moment)
+        earlier, through, total = (math.floor(n * share + 0.5) for n in (place, place + 1, self.length))
         if through == earlier:
-            chosen = self._pick(index - earlier, self.length - total, len(self.real), rng)
-            return fetch(self.real, chosen, rng) | {"weight": np.float32(1)}
+            chosen = self._pick(place - earlier, self.length - total, len(self.real), draw.rng)
+            return fetch(self.real, chosen, draw) | {"weight": np.float32(1)}
         turn, number = divmod(earlier, len(self.synthetic))
         source, turns = self.synthetic[number], math.ceil(total / len(self.synthetic))
-        sample = fetch(source, self._pick(turn, turns, len(source), rng), rng)
+        sample = fetch(source, self._pick(turn, turns, len(source), draw.rng), draw)
         if relabel := self._relabellers[number]:
             sample = relabel(sample)
-        return sample | {"synthetic": True, "weight": np.float32(weight)}
+        return sample | {"synthetic": True, "weight": np.float32(self._weight(draw.moment))}
 
     def _pick(self, turn: int, turns: int, n_items: int, rng: np.random.Generator) -> int:
         """Which of a source's items fills its ``turn`` out of this epoch's ``turns``."""
@@ -133,5 +143,16 @@ class MixedDataset(FaceDataset):
         return int(rng.integers(start, stop))
 
 
-def _same_every_time(source: Samples, index: int) -> Sample:
-    return fetch(source, index, np.random.default_rng(index))
+@lru_cache(maxsize=4096)
+def _shuffled(seed: int, length: int) -> list[int]:
+    return np.random.default_rng(seed).permutation(length).tolist()
+
+
+def _check_share(share: float) -> float:
+    return check_share(share, "synthetic_share")
+
+
+def _check_weight(weight: float) -> float:
+    if not 0 <= weight < math.inf:
+        raise ValueError(f"synthetic_weight must be zero or more, not {weight!r}")
+    return float(weight)

@@ -7,16 +7,18 @@ import numpy as np
 from ..arguments import FilePath, Range
 from ..edit.photo import self_occluded
 from ..geometry.crop import MARGIN
-from ..geometry.schemes import SchemeLike, check_count, resolve_scheme, scheme_for_count
+from ..geometry.schemes import SchemeLike
 from ..io.annotations import read_annotations
 from ..io.images import read_image
 from ..model.utaam import ModelLike
 from ..multilinear.weights import MAX_YAW
 from ..pose.fit import shape_fitter
+from ..pose.layout import find_scheme
 from ..recipes import EXPRESSION, LIGHTING, OCCLUDERS, ReposeRecipe, VirtualRecipe
 from ..render.scene import Backgrounds
-from ..sample import Sample, Samples, make_sample, spaced_labels
-from .base import FaceDataset, Transform, fetch, scheme_of
+from ..sample import Sample, Samples, geometry_keys, make_sample, spaced_labels
+from .base import Draw, FaceDataset, fetch, probe, scheme_of
+from .calling import Transform
 
 
 class LandmarkDataset(FaceDataset):
@@ -28,8 +30,8 @@ class LandmarkDataset(FaceDataset):
     transform : called as ``transform(image=..., keypoints=...)``, after the crop.
     seed : if given, an item depends on the seed, the epoch and its index alone.
     margin : the crop's room on each side of the points, as a share of their extent.
-    scheme : by default the built-in one with the dataset's number of points, if there is one.
-    images : the folder that an annotation file's image names are relative to, if it is not found.
+    scheme : by default the built-in one that the faces fit, if there is one.
+    images : the folder of the images, if they are not near their labels.
 
     Examples
     --------
@@ -51,12 +53,7 @@ class LandmarkDataset(FaceDataset):
         super().__init__(size, margin, transform, seed)
         self.annotations = read_annotations(path, images)
         self.faces = self.annotations.faces
-        n_points = len(self.faces[0].keypoints)
-        self.scheme = scheme_for_count(n_points) if scheme is None else resolve_scheme(scheme)
-        if self.scheme is not None:
-            check_count(n_points, self.scheme)
-            # Made here, forked workers share it.
-            shape_fitter(None, self.scheme)
+        self.scheme = find_scheme([face.keypoints for face in self.faces], None, scheme)
         if report := self.annotations.report():
             warnings.warn(f"{path}: {report}", stacklevel=2)
 
@@ -67,7 +64,7 @@ class LandmarkDataset(FaceDataset):
         """A face's points in its photo, without reading the photo."""
         return self.faces[index].keypoints.copy()
 
-    def make(self, index: int, rng: np.random.Generator) -> Sample:
+    def make(self, index: int, draw: Draw) -> Sample:
         face = self.faces[index]
         visible = face.visible
         # A synthetic face's file already says exactly what is hidden.
@@ -120,19 +117,20 @@ class VirtualFaceDataset(FaceDataset):
         super().__init__(size, margin, transform, seed)
         if length < 0:
             raise ValueError(f"length must be zero or more, not {length}")
-        if scheme is None and labelled_like is not None:
-            scheme = scheme_of(labelled_like, model)
-        self.length, self.model, self.scheme = length, model, scheme
+        if labelled_like is not None:
+            scheme = scheme_of(labelled_like, model, scheme)
+        self.length, self.model = length, model
         shapes = [] if labelled_like is None else spaced_labels(labelled_like)
         scene = backgrounds, occluders, margin, camera
         self.recipe = VirtualRecipe(model, size, scheme, yaw, pitch, *scene, shapes, max_yaw)
+        self.scheme = self.recipe.points.scheme
         self.recipe.model.renderer.appearance.prepare()
 
     def __len__(self) -> int:
         return self.length
 
-    def make(self, index: int, rng: np.random.Generator) -> Sample:
-        return self.recipe(rng)
+    def make(self, index: int, draw: Draw) -> Sample:
+        return self.recipe(draw.rng)
 
     def cropped(self, sample: Sample, size: int) -> Sample:
         return sample
@@ -147,7 +145,7 @@ class ReposedDataset(FaceDataset):
     yaw, pitch, max_yaw : as in `RandomHeadPose`.
     lighting, expression : the shares of items that also get these changed.
     model : a model, a path or a pretrained name.
-    scheme : by default the built-in one with the dataset's number of points.
+    scheme : by default the built-in one that the faces fit. It is an error if most of them do not.
     size, transform, seed, margin : as in `LandmarkDataset`.
 
     Examples
@@ -177,7 +175,9 @@ class ReposedDataset(FaceDataset):
         if copies < 1:
             raise ValueError(f"copies must be 1 or more, not {copies}")
         self.dataset, self.copies, self.model = dataset, copies, model
-        self.scheme = scheme_of(dataset, model) if scheme is None else scheme
+        if stale := [key for sample in probe(dataset)[:1] for key in geometry_keys(sample)]:
+            warnings.warn(f"left out, since they would not describe a turned face: {stale}", stacklevel=2)
+        self.scheme = scheme_of(dataset, model, scheme)
         shapes = spaced_labels(dataset)
         self.recipe = ReposeRecipe(model, self.scheme, yaw, pitch, max_yaw, lighting, expression, shapes)
         self.recipe.editor.prepare(max_yaw)
@@ -192,5 +192,5 @@ class ReposedDataset(FaceDataset):
         """The index in ``dataset`` of the face behind an item."""
         return index % len(self.dataset)
 
-    def make(self, index: int, rng: np.random.Generator) -> Sample:
-        return self.recipe(fetch(self.dataset, self.source_index(index), rng), rng)
+    def make(self, index: int, draw: Draw) -> Sample:
+        return self.recipe(fetch(self.dataset, self.source_index(index), draw), draw.rng)

@@ -1,59 +1,93 @@
 """A sample through a user's transform, with ``box`` and ``visible`` worked out again afterwards."""
 
-import random
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..edit.photo import self_occluded
 from ..geometry.boxes import carry_box, tight_box
-from ..geometry.schemes import SchemeLike
 from ..geometry.similarity import transform_points
-from ..model.utaam import ModelLike, resolve_model
-from ..pose.fit import shape_fitter
-from ..sample import Sample, on_image
-
-
-def check_transform(transform: Any) -> None:
-    processors = getattr(transform, "processors", None)
-    if hasattr(transform, "transforms") and processors is not None and "keypoints" not in processors:
-        raise ValueError("the transform needs keypoint_params=A.KeypointParams('xy', remove_invisible=False)")
+from ..pose.fit import ShapeFitter
+from ..sample import Sample, mask_keys, on_image, own_keys, without_geometry
+from .calling import Outcome, Transform, call
 
 
 def transformed(
-    sample: Sample,
-    transform: Callable[..., Any],
-    rng: np.random.Generator,
-    model: ModelLike,
-    scheme: SchemeLike,
+    sample: Sample, transform: Transform, rng: np.random.Generator, fitter: ShapeFitter | None
 ) -> Sample:
-    """The new ``image``, ``keypoints``, ``box`` and ``visible``."""
-    before, rows = sample["keypoints"], sample["keypoints"].copy()
-    if hasattr(transform, "set_random_state"):
-        transform.set_random_state(rng, random.Random(rng.bytes(16)))
-    if "keypoints" in getattr(transform, "processors", ()):
-        # Each point takes its index along, which shows afterwards how a flip reordered them.
-        rows = np.column_stack([before, np.arange(len(before), dtype=np.float32)])
-    result = transform(image=sample["image"], keypoints=rows)
-    image, out = result["image"], np.asarray(result["keypoints"], np.float32)
-    if len(out) != len(before):
-        raise ValueError(
-            f"the transform turned {len(before)} keypoints into {len(out)}: remove_invisible=True drops "
-            "points and a reflecting border multiplies them. Use remove_invisible=False and BORDER_CONSTANT."
-        )
+    """The sample after ``transform``. ``fitter`` is that of its scheme, if it has one."""
+    outcome, before = call(transform, sample, rng), sample["keypoints"]
+    masks = mask_keys(sample)
+    kept = {key: value for key, value in without_geometry(sample).items() if key not in masks}
     if not len(before):
-        return {"image": image}
-    after = np.ascontiguousarray(out[:, :2])
-    order = out[:, 2].astype(int) if out.shape[1] > 2 and rows.shape[1] > 2 else np.arange(len(out))
+        return kept | outcome.values
+    mirror = None if fitter is None else fitter.points.mirror
+    after, values = outcome.points, outcome.values
+    order = _guessed_order(before, after, mirror) if outcome.order is None else outcome.order
     matrix, is_flat = _affine(before[order], after)
+    is_swapped = bool((order != np.arange(len(order))).any())
+    if _reflects(matrix) != is_swapped and (mirror is not None or not is_swapped):
+        if mirror is None:
+            raise ValueError(
+                "the transform mirrors the face, and it is not known which points swap sides: "
+                "give the Dataset a scheme= with a mirror order"
+            )
+        after, order = after[mirror], order[mirror]
+        values = {k: v if k == "image" or k in masks else _reordered(v, mirror) for k, v in values.items()}
+    kept |= {key: _reordered(kept[key], order) for key in own_keys(kept)}
+    for key in own_keys(values):
+        # What a transform derived from a stand-in, such as a heatmap, must not show it.
+        if key not in sample and np.isnan(after).any() and len(getattr(values[key], "shape", ())) == 3:
+            _blank(values[key], np.isnan(after[:, 0]))
+
     visible = sample["visible"][order]
-    if not is_flat and (scheme is not None or len(before) == resolve_model(model).n_points):
-        fitter = shape_fitter(model, scheme)
-        visible = (sample["visible"] | self_occluded(fitter, before))[order] & ~self_occluded(fitter, after)
-    shape = image.shape[-2:] if hasattr(image, "detach") else np.shape(image)
+    if not is_flat and fitter is not None:
+        could_show = (sample["visible"] | self_occluded(fitter, before)) & on_image(
+            before, sample["image"].shape
+        )
+        visible = could_show[order] & ~self_occluded(fitter, after)
     box = _box(sample["box"], before, after, matrix, is_flat)
-    return {"image": image, "keypoints": after, "box": box, "visible": visible & on_image(after, shape)}
+    return kept | values | {"keypoints": after, "box": box, "visible": visible & _on_photo(after, outcome)}
+
+
+def _guessed_order(before: np.ndarray, after: np.ndarray, mirror: np.ndarray | None) -> np.ndarray:
+    """For a transform that carried no indices: the mirror order if that alone explains its points."""
+    if mirror is not None and not _affine(before, after)[1] and _affine(before[mirror], after)[1]:
+        return mirror
+    return np.arange(len(before))
+
+
+def _reflects(matrix: np.ndarray) -> bool:
+    return bool(np.linalg.det(matrix[:, :2]) < 0)
+
+
+def _point_axis(value: Any, n_points: int) -> int | None:
+    shape = tuple(getattr(value, "shape", ()))
+    return 0 if shape[:1] == (n_points,) else 2 if shape[2:] == (n_points,) else None
+
+
+def _reordered(value: Any, order: np.ndarray) -> Any:
+    """A list or array that has an entry for each point, in ``order``. Anything else is returned as it is."""
+    if isinstance(value, list) and len(value) == len(order):
+        return [value[index] for index in order]
+    axis = _point_axis(value, len(order))
+    return value if axis is None else value[(slice(None),) * axis + (order.tolist(),)]
+
+
+def _blank(maps: Any, chosen: np.ndarray) -> None:
+    if (axis := _point_axis(maps, len(chosen))) is not None:
+        maps[(slice(None),) * axis + (np.flatnonzero(chosen).tolist(),)] = 0
+
+
+def _on_photo(points: np.ndarray, outcome: Outcome) -> np.ndarray:
+    """Which points lie on the image, and not on its padding."""
+    image = outcome.values["image"]
+    size = tuple(image.shape[-2:] if hasattr(image, "detach") else np.shape(image)[:2])
+    inside = on_image(points, size)
+    if outcome.on_photo is not None and outcome.on_photo.shape == size:
+        x, y = np.floor(points[inside] + 0.5).astype(int).T
+        inside[inside] = outcome.on_photo[y, x]
+    return inside
 
 
 def _affine(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -73,6 +107,6 @@ def _box(
     if is_flat and min(abs(b) + abs(c), abs(a) + abs(d)) < 1e-3 * np.abs(matrix[:, :2]).sum():
         return tight_box(transform_points(matrix, box.reshape(2, 2)))
     # Enclosing a rotated box would grow it: keep its place around the points instead.
-    if a * d < b * c:
+    if _reflects(matrix):
         box, before = box[[2, 1, 0, 3]] * (-1, 1, -1, 1), before * (-1, 1)
     return carry_box(box, before, after)

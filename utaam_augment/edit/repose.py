@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from ..geometry.schemes import SchemeLike
+from ..keypoints import as_points, as_rows, check_in_pixels, flags_of
 from ..model.utaam import UTAAM, ModelLike
 from ..multilinear.modes import SLACK, describe_reach
-from ..sample import Sample, as_array, as_points, make_sample
+from ..sample import Sample, as_array, make_sample
 from .editor import Editor
 from .photo import Edit
 from .retouch import Retouch
@@ -37,7 +38,7 @@ def repose(
     Parameters
     ----------
     image : (H, W) or (H, W, C). The result has the same shape and dtype.
-    keypoints : (N, 2) x, y. NaN points stay NaN, and further columns are kept.
+    keypoints : (N, 2) x, y. Unlabelled points (NaN, ``-1 -1``) and further columns stay as they are.
     yaw, pitch : changes in degrees, positive to image-right and up. A head stops at the last pose that
         the model has seen; a change that is too large even for a frontal face raises a ValueError.
     model : a model, a path or a pretrained name.
@@ -55,7 +56,9 @@ def repose(
     >>> round(ua.estimate_pose(turned["keypoints"])[0], -1)
     30.0
     """
-    image, points = as_array(image), as_points(keypoints)
+    image, rows = as_array(image), as_rows(keypoints)
+    points = as_points(rows)
+    check_in_pixels(points)
     if image.ndim not in (2, 3):
         raise ValueError(f"an image must be (H, W) or (H, W, C), not {image.shape}")
     editor = Editor(model, scheme)
@@ -67,6 +70,9 @@ def repose(
         edit = Edit(float(yaw), float(pitch))
         retouch = Retouch(editor, face, edit, image.shape)
         sample = make_sample(retouch.image(image), retouch.landmarks, None, retouch.visible, bool(edit))
-    if np.ndim(keypoints) == 2 and np.shape(keypoints)[1] > 2:
-        sample["keypoints"] = np.hstack([sample["keypoints"], np.asarray(keypoints, np.float32)[:, 2:]])
+    if (flags := flags_of(rows)) is not None:
+        sample["visible"] &= flags | (face is not None and face.self_occluded)
+    sample["keypoints"] = np.hstack(
+        [np.where(np.isnan(points), rows[:, :2], sample["keypoints"]), rows[:, 2:]]
+    )
     return sample

@@ -52,6 +52,12 @@ class Retouch:
     def visible(self) -> np.ndarray:
         return self.warp.visible
 
+    def visible_given(self, before: np.ndarray) -> np.ndarray:
+        """`visible`, where what a hand hid stays hidden, and what only the old pose hid may now show."""
+        if self.warp.target is self.face.rest:
+            return before
+        return self.visible if before.all() else self.visible & (before | self.face.self_occluded)
+
     def _is_near(self, points: np.ndarray) -> bool:
         box = tight_box(points).reshape(2, 2) - self.warp.corner
         near = (box[1] > -_CLEARANCE).all() and (box[0] < np.add(self.warp.size[::-1], _CLEARANCE)).all()

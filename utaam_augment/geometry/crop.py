@@ -32,6 +32,8 @@ def crop_image(
     image: np.ndarray, matrix: np.ndarray, size: int, border: int = cv2.BORDER_CONSTANT, grey: bool = False
 ) -> np.ndarray:
     """The crop by a matrix from `centred_on`, optionally from RGB to ``grey``. Its cost follows the face."""
+    if image.dtype not in (np.uint8, np.uint16, np.float32, np.float64):
+        return crop_image(image.astype(np.float32), matrix, size, border, grey).astype(image.dtype)
     if image.shape[2:] > (4,):
         parts = (image[..., c : c + 4] for c in range(0, image.shape[2], 4))
         return np.dstack([crop_image(part, matrix, size, border) for part in parts])

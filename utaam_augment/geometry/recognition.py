@@ -4,7 +4,7 @@ import numpy as np
 
 from .boxes import face_size
 from .scheme_tables import SKETCH_68
-from .schemes import Scheme, scheme_for_count
+from .schemes import Scheme, schemes_for_count, sides_swapped
 from .similarity import align, procrustes
 
 _MOST_SHAPES = 1000
@@ -31,19 +31,24 @@ def asymmetry(shape: np.ndarray, mirror: np.ndarray) -> np.ndarray:
 
 def bears_out(mean_shape: np.ndarray, scheme: Scheme, tolerance: float) -> bool:
     """Whether the anchors lie where ``scheme`` has them and its twins are twins, within ``tolerance``."""
-    sketch = scheme.weights[scheme.anchored] @ SKETCH_68
-    if _distances(sketch, mean_shape[scheme.anchored]).max() > _SKETCH_SLACK + tolerance:
+    if _misfit(mean_shape, scheme) > _SKETCH_SLACK + tolerance:
         return False
     return scheme.mirror is None or bool(asymmetry(mean_shape, scheme.mirror).max() <= tolerance)
 
 
 def recognise_scheme(mean_shape: np.ndarray, tolerance: float = 0.75) -> Scheme | None:
-    """The built-in scheme with this many points, unless ``mean_shape`` shows that they are other points.
+    """The built-in scheme, counted from either side, whose points lie as those of ``mean_shape`` do.
 
     The default ``tolerance`` lets in a set whose faces mostly turn one way.
     """
-    scheme = scheme_for_count(len(mean_shape))
-    return scheme if scheme and bears_out(mean_shape, scheme, tolerance) else None
+    candidates = schemes_for_count(len(mean_shape))
+    candidates += [sides_swapped(scheme) for scheme in candidates]
+    borne_out = [scheme for scheme in candidates if bears_out(mean_shape, scheme, tolerance)]
+    return min(borne_out, key=lambda scheme: _misfit(mean_shape, scheme), default=None)
+
+
+def _misfit(mean_shape: np.ndarray, scheme: Scheme) -> float:
+    return float(_distances(scheme.weights[scheme.anchored] @ SKETCH_68, mean_shape[scheme.anchored]).max())
 
 
 def _distances(shape: np.ndarray, target: np.ndarray) -> np.ndarray:

@@ -145,7 +145,8 @@ BUILT_IN: dict[str, dict[str, Any]] = {
         "mirror": [1, 0, 2, 4, 3],
         "pupils": ((0,), (1,)),
     },
+    "dlib5": _subset("dlib5", [45, 42, 36, 39, 33]),
 }
-"""``Scheme`` arguments, by point count."""
+"""``Scheme`` arguments, by name. Where two have as many points, the commoner is named by the count."""
 
 ALIASES = {"wflw": "98", "cofw": "29"}

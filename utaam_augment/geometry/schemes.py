@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..arguments import FilePath
+from ..arguments import FilePath, shortened
 from .scheme_tables import ALIASES, BUILT_IN, LEFT_EYE, MIRROR_68, RIGHT_EYE, SKETCH_68
 
 MAX_POINTS = 10_000
@@ -137,7 +137,7 @@ class Scheme:
                 raise ValueError(f"it is over the limit of {MAX_SCHEME_BYTES >> 20} MiB for a scheme")
             return cls.from_dict(json.loads(Path(path).read_bytes()))
         except (ValueError, RecursionError) as error:
-            raise ValueError(f"{path}: {error}") from error
+            raise ValueError(f"{path}: {shortened(error)}") from error
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError("a Scheme is immutable")
@@ -178,9 +178,17 @@ def resolve_scheme(scheme: SchemeLike = None) -> Scheme:
     )
 
 
-def scheme_for_count(n_points: int) -> Scheme | None:
-    """The built-in scheme for a whole dataset's point count. One sample's count proves nothing."""
-    return _built_in(str(n_points)) if str(n_points) in BUILT_IN else None
+def schemes_for_count(n_points: int) -> list[Scheme]:
+    """The built-in schemes that have this many points, the commonest first."""
+    return [_built_in(name) for name, fields in BUILT_IN.items() if fields["n_points"] == n_points]
+
+
+def sides_swapped(scheme: Scheme) -> Scheme:
+    """The scheme of those who count the same points from the other side of the face."""
+    fields = scheme.to_dict()
+    for kind in "anchors", "estimates":
+        fields[kind] = {fields["mirror"][int(point)]: mix for point, mix in fields[kind].items()}
+    return Scheme.from_dict(fields | {"name": f"{scheme.name}, left and right swapped"})
 
 
 def check_count(n_points: int, scheme: SchemeLike) -> None:
@@ -200,8 +208,8 @@ def check_count(n_points: int, scheme: SchemeLike) -> None:
         )
         if n_points % expected == 0:
             cause += f" If these are {n_points // expected} faces, pass multiple_faces=True."
-    other = scheme_for_count(n_points)
-    argument = repr(other.name) if other else f"Scheme({n_points}, anchors=...)"
+    names = " or ".join(repr(other.name) for other in schemes_for_count(n_points))
+    argument = names or f"Scheme({n_points}, anchors=...)"
     raise ValueError(
         f"got {n_points} keypoints where the scheme has {expected}. {cause} "
         f"If the faces are labelled in another scheme, pass scheme={argument}."

@@ -9,11 +9,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..arguments import FilePath
+import numpy as np
+
+from ..arguments import FilePath, shortened
+from ..keypoints import check_in_pixels, placeholders
+from ..sample import on_image
 from .atomic import atomic_write, refuse_existing
 from .face import Face
 from .formats import coco, dlib_xml, folder, landmark_csv, wflw
 from .images import StatedSizeError, image_size, is_image
+from .orientation import as_dlib_reads, as_written_in
 from .paths import FileFinder, caseless, is_hidden
 
 FORMATS = {"pts": "", "dlib": ".xml", "coco": ".json", "wflw": ".txt", "csv": ".csv"}
@@ -43,6 +48,8 @@ class Annotations:
     missing_images
         Labelled images that are not there; for a folder, the ``.pts`` files that have no image
         and the files that its ``boxes.csv`` names in vain.
+    off_image
+        The images of faces that are left out because none of their points is on the image.
     records, header
         Every entry, the ignored ones included, and the rest of the file, for writing it again.
     """
@@ -55,15 +62,19 @@ class Annotations:
     missing_images: list[Path]
     records: list[Face] = field(repr=False)
     header: object = field(default=None, repr=False)
+    off_image: list[Path] = field(default_factory=list)
 
     def report(self) -> str:
-        """One line on the images without labels and the labels without an image; empty if there are none."""
+        """One line on what was left out; empty if nothing was."""
         kinds = (
             (self.unlabelled_images, "image without labels", "images without labels"),
             (self.missing_images, "label without an image", "labels without an image"),
+            (self.off_image, "face wholly off its image", "faces wholly off their image"),
         )
         return "; ".join(
-            f"{len(paths)} {many} (first: {paths[0]})" if paths[1:] else f"1 {one} ({paths[0]})"
+            f"{len(paths)} {many} (first: {shortened(paths[0])})"
+            if paths[1:]
+            else f"1 {one} ({shortened(paths[0])})"
             for paths, one, many in kinds
             if paths
         )
@@ -73,7 +84,8 @@ def read_annotations(path: FilePath, images: FilePath | None = None) -> Annotati
     """Read a folder of images beside ``.pts`` files, recursively, or an annotation file.
 
     A folder with no ``.pts`` file and one annotation file stands for that file. ``images`` is the
-    folder that a file's image names are relative to; left out, the common places are tried.
+    folder that a file's image names are relative to, or that holds the images of ``.pts`` files; left
+    out, the common places are tried.
 
     Returns
     -------
@@ -101,6 +113,34 @@ def read_annotations(path: FilePath, images: FilePath | None = None) -> Annotati
                 f"{face.source}: {len(face.keypoints)} points, where {n_faces} other faces have {n_points}; "
                 "a dataset needs one landmark scheme"
             )
+    return _on_their_images(found)
+
+
+def _on_their_images(found: Annotations) -> Annotations:
+    """Leave out the faces that are wholly off their image. If most are, the labels are not these images'."""
+    try:
+        check_in_pixels(np.array([np.nanmax(np.abs(face.keypoints)) for face in found.faces]))
+    except ValueError as error:
+        raise ValueError(f"{found.path}: {error}") from None
+    astray = []
+    for image, faces in by_photo(found.faces).items():
+        try:
+            shape = image_size(image, faces[0].size)[::-1]
+        except StatedSizeError:
+            raise
+        except (ValueError, OSError):
+            continue  # A damaged image is the same error in every format, when it is read.
+        astray += [face for face in faces if not on_image(face.keypoints, shape).any()]
+    if len(astray) > len(found.faces) / 2:
+        raise ValueError(
+            f"{astray[0].source}: the points lie off {astray[0].image}, and {len(astray)} of the "
+            f"{len(found.faces)} faces are so; were the images cropped or resized after labelling?"
+        )
+    if astray:
+        left_out = set(astray)
+        found.off_image = [face.image for face in astray]
+        found.faces = [face for face in found.faces if face not in left_out]
+        found.records = [replace(face, ignored=True) if face in left_out else face for face in found.records]
     return found
 
 
@@ -130,14 +170,23 @@ def write_annotations(
     if isinstance(faces, Annotations):
         header = faces.header
         faces = faces.records if format == faces.format else faces.faces
-    if format in ("pts", "wflw"):
-        faces = map(_without_size, faces)
+    faces = (as_written_in(face, format) for face in faces)
     if format == "pts":
         _write_folder(path, [face for face in faces if len(face.keypoints)])
     else:
         if not overwrite:
             refuse_existing(path)
         _MODULES[format].write(path, faces, header)
+
+
+def stale_fields(found: Annotations) -> list[str]:
+    """The fields that describe a face's geometry and cannot follow it, and so are dropped if it moves."""
+    if found.format == "pts":
+        return []
+    module = _MODULES[found.format]
+    return list(
+        dict.fromkeys(name for face in found.faces for name in module.stale_fields(face, found.header))
+    )
 
 
 def by_photo(faces: Iterable[Face]) -> dict[Path, list[Face]]:
@@ -148,12 +197,17 @@ def by_photo(faces: Iterable[Face]) -> dict[Path, list[Face]]:
     return photos
 
 
-def _marked(face: Face) -> Face:
-    return face if face.ignored or face.labelled.any() else replace(face, ignored=True)
+def _marked(face: Face, format: str) -> Face:
+    """The face with NaN for its placeholders, and ignored if that leaves no point."""
+    if (missing := placeholders(face.keypoints, face.visible)).any():
+        points = np.where(missing[:, None], np.float32("nan"), face.keypoints)
+        face = replace(face, keypoints=points, placeholders=(format, face.coordinates(format)))
+    return replace(face, read_as=face.keypoints, ignored=face.ignored or not face.labelled.any())
 
 
 def read_folder(root: Path, images: FilePath | None) -> Annotations:
-    records, unlabelled, orphans = folder.read(root)
+    image_root = None if images is None else Path(images).expanduser().absolute()
+    records, unlabelled, orphans = folder.read(root, image_root)
     if not records and not orphans:
         names = sorted(name for name in os.listdir(root) if not is_hidden(name) and name != folder.BOXES)
         files = [name for name in names if Path(name).suffix.lower() in _BY_SUFFIX]
@@ -161,10 +215,10 @@ def read_folder(root: Path, images: FilePath | None) -> Annotations:
             raise ValueError(f"{root} has no .pts files; name one annotation file: {', '.join(files[:5])}")
         if files:
             return read_file(root / files[0], images)
-    records = [_marked(face) for face in records]
+    records = [_marked(face, "pts") for face in records]
     faces = [face for face in records if not face.ignored]
     unlabelled += sorted({face.image for face in records} - {face.image for face in faces})
-    return Annotations(faces, "pts", root, root, unlabelled, orphans, records)
+    return Annotations(faces, "pts", root, image_root or root, unlabelled, orphans, records)
 
 
 def read_file(path: Path, images: FilePath | None) -> Annotations:
@@ -179,13 +233,10 @@ def read_file(path: Path, images: FilePath | None) -> Annotations:
     root = _image_folder(path, names, finder) if images is None else Path(images).expanduser().absolute()
     located = {name: finder.locate(root, name) for name in names}
     for index, face in enumerate(records):
-        records[index] = _marked(replace(face, image=located[str(face.image)]))
-    labelled = {face.image: face.size for face in records if not face.ignored}
+        face = _marked(replace(face, image=located[str(face.image)]), format)
+        records[index] = as_dlib_reads(face) if format == "dlib" else face
+    labelled = dict.fromkeys(face.image for face in records if not face.ignored)
     present = {image for image in labelled if os.path.isfile(image)}
-    # Better now than hours into a training run.
-    for image, size in labelled.items():
-        if size and image in present:
-            _check_stated_size(image, size)
     unlabelled = {image for image in located.values() if os.path.isfile(image)}
     for place in {image.parent for image in present}:
         names = [name for name in os.listdir(place) if is_image(name) and not is_hidden(name)]
@@ -195,17 +246,8 @@ def read_file(path: Path, images: FilePath | None) -> Annotations:
     return Annotations(faces, format, path, root, sorted(unlabelled - present), missing, records, header)
 
 
-def _check_stated_size(image: Path, size: tuple[int, int]) -> None:
-    try:
-        image_size(image, size)
-    except StatedSizeError:
-        raise
-    except (ValueError, OSError):
-        pass  # A damaged image is the same error in every format, when it is read.
-
-
 def _image_folder(path: Path, names: Sequence[str], finder: FileFinder) -> Path:
-    """The first of the n_points folders that holds the most of some names, spread over the file."""
+    """The first of the usual folders that holds the most of some names, spread over the file."""
     # COCO pairs annotations/person_keypoints_train2017.json with train2017/.
     split = path.stem.rpartition("_")[2]
     places = [*_IMAGE_FOLDERS, split, f"images/{split}", f"../{split}", f"../images/{split}"]
@@ -215,15 +257,6 @@ def _image_folder(path: Path, names: Sequence[str], finder: FileFinder) -> Path:
     ]
     tried = names[:: len(names) // 50 + 1]
     return max(candidates, key=lambda root: sum(os.path.isfile(finder.locate(root, name)) for name in tried))
-
-
-def _without_size(face: Face) -> Face:
-    if face.size and face.size != image_size(face.image):
-        raise ValueError(
-            f"{face.image} was labelled without its EXIF rotation, which this format cannot say; "
-            "write dlib, coco or csv"
-        )
-    return replace(face, size=None)
 
 
 def _write_folder(root: Path, faces: list[Face]) -> None:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..arguments import FilePath
+from ..arguments import FilePath, shortened
 from .atomic import atomic_write
 
 MAX_ARCHIVE_BYTES = 2 * 2**30
@@ -72,7 +72,9 @@ def read_archive(
                 return build(meta, {name: _read_array(archive, entry) for name, entry in entries.items()})
         except _DAMAGE as error:
             reason = f"{error} is missing" if isinstance(error, KeyError) else error
-            raise ValueError(f"{path} is damaged or not a utaam-augment {kind}: {reason}") from error
+            raise ValueError(
+                f"{path} is damaged or not a utaam-augment {kind}: {shortened(reason)}"
+            ) from error
 
 
 def _read_array(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Write a file whole or not at all."""
 
+import io
 import os
 import secrets
 from collections.abc import Iterator
@@ -22,6 +23,26 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         os.replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_picture(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """`atomic_write` by way of memory. Given a real file, Pillow takes a short write for a whole one."""
+    yield (encoded := io.BytesIO())
+    with atomic_write(path) as file:
+        file.write(encoded.getbuffer())
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """A name to write to, which then becomes ``path``, unless a file of that name has appeared meanwhile."""
+    spare = path.with_name(f"{path.stem}-{secrets.token_hex(3)}{path.suffix}")
+    yield spare
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        raise FileExistsError(f"{path} appeared meanwhile and is untouched; the result is {spare}") from None
+    os.replace(spare, path)
 
 
 def refuse_existing(*paths: Path) -> None:

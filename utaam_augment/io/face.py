@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ..geometry.boxes import tight_box
 from ..geometry.schemes import MAX_POINTS
-from ..sample import as_points, tight_box
+from ..keypoints import as_points, as_rows
+from .paths import readable
 from .text import MAX_COORDINATE
 
 
@@ -32,6 +34,10 @@ class Face:
         Where in its file the face was read, for messages.
     extra
         Whatever else its format carries, which only that format's writer understands.
+    placeholders : (format, (N, 2) float32) or None
+        The coordinates that its file gave the unlabelled points. A file of that format gets them back.
+    read_as : (N, 2) float32 or None
+        The points as they were read. A writer compares them, to see whether the other fields still hold.
     """
 
     image: Path
@@ -43,6 +49,29 @@ class Face:
     ignored: bool = False
     source: str = ""
     extra: Any = None
+    placeholders: tuple[str, np.ndarray] | None = None
+    read_as: np.ndarray | None = None
+
+    @property
+    def moved(self) -> bool:
+        return self.read_as is not None and not np.array_equal(self.read_as, self.keypoints, equal_nan=True)
+
+    @property
+    def crop_change(self) -> tuple[np.ndarray, float]:
+        """How a crop around the points follows their move: its centre's shift, and the factor on its size."""
+        old, new = (
+            tight_box(points).reshape(2, 2).astype(float)
+            for points in (self.read_as, self.keypoints)
+            if points is not None
+        )
+        side = np.ptp(old, axis=0).max()
+        return new.mean(axis=0) - old.mean(axis=0), float(np.ptp(new, axis=0).max() / side) if side else 1.0
+
+    def coordinates(self, format: str) -> np.ndarray:
+        """The (N, 2) points to write in ``format``."""
+        if self.placeholders is None or self.placeholders[0] != format:
+            return self.keypoints
+        return np.where(self.labelled[:, None], self.keypoints, self.placeholders[1])
 
     @property
     def labelled(self) -> np.ndarray:
@@ -57,7 +86,7 @@ class Face:
     @property
     def any_box(self) -> np.ndarray:
         """The box, or else the points' tight box, for formats that need one."""
-        return tight_box(self.keypoints) if self.box is None else self.box
+        return tight_box(as_points(self.keypoints)) if self.box is None else self.box
 
 
 NO_POINTS = np.zeros((0, 2), np.float32)
@@ -67,7 +96,7 @@ def checked_points(points: Any) -> np.ndarray:
     """(N, 2) float32 within the limits. A point with one NaN coordinate is unlabelled."""
     if (np.abs(np.asarray(points, np.float64)) > MAX_COORDINATE + 1).any():
         raise ValueError(f"a coordinate is past the limit of {MAX_COORDINATE:,.0f}")
-    points = np.array(as_points(points))
+    points = np.array(as_rows(points)[:, :2])
     if len(points) > MAX_POINTS:
         raise ValueError(f"{len(points):,} points are over the limit of {MAX_POINTS:,}")
     points[np.isnan(points).any(axis=1)] = np.nan
@@ -97,4 +126,4 @@ def relative_name(image: Path, folder: Path) -> str:
     # The system resolves ".." after links, so the way up starts from the folder's real place.
     inside = Path(os.path.abspath(image)).is_relative_to(os.path.abspath(folder))
     name = os.path.relpath(image, folder) if inside else os.path.relpath(image.resolve(), folder.resolve())
-    return name.replace(os.sep, "/")
+    return readable(name).replace(os.sep, "/")

@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ..arguments import FilePath
 from ..sample import as_rgb
-from .atomic import atomic_write
+from .atomic import atomic_picture
 
 MAX_PIXELS = 120_000_000
 
@@ -29,13 +29,22 @@ _SAVE_OPTIONS: dict[str, dict[str, int]] = {
     "PNG": {"compress_level": 1},
     "WEBP": {"lossless": True},
 }
-# For each EXIF orientation that swaps width and height, what leads back to the stored pixels.
+_SIDEWAYS = (5, 6, 7, 8)
+"""The EXIF orientations that swap width and height."""
+# For each EXIF orientation, what leads back to the stored pixels.
 _UNDO = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
     5: Image.Transpose.TRANSPOSE,
     6: Image.Transpose.ROTATE_90,
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_270,
 }
+
+
+class StoredSize(tuple[int, int]):
+    """A (width, height) that also says that the labels lie on the stored pixels, whatever the EXIF tag."""
 
 
 class StatedSizeError(ValueError):
@@ -82,7 +91,30 @@ def image_size(path: FilePath, size: tuple[int, int] | None = None) -> tuple[int
         if size is not None and tuple(size) == image.size:
             return image.size
         width, height = _shown_size(image)
-        return (height, width) if _follows_stored(image, size) else (width, height)
+        return (height, width) if _follows_stored(image, size) and _is_sideways(image) else (width, height)
+
+
+def stored_size(path: FilePath) -> StoredSize | None:
+    """The size to read a photo by if its EXIF orientation is to be ignored; None if it has none."""
+    with _opened(path) as image:
+        width, height = _shown_size(image)
+        if _orientation(image) not in _UNDO:
+            return None
+        return StoredSize((height, width) if _is_sideways(image) else (width, height))
+
+
+def to_stored_pixels(path: FilePath) -> np.ndarray:
+    """The 2 x 3 matrix from a photo as it is shown to its stored pixels. A mirrored one is refused."""
+    with _opened(path) as image:
+        right, bottom = np.subtract(_shown_size(image), 1)
+        turns = {
+            3: [[-1, 0, right], [0, -1, bottom]],
+            6: [[0, 1, 0], [-1, 0, right]],
+            8: [[0, -1, bottom], [1, 0, 0]],
+        }
+        if _orientation(image) not in turns:
+            raise ValueError("its EXIF tag mirrors it, which dlib ignores; first save it as it is shown")
+        return np.array(turns[_orientation(image)], np.float32)
 
 
 def write_image(path: FilePath, image: np.ndarray) -> None:
@@ -90,7 +122,7 @@ def write_image(path: FilePath, image: np.ndarray) -> None:
     kind = _FORMATS.get(Path(path).suffix.lower())
     if kind is None:
         raise ValueError(f"{path}: an image's name must end in one of {', '.join(_FORMATS)}")
-    with atomic_write(path) as file:
+    with atomic_picture(path) as file:
         Image.fromarray(as_rgb(image)).save(file, kind, **_SAVE_OPTIONS.get(kind, {}))
 
 
@@ -121,17 +153,23 @@ def _orientation(image: Image.Image) -> int:
     return image.getexif().get(ExifTags.Base.Orientation, 1)
 
 
+def _is_sideways(image: Image.Image) -> bool:
+    return _orientation(image) in _SIDEWAYS
+
+
 def _shown_size(image: Image.Image) -> tuple[int, int]:
     # Pillow turns a TIFF itself, and reports the turned size.
-    turned = _orientation(image) in _UNDO and image.format != "TIFF"
+    turned = _is_sideways(image) and image.format != "TIFF"
     return (image.height, image.width) if turned else image.size
 
 
 def _follows_stored(image: Image.Image, size: tuple[int, int] | None) -> bool:
     shown = _shown_size(image)
+    if isinstance(size, StoredSize):
+        return _orientation(image) in _UNDO
     if size is None or tuple(size) == shown:
         return False
-    if tuple(size) == shown[::-1] and _orientation(image) in _UNDO:
+    if tuple(size) == shown[::-1] and _is_sideways(image):
         return True
     raise StatedSizeError(
         f"the image is {shown[0]} x {shown[1]} pixels but its annotation says {size[0]} x {size[1]}; "

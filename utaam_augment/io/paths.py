@@ -5,10 +5,17 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
+_STRAY_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
+
+
+def readable(name: str) -> str:
+    """A file name that can be written as text. Bytes that are not UTF-8 are taken for Latin-1."""
+    return name.translate(_STRAY_BYTES)
+
 
 def caseless(name: str) -> str:
     """One spelling for names that differ only in letter case or Unicode form."""
-    return unicodedata.normalize("NFKC", name).casefold()
+    return unicodedata.normalize("NFKC", readable(name)).casefold()
 
 
 def is_hidden(name: str) -> bool:

@@ -6,7 +6,6 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from ..arguments import FilePath
 from ..geometry.schemes import MAX_POINTS
 from .atomic import atomic_write
 from .paths import FileFinder, caseless
-from .text import line_error, parse_number, read_lines
+from .text import line_error, parse_number, read_text, split_lines
 
 _LINES_ABOVE_HEADER = 50
 _FLAGS = {
@@ -42,7 +41,7 @@ class Table:
     """
 
     def __init__(self, path: FilePath, is_header: Callable[[list[str]], bool], wanted: str) -> None:
-        self.path = Path(path)
+        self.path, self._text = Path(path), read_text(path)
         self.header_line, self.separator, self.titles = self._find_header(is_header, wanted)
         self.keys = [column_key(title) for title in self.titles]
         self.columns = {key: index for index, key in enumerate(self.keys)}
@@ -56,7 +55,7 @@ class Table:
         return "," if "," in self._marks or "," in self._doubts else "."
 
     def __iter__(self) -> Iterator["Row"]:
-        lines = itertools.islice(read_lines(self.path), self.header_line, None)
+        lines = itertools.islice(split_lines(self._text, self.path), self.header_line, None)
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
         line = self.header_line + 1
         try:
@@ -85,15 +84,14 @@ class Table:
                 )
 
     def _find_header(self, is_header: Callable[[list[str]], bool], wanted: str) -> tuple[int, str, list[str]]:
-        with closing(read_lines(self.path)) as lines:
-            for number, line in enumerate(itertools.islice(lines, _LINES_ABOVE_HEADER), 1):
-                for separator in ",;\t|":
-                    try:
-                        titles = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-                    except csv.Error:
-                        continue
-                    if is_header([column_key(title) for title in titles]):
-                        return number, separator, [title.strip() for title in titles]
+        lines = itertools.islice(split_lines(self._text, self.path), _LINES_ABOVE_HEADER)
+        for (number, line), separator in ((n, s) for n in enumerate(lines, 1) for s in ",;\t|"):
+            try:
+                titles = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            except csv.Error:
+                continue
+            if is_header([column_key(title) for title in titles]):
+                return number, separator, [title.strip() for title in titles]
         raise MissingHeaderError(f"{self.path}, line 1: found no header row with {wanted}")
 
     def _note_decimal_mark(self, text: str, line: int) -> None:

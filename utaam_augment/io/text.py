@@ -3,11 +3,13 @@
 import math
 import os
 import re
-from collections.abc import Generator
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
+from charset_normalizer import from_bytes
 
-from ..arguments import FilePath
+from ..arguments import FilePath, shortened
 
 MAX_FILE_BYTES = 2**30
 """The most that one annotation file or table may hold."""
@@ -19,28 +21,34 @@ MAX_COORDINATE = 1e7
 
 _BLANKS = frozenset(("", "na", "n/a", "#n/a", "nan", "none", "null"))
 _GROUPED = re.compile(r"[-+]?\d{1,3}([., \xa0\u202f'])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
-_UNDECODED = re.compile("[\0\udc80-\udcff]")
-
-
-def check_file_size(path: FilePath, limit: int = MAX_FILE_BYTES) -> None:
-    if os.path.getsize(path) > limit:
-        raise ValueError(f"{path} is over the limit of {limit >> 20} MiB for a file of its kind")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""What editors and Excel save, the surest first."""
 
 
 def line_error(path: FilePath, line: int, problem: object) -> ValueError:
-    return ValueError(f"{path}, line {line}: {problem}")
+    return ValueError(f"{path}, line {line}: {shortened(problem)}")
 
 
-def read_lines(path: FilePath, limit: int = MAX_FILE_BYTES) -> Generator[str, None, None]:
-    """The lines of a UTF-8 file, with their ends."""
-    check_file_size(path, limit)
-    with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
-            if len(line) > MAX_LINE_CHARACTERS:
-                raise line_error(path, number, f"over the limit of {MAX_LINE_CHARACTERS:,} characters")
-            if _UNDECODED.search(line):
-                raise line_error(path, number, "this is not UTF-8 text; save the file as UTF-8")
-            yield line
+def read_text(path: FilePath, limit: int = MAX_FILE_BYTES) -> str:
+    """A file in one of `_ENCODINGS`, with ``\\n`` for any line end."""
+    if os.path.getsize(path) > limit:
+        raise ValueError(f"{path} is over the limit of {limit >> 20} MiB for a file of its kind")
+    # A table of numbers is no prose, so nothing is too "chaotic"; and dlib declares the wrong encoding.
+    found = from_bytes(
+        Path(path).read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    matches = [match for name in _ENCODINGS for match in found if name in match.could_be_from_charset]
+    if not matches or "\0" in str(matches[0]):
+        raise line_error(path, 1, "this is not text in UTF-8, UTF-16 or Windows-1252; save the file as UTF-8")
+    return str(matches[0]).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def split_lines(text: str, path: FilePath) -> Iterator[str]:
+    """The lines of the file ``path``, with their ends, one at a time."""
+    for number, line in enumerate(re.finditer(r".*\n|.+", text), 1):
+        if line.end() - line.start() > MAX_LINE_CHARACTERS:
+            raise line_error(path, number, f"over the limit of {MAX_LINE_CHARACTERS:,} characters")
+        yield line[0]
 
 
 def parse_number(text: str) -> float:

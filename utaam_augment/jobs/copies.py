@@ -10,11 +10,9 @@ from typing import IO
 
 import numpy as np
 
-from ..geometry.schemes import Scheme, resolve_scheme, scheme_for_count
 from ..io.annotations import Annotations, Face, by_photo
 from ..io.images import read_image
-from ..io.paths import caseless
-from ..model.utaam import UTAAM
+from ..io.paths import caseless, readable
 from ..recipes import ReposeRecipe
 from ..sample import Sample, make_sample
 from .job import Task, UnreadablePhoto, digest
@@ -63,20 +61,6 @@ class Copies:
             for face in faces
         )
 
-    def scheme(self, model: UTAAM, given: str | None) -> Scheme | None:
-        """The scheme that was named, or the built-in one for this count; None for a model's own points."""
-        count = self.shapes.shape[1]
-        scheme = resolve_scheme(given) if given else scheme_for_count(count) if model.ibug68 else None
-        if scheme is None and model.ibug68:
-            raise ValueError(
-                f"{self.path} has {count} points per face, which no built-in scheme has; "
-                "describe them in a JSON file and pass it as --scheme"
-            )
-        owner, expected = ("--scheme", scheme.n_points) if scheme else ("the model", model.n_points)
-        if count != expected:
-            raise ValueError(f"{self.path} has {count} points per face, but {owner} has {expected}")
-        return scheme
-
     def _photos(self) -> Iterator[tuple[str, list[Face]]]:
         place = 0
         for _ in range(self._n_photos):
@@ -91,7 +75,7 @@ class Copies:
         base = root if inside else os.path.commonpath(folders)
         taken = set()
         for image in images:
-            stem = os.path.splitext(os.path.relpath(image, base))[0]
+            stem = readable(os.path.splitext(os.path.relpath(image, base))[0])
             if self.format in _UNSAFE:
                 stem = re.sub(_UNSAFE[self.format], "_", stem)
             name, numbers = stem, itertools.count(2)

@@ -55,6 +55,8 @@ class Job:
     format: str
     labels_name: str
     header: object = None
+    finish: Callable[[Face], Face] = lambda face: face
+    """Brings a face's other fields up to date before the annotation file is written."""
 
     @property
     def labels(self) -> Path:
@@ -185,7 +187,7 @@ def _write_labels(job: Job, journal: Journal) -> int:
             if labels := journal.result(task.index):
                 for face in _faces(task, labels):
                     unchanged += not (face.synthetic or face.ignored or task.original)
-                    yield face
+                    yield job.finish(face)
 
     if job.format == "pts":
         folder.write_boxes(job.labels, faces())

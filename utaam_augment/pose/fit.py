@@ -12,9 +12,9 @@ from ..geometry.mesh import spreading_weights
 from ..geometry.outline import mesh_landmarks
 from ..geometry.schemes import Scheme, SchemeLike, resolve_scheme
 from ..geometry.similarity import similarity_of
+from ..keypoints import as_points
 from ..model.utaam import UTAAM, ModelLike, resolve_model
 from ..multilinear.points import point_map
-from ..sample import as_points
 from .gauss_newton import free_limits, gauss_newton
 from .linear import LinearShapes
 

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import tensorly as tl
-from tensorly.tenalg import mode_dot
 
 _BLOCK_VALUES = 2**22
 
@@ -33,7 +31,7 @@ def mode_spectra(tensor: np.ndarray, modes: Sequence[int]) -> list[tuple[np.ndar
         for block in blocks(tensor.shape[axis], tensor.size // tensor.shape[axis]) if served else ():
             part = np.ascontiguousarray(tensor[block] if axis == 0 else tensor[..., block], dtype)
             for mode in served:
-                unfolded = tl.unfold(part, mode)
+                unfolded = np.moveaxis(part, mode, 0).reshape(part.shape[mode], -1)
                 grams[mode] += unfolded @ unfolded.T
     spectra = []
     for mode in modes:
@@ -57,7 +55,7 @@ def multiply(tensor: np.ndarray, matrices: Sequence[np.ndarray | None]) -> np.nd
         part = np.ascontiguousarray(tensor[..., block], dtype)
         for mode, matrix in enumerate(leading):
             if matrix is not None:
-                part = mode_dot(part, matrix, mode)
+                part = np.moveaxis(np.tensordot(matrix, part, (1, mode)), 0, mode)
         out[..., block] = part
     return out if final is None else out @ final.T
 

@@ -2,17 +2,18 @@
 
 import os
 import random
-import sys
-import zlib
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import albumentations as A
 import numpy as np
 from albumentations.core.type_definitions import Targets
 
 from ..geometry.schemes import Scheme
+from ..keypoints import check_in_pixels
 from ..model.utaam import UTAAM
+from .columns import Columns
+from .streams import start_stream
 
 _IS_X = hasattr(A.DualTransform, "sample_parameters")
 if _IS_X:
@@ -22,19 +23,32 @@ _FLAT_KINDS = ("image", "images", "mask", "masks", "keypoints", "bboxes")
 _SOLID_KINDS = ("volume", "volumes", "mask3d", "masks3d")
 
 
-class Change(Protocol):
+class Change:
     """What one call of a transform does to each kind of target. Coordinates are in pixels."""
 
-    def image(self, image: np.ndarray) -> np.ndarray: ...
+    def image(self, image: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
 
-    def mask(self, mask: np.ndarray) -> np.ndarray: ...
+    def mask(self, mask: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
 
     def keypoints(self, rows: np.ndarray, are_faces: bool) -> np.ndarray:
         """``rows`` is a copy, with x and y first. ``are_faces`` is false for an additional target."""
+        raise NotImplementedError
 
-    def boxes(self, corners: np.ndarray) -> np.ndarray: ...
+    def boxes(self, corners: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
 
-    def size(self, before: tuple[int, int]) -> tuple[int, int]: ...
+    def size(self, before: tuple[int, int]) -> tuple[int, int]:
+        return before
+
+    def order(self) -> np.ndarray | slice:
+        """Which of the faces' points each new row was."""
+        return slice(None)
+
+    def visible(self, before: np.ndarray) -> np.ndarray:
+        """Which of the faces' points show after the change, given those that did."""
+        return before
 
 
 class FaceTransform(A.DualTransform):
@@ -44,6 +58,7 @@ class FaceTransform(A.DualTransform):
     """
 
     _targets = tuple(target for target in Targets if target.name.lower() in _FLAT_KINDS)
+    visibility_column: int | None = None
 
     def change(self, points: np.ndarray, size: tuple[int, int], seed: int) -> Change | None:
         """The change for an image of ``size`` (height, width) with these (M, 2) keypoints; None for none."""
@@ -52,8 +67,12 @@ class FaceTransform(A.DualTransform):
     def apply_with_params(self, drawn: Any, *_: Any, **data: Any) -> dict[str, Any]:
         params = drawn.params if _IS_X else drawn
         picture = data["image"] if data.get("image") is not None else data["images"][0]
-        size, rows = picture.shape[:2], _rows(data.get("keypoints"))
-        change = self.change(rows[:, :2], size, params["seed"])
+        size = picture.shape[:2]
+        columns = Columns(
+            _rows(data.get("keypoints")), self.get_processor("keypoints"), self.visibility_column
+        )
+        check_in_pixels(columns.points)
+        change = self.change(columns.points, size, params["seed"])
         if change is None:
             return data
         out = dict(data)
@@ -65,8 +84,12 @@ class FaceTransform(A.DualTransform):
                 out[key] = getattr(change, kind)(value)
             elif kind in ("images", "masks"):
                 out[key] = np.stack([getattr(change, kind[:-1])(one) for one in value])
+            elif key == "keypoints":
+                out[key] = change.keypoints(columns.labelled_rows(), True)
+                columns.update_visibility(out[key], change.visible)
+                columns.restore_placeholders(out[key], change.order())
             elif kind == "keypoints":
-                out[key] = change.keypoints(_rows(value).copy(), key == "keypoints")
+                out[key] = change.keypoints(_rows(value).copy(), False)
             elif kind == "bboxes":
                 # Boxes arrive as shares of the image, whose 0 is the first pixel's edge and not its centre.
                 out[key] = boxes = _rows(value).copy()
@@ -100,27 +123,17 @@ class FaceTransform(A.DualTransform):
             return {"seed": self.py_random.getrandbits(62)}
 
         def set_random_seed(self, seed: int | None) -> None:
-            # Compose gives all its transforms one seed, which would make them fire together.
-            self.seed = seed
-            self._start_stream()
+            super().set_random_seed(seed)
+            self._process: int | None = None
 
         def set_random_state(self, random_generator: np.random.Generator, py_random: random.Random) -> None:
             super().set_random_state(random_generator, py_random)
             self._process = os.getpid()
 
         def should_apply(self, force_apply: bool = False) -> bool:
-            # A DataLoader's workers are all copies of one transform, made anew in each epoch.
             if self._process != os.getpid():
-                self._start_stream()
+                start_stream(self)
             return super().should_apply(force_apply)
-
-        def _start_stream(self) -> None:
-            loader = sys.modules.get("torch.utils.data")
-            worker = loader and loader.get_worker_info()
-            name = zlib.crc32(type(self).__name__.encode())
-            entropy = None if self.seed is None else [self.seed, name, worker.id + 1 if worker else 0]
-            rng = np.random.default_rng(entropy)
-            self.set_random_state(rng, random.Random(rng.bytes(16)))
 
 
 def _rows(value: Sequence[Any] | np.ndarray | None) -> np.ndarray:

@@ -17,16 +17,18 @@ from ..geometry.schemes import SchemeLike
 from ..model.utaam import ModelLike
 from ..multilinear.weights import MAX_YAW, random_face
 from ..pose.labelling import learn_offset
+from ..pose.layout import find_scheme
 from ..sample import Samples, spaced_labels
-from .adapter import FaceTransform, split_faces
+from .adapter import Change, FaceTransform, split_faces
 
 
 @dataclass
-class _Retouches:
-    """The retouches of an image's faces, applied one after the other."""
+class _Retouches(Change):
+    """The retouches of an image's faces, applied one after the other. ``numbers`` are their faces'."""
 
     faces: np.ndarray
     steps: list[Retouch]
+    numbers: list[int]
 
     def image(self, image: np.ndarray) -> np.ndarray:
         for retouch in self.steps:
@@ -51,8 +53,11 @@ class _Retouches:
             corners = retouch.boxes(corners)
         return corners
 
-    def size(self, before: tuple[int, int]) -> tuple[int, int]:
-        return before
+    def visible(self, before: np.ndarray) -> np.ndarray:
+        after = before.reshape(len(self.faces), -1).copy()
+        for number, retouch in zip(self.numbers, self.steps, strict=True):
+            after[number] = retouch.visible_given(after[number])
+        return after.ravel()
 
 
 class _FaceEdit(FaceTransform):
@@ -70,15 +75,16 @@ class _FaceEdit(FaceTransform):
         return Retouch
 
     def change(self, points: np.ndarray, size: tuple[int, int], seed: int) -> _Retouches | None:
-        rng, editor, steps = np.random.default_rng(seed), self._editor, []
+        rng, editor = np.random.default_rng(seed), self._editor
+        steps: dict[int, Retouch] = {}
         faces = split_faces(points, editor.fitter.points.n_points, self.multiple_faces).copy()
         for number, given in enumerate(faces):
             if face := editor.face(given.copy()):
                 others = np.delete(faces, number, axis=0) if len(faces) > 1 else None
                 if retouch := clear_of(others, editor, face, self.draw(face, rng), size, self.kind(rng)):
                     faces[number] = retouch.landmarks
-                    steps.append(retouch)
-        return _Retouches(faces, steps) if steps else None
+                    steps[number] = retouch
+        return _Retouches(faces, list(steps.values()), list(steps)) if steps else None
 
 
 class RandomHeadPose(_FaceEdit):
@@ -97,6 +103,8 @@ class RandomHeadPose(_FaceEdit):
     multiple_faces : whether the keypoints may be several faces, one after the other. A face turns less, or
         not at all, where it would touch another.
     expression, lighting : the shares of turns that also change these, with one fit and one resampling.
+    visibility_column : a further column of the keypoints, of 0 and 1 or of COCO's flags, to keep right.
+        A label field named ``visible`` is always kept right.
 
     Examples
     --------
@@ -118,11 +126,15 @@ class RandomHeadPose(_FaceEdit):
         p: float = 0.5,
         expression: float = 0.0,
         lighting: float = 0.0,
+        visibility_column: int | None = None,
     ) -> None:
         super().__init__(model, scheme, multiple_faces, p)
+        self.visibility_column = visibility_column
         # What is learnt is kept in place of the samples, so that the transform can be saved.
         if labelled_like is not None and not isinstance(labelled_like, Mapping):
-            offset = learn_offset(self._editor.fitter, spaced_labels(labelled_like))
+            shapes = spaced_labels(labelled_like)
+            find_scheme(shapes, model, self._editor.fitter.points.scheme)
+            offset = learn_offset(self._editor.fitter, shapes)
             labelled_like = {"offset": offset.tolist()}
         self.labelled_like = labelled_like
         self._editor.offset = None if labelled_like is None else np.array(labelled_like["offset"])

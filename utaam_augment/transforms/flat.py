@@ -10,7 +10,7 @@ from ..geometry.schemes import SchemeLike
 from ..geometry.similarity import transform_points
 from ..model.utaam import ModelLike, resolve_model
 from ..multilinear.points import point_map
-from .adapter import FaceTransform, split_faces
+from .adapter import Change, FaceTransform, split_faces
 
 _ANGLE, _SCALE = 3, 4
 """Columns of a keypoint inside albumentations."""
@@ -53,26 +53,27 @@ class FlipFace(FaceTransform):
 
 
 @dataclass(frozen=True)
-class _Flip:
+class _Flip(Change):
     width: int
-    order: np.ndarray
+    twins: np.ndarray
 
     def image(self, image: np.ndarray) -> np.ndarray:
         return np.take(image, np.arange(self.width - 1, -1, -1), axis=1)
 
-    mask = image
+    def mask(self, mask: np.ndarray) -> np.ndarray:
+        return self.image(mask)
 
     def keypoints(self, rows: np.ndarray, are_faces: bool) -> np.ndarray:
         rows[:, 0] = self.width - 1 - rows[:, 0]
         if rows.shape[1] > _SCALE:
             rows[:, _ANGLE] = (np.pi - rows[:, _ANGLE]) % (2 * np.pi)
-        return rows[self.order] if len(rows) == len(self.order) else rows
+        return rows[self.twins] if len(rows) == len(self.twins) else rows
 
     def boxes(self, corners: np.ndarray) -> np.ndarray:
         return corners[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (self.width - 1, 0, self.width - 1, 0)
 
-    def size(self, before: tuple[int, int]) -> tuple[int, int]:
-        return before
+    def order(self) -> np.ndarray:
+        return self.twins
 
 
 class CropFace(FaceTransform):
@@ -102,7 +103,7 @@ class CropFace(FaceTransform):
 
 
 @dataclass(frozen=True)
-class _Crop:
+class _Crop(Change):
     matrix: np.ndarray
     side: int
 

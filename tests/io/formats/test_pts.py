@@ -54,7 +54,7 @@ def test_a_clean_file_is_written_back_byte_for_byte(path):
         ("1 2\n" * 10_001, "line 10001.*limit"),
         (" " * 2**21, "limit"),
         ("", "no points"),
-        (CLEAN.encode("utf-16").decode("latin-1"), "UTF-8"),
+        (CLEAN.encode("utf-16-le").decode("latin-1"), "UTF-8"),
     ],
     ids=lambda value: value[:12].encode("ascii", "ignore").hex(),
 )

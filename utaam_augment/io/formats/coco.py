@@ -10,14 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from ...sample import tight_box
+from ...arguments import shortened
+from ...fields import describes_geometry
 from ..atomic import atomic_write
 from ..face import NO_POINTS, Face, checked_box, checked_points, relative_name, stated_size
 from ..images import image_size
-from ..text import check_file_size, format_number, line_error
+from ..text import format_number, line_error, read_text
 
 _PIXELS_PER_SCALE = 200
 """MMPose's 300-W and WFLW loaders crop by ``center`` and ``scale``, a box's side in this unit."""
+_PLAIN, _WHOLE_BODY = ("keypoints", "bbox"), ("face_kpts", "face_box")
+_FOLLOWING = ("center", "scale", "num_keypoints")
+_BODY = ("keypoints", "bbox", "segmentation", "foot", "lefthand", "righthand")
+_HEAD_POINTS = 5
 
 
 @dataclass
@@ -25,26 +30,29 @@ class Header:
     """Everything at the top level but the images and annotations."""
 
     fields: dict[str, Any]
+    marks_hidden: bool = True
+    """False where every labelled point has the flag 1, so that a 1 says nothing of what is hidden."""
 
 
 @dataclass(slots=True)
 class _Entry:
-    """A face's image and annotation objects, and the tight box that its points had when it was read."""
+    """A face's image and annotation objects, and its points' flags. ``keys`` name its points and its box."""
 
     image: dict[str, Any]
     annotation: dict[str, Any]
-    extent: np.ndarray | None = None
     flags: np.ndarray | None = None
+    keys: tuple[str, str] = _PLAIN
 
 
 def read(path: Path) -> tuple[list[Face], Header]:
-    check_file_size(path)
+    text = read_text(path)
     try:
-        content = json.loads(path.read_bytes(), object_hook=_pack_keypoints)
+        content = json.loads(text, object_hook=_pack_keypoints)
     except json.JSONDecodeError as error:
         raise line_error(path, error.lineno, f"bad JSON: {error.msg}") from None
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path}: bad JSON: {error}") from None
+    del text
     if not isinstance(content, dict) or not all(
         isinstance(content.get(key), list) for key in ("images", "annotations")
     ):
@@ -66,16 +74,20 @@ def read(path: Path) -> tuple[list[Face], Header]:
             faces.append(_face(photos[annotation["image_id"]], annotation, where))
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise ValueError(f"{where}: {problem}") from None
+        raise ValueError(f"{where}: {shortened(problem)}") from None
     # In COCO 1 means hidden and 2 visible, but MMPose's 300-W and WFLW files give every point a 1.
-    if any((face.extra.flags >= 2).any() for face in faces):
+    marks_hidden = any((face.extra.flags >= 2).any() for face in faces)
+    if marks_hidden:
         faces = [replace(face, visible=face.extra.flags >= 2) for face in faces]
     used = {face.extra.annotation["image_id"] for face in faces}
-    return faces + [photo for key, photo in photos.items() if key not in used], Header(content)
+    return faces + [photo for key, photo in photos.items() if key not in used], Header(
+        content, marks_hidden or not faces
+    )
 
 
 def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
     """Ids that were read are kept where they are still unique."""
+    header = header if isinstance(header, Header) else Header({})
     image_ids: dict[str, Any] = {}
     new_image_id, new_annotation_id = _Ids(), _Ids()
     n_points, comma = 0, ""
@@ -92,15 +104,14 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
                 images.write(_dump(entry.image | known).encode())
             if entry.annotation or not face.bare:
                 ids = {"id": new_annotation_id(entry.annotation.get("id")), "image_id": image_ids[name]}
-                file.write(f"{comma}\n{_dump(_annotation(face, entry) | ids)}".encode())
+                file.write(f"{comma}\n{_dump(_annotation(face, entry, header) | ids)}".encode())
                 n_points, comma = max(n_points, len(face.keypoints)), ","
         file.write(b'\n],\n"images": [')
         images.seek(0)
         shutil.copyfileobj(images, file)
         names = [f"kpt-{index}" for index in range(n_points)]
         category = {"id": 1, "name": "face", "supercategory": "person", "keypoints": names, "skeleton": []}
-        fields = {"info": {}, "categories": [category]}
-        fields |= header.fields if isinstance(header, Header) else {}
+        fields = {"info": {}, "categories": [category]} | header.fields
         file.write(f"\n],\n{_dump(fields)[1:]}\n".encode())
 
 
@@ -126,22 +137,24 @@ def _dump(value: Any) -> str:
 
 def _pack_keypoints(entry: dict[str, Any]) -> dict[str, Any]:
     """As Python floats, a large file's points would take four times the memory."""
-    values = entry.get("keypoints")
-    if "image_id" in entry and isinstance(values, list) and set(map(type, values)) <= {int, float}:
-        entry["keypoints"] = np.array(values)
+    for key in _PLAIN[0], _WHOLE_BODY[0]:
+        values = entry.get(key)
+        if "image_id" in entry and isinstance(values, list) and set(map(type, values)) <= {int, float}:
+            entry[key] = np.array(values)
     return entry
 
 
 def _face(photo: Face, annotation: dict[str, Any], where: str) -> Face:
-    values = annotation.pop("keypoints", None)
+    keys = _WHOLE_BODY if _WHOLE_BODY[0] in annotation else _PLAIN
+    values = annotation.pop(keys[0], None)
     values = np.array([] if values is None else values, np.float64)
     if values.size % 3 or not np.isin(values.ravel()[2::3], (0, 1, 2, 3)).all():
         raise ValueError("keypoints must be x, y, v for each point, with v = 0, 1 or 2")
     triples = values.reshape(-1, 3)
     points = checked_points(np.where(triples[:, 2:] > 0, triples[:, :2], np.nan))
     box = None
-    if annotation.get("bbox"):
-        x, y, width, height = map(float, annotation["bbox"])
+    if annotation.get(keys[1]):
+        x, y, width, height = map(float, annotation[keys[1]])
         box = checked_box([x, y, x + width, y + height])
     if isinstance(annotation.get("id"), list | dict):
         raise ValueError("an id must be a number or a string")
@@ -150,52 +163,79 @@ def _face(photo: Face, annotation: dict[str, Any], where: str) -> Face:
         keypoints=points,
         box=box,
         synthetic=bool(annotation.pop("synthetic", False)),
-        ignored=bool(float(annotation.get("iscrowd") or 0)),
+        ignored=bool(float(annotation.get("iscrowd") or 0)) or not annotation.get("face_valid", True),
         source=where,
-        extra=_Entry(photo.extra.image, annotation, tight_box(points), triples[:, 2].astype(np.uint8)),
+        extra=_Entry(photo.extra.image, annotation, triples[:, 2].astype(np.uint8), keys),
+        placeholders=None if triples[:, 2].all() else ("coco", checked_points(triples[:, :2])),
     )
 
 
-def _annotation(face: Face, entry: _Entry) -> dict[str, Any]:
-    labelled = face.labelled
-    if face.visible is not None:
+def stale_fields(face: Face, header: object = None) -> list[str]:
+    """What is dropped once the face has moved. A whole body's other parts stay where they were."""
+    if not isinstance(face.extra, _Entry):
+        return []
+    following = *face.extra.keys, *_FOLLOWING
+    stale = [name for name in face.extra.annotation if describes_geometry(name) and name not in following]
+    if face.extra.keys == _PLAIN:
+        return stale
+    return [*(name for name in stale if not name.startswith(_BODY)), "the body's nose, eyes and ears"]
+
+
+def _flags(face: Face, entry: _Entry, header: Header) -> np.ndarray:
+    given = entry.flags if entry.flags is not None and len(entry.flags) == len(face.keypoints) else None
+    if not header.marks_hidden:
+        flags = np.ones(len(face.keypoints), int)
+    elif face.visible is not None:
         flags = np.where(face.visible, 2, 1)
-    elif entry.flags is not None and len(entry.flags) == len(labelled):
-        flags = entry.flags
     else:
-        flags = np.full(len(labelled), 2)
-    rows = zip(np.nan_to_num(face.keypoints), (labelled * np.maximum(flags, 1)).tolist(), strict=True)
-    fields = dict(entry.annotation)
-    extent, (left, top, right, bottom) = tight_box(face.keypoints), _numbers(face.any_box)
+        flags = np.full(len(face.keypoints), 2) if given is None else np.maximum(given, 1)
+    if given is None or face.read_as is None:
+        return flags * face.labelled
+    return np.where(face.labelled, flags, given * np.isnan(face.read_as[:, 0]))
+
+
+def _annotation(face: Face, entry: _Entry, header: Header) -> dict[str, Any]:
+    fields, (points_key, box_key) = dict(entry.annotation), entry.keys
+    left, top, right, bottom = _numbers(face.any_box)
     width, height = round(right - left, 9), round(bottom - top, 9)
-    from_box = {"bbox": [left, top, width, height], "area": round(width * height, 3)}
-    if entry.extent is None:
+    from_box: dict[str, Any] = {box_key: [left, top, width, height]}
+    if entry.keys == _PLAIN:
+        from_box["area"] = round(width * height, 3)
+        fields["num_keypoints"] = int(face.labelled.sum())
+    if entry.flags is None:
         centre = [round((left + right) / 2, 3), round((top + bottom) / 2, 3)]
-        crop = {"center": centre, "scale": round(max(width, height) / _PIXELS_PER_SCALE, 6)}
-        fields |= from_box | crop
-    elif not np.array_equal(extent, entry.extent):
-        fields |= from_box | _moved_crop(fields, entry.extent, extent)
-        fields.pop("segmentation", None)
+        fields |= from_box | {"center": centre, "scale": round(max(width, height) / _PIXELS_PER_SCALE, 6)}
+    elif face.moved:
+        stale = stale_fields(face)
+        fields = {name: value for name, value in fields.items() if name not in stale} | from_box
+        fields |= _moved_crop(fields, face) if entry.keys == _PLAIN else _unlabelled_head(fields)
     elif face.box is not None:
-        x, y, width, height = map(float, fields.get("bbox") or [0] * 4)
+        x, y, width, height = map(float, fields.get(box_key) or [0] * 4)
         if not np.array_equal(np.array([x, y, x + width, y + height], np.float32), face.box):
             fields |= from_box
-    fields["num_keypoints"] = int(labelled.sum())
-    fields["keypoints"] = [value for point, flag in rows for value in (*_numbers(point), flag)]
+    rows = zip(np.nan_to_num(face.coordinates("coco")), _flags(face, entry, header).tolist(), strict=True)
+    fields[points_key] = [value for point, flag in rows for value in (*_numbers(point), flag)]
     if face.synthetic:
         fields["synthetic"] = True
-    return {"id": None, "image_id": None, "category_id": 1, "iscrowd": int(face.ignored)} | fields
+    crowd = face.ignored and fields.get("face_valid", True)
+    return {"id": None, "image_id": None, "category_id": 1, "iscrowd": int(crowd)} | fields
 
 
-def _moved_crop(fields: dict[str, Any], before: np.ndarray, after: np.ndarray) -> dict[str, Any]:
-    """MMPose's ``center`` and ``scale``, carried along with the points' tight box."""
-    old, new = before.reshape(2, 2).astype(float), after.reshape(2, 2).astype(float)
-    moved = {}
+def _moved_crop(fields: dict[str, Any], face: Face) -> dict[str, Any]:
+    """MMPose's ``center`` and ``scale``, carried along with the points."""
+    (shift, factor), moved = face.crop_change, {}
     if fields.get("center"):
-        moved["center"] = np.round(fields["center"] + new.mean(axis=0) - old.mean(axis=0), 3).tolist()
-    if fields.get("scale") and (side := np.ptp(old, axis=0).max()):
-        moved["scale"] = np.round(np.multiply(fields["scale"], np.ptp(new, axis=0).max() / side), 6).tolist()
+        moved["center"] = np.round(fields["center"] + shift, 3).tolist()
+    if fields.get("scale"):
+        moved["scale"] = np.round(np.multiply(fields["scale"], factor), 6).tolist()
     return moved
+
+
+def _unlabelled_head(fields: dict[str, Any]) -> dict[str, Any]:
+    """A whole body's ``keypoints`` without the nose, eyes and ears, which are no longer where they were."""
+    body = np.array(fields.get("keypoints", []))
+    body[: 3 * _HEAD_POINTS] = 0
+    return {"keypoints": body, "num_keypoints": int(np.count_nonzero(body[2::3]))}
 
 
 def _numbers(values: np.ndarray) -> list[float]:

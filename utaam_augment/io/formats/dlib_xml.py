@@ -12,10 +12,11 @@ import numpy as np
 from defusedxml.common import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser, ParseError
 
+from ...fields import describes_geometry
 from ...geometry.schemes import MAX_POINTS
 from ..atomic import atomic_write
 from ..face import NO_POINTS, Face, checked_box, checked_points, relative_name, stated_size
-from ..text import check_file_size, line_error, parse_number
+from ..text import line_error, parse_number, read_text
 
 _EDGES = ("left", "top", "width", "height")
 
@@ -36,12 +37,9 @@ class _Box:
 
 
 def read(path: Path) -> tuple[list[Face], Header]:
-    check_file_size(path)
-    reader = _Reader(path)
+    reader, text = _Reader(path), read_text(path)
     try:
-        with open(path, "rb") as file:
-            while block := file.read(2**20):
-                reader.parser.feed(block)
+        reader.parser.feed(text)
         reader.parser.close()
     except ParseError as error:
         raise line_error(path, error.position[0], f"bad XML: {ErrorString(error.code)}") from None
@@ -69,18 +67,27 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
         file.write(b"</images>\n</dataset>\n")
 
 
+def stale_fields(face: Face, header: object = None) -> list[str]:
+    """What is dropped once the face has moved."""
+    return list(filter(describes_geometry, face.extra.attributes)) if isinstance(face.extra, _Box) else []
+
+
 def _box_lines(face: Face, header: Header) -> Iterator[str]:
     extra = face.extra if isinstance(face.extra, _Box) else _Box({"ignore": "1"} if face.ignored else {})
     left, top, right, bottom = np.rint(face.any_box).astype(int).tolist()
     attributes = {"top": top, "left": left, "width": right - left + 1, "height": bottom - top + 1}
-    attributes |= extra.attributes | ({"synthetic": 1} if face.synthetic else {})
+    stale = stale_fields(face) if face.moved else ()
+    attributes |= {key: value for key, value in extra.attributes.items() if key not in stale} | (
+        {"synthetic": 1} if face.synthetic else {}
+    )
     yield f"    <box {' '.join(f'{key}={quoteattr(str(value))}' for key, value in attributes.items())}>\n"
     if extra.label:
         yield f"      <label>{escape(extra.label)}</label>\n"
-    count, points = len(face.keypoints), np.rint(np.nan_to_num(face.keypoints)).astype(int).tolist()
+    coordinates = face.coordinates("dlib")
+    count, points = len(coordinates), np.rint(np.nan_to_num(coordinates)).astype(int).tolist()
     # dlib orders the parts by their names as text, so numbers need leading zeros.
     digits = max(2, len(str(count - 1)))
-    for index in np.flatnonzero(face.labelled).tolist():
+    for index in np.flatnonzero(np.isfinite(coordinates[:, 0])).tolist():
         name = quoteattr(header.parts[index]) if len(header.parts) == count else f'"{index:0{digits}}"'
         hidden = ' hidden="1"' if face.visible is not None and not face.visible[index] else ""
         yield f'      <part name={name} x="{points[index][0]}" y="{points[index][1]}"{hidden}/>\n'
@@ -121,7 +128,7 @@ class _Reader:
             self._add_box(attributes)
         elif tag == "image":
             size = stated_size(*(parse_number(attributes.get(key, "")) for key in ("width", "height")))
-            image = Path(_as_dlib_meant(attributes["file"].strip()))
+            image = Path(attributes["file"].strip())
             self._records.append(Face(image, NO_POINTS, size=size, ignored=True))
 
     def data(self, text: str) -> None:
@@ -132,9 +139,9 @@ class _Reader:
         if tag == "box" and self._parts:
             self._found[len(self._records) - 1] = np.array([*self._parts.values()], np.float32)
         elif tag == "label" and self._open[-1] == "box":
-            self._records[-1].extra.label = _as_dlib_meant("".join(self._text).strip())
+            self._records[-1].extra.label = "".join(self._text).strip()
         elif tag in ("name", "comment") and len(self._open) == 1:
-            setattr(self.header, tag, _as_dlib_meant("".join(self._text).strip()))
+            setattr(self.header, tag, "".join(self._text).strip())
 
     def faces(self) -> list[Face]:
         """As in dlib, the points are all the names that occur, and a box may lack some."""
@@ -179,14 +186,6 @@ class _Reader:
 
 def _is_set(flag: str) -> bool:
     return flag.lower() in ("1", "true")
-
-
-def _as_dlib_meant(text: str) -> str:
-    """dlib declares ISO-8859-1 whatever bytes it writes, and those are UTF-8 on today's systems."""
-    try:
-        return text.encode("latin-1").decode()
-    except UnicodeError:
-        return text
 
 
 def _in_order(names: list[str]) -> list[str]:

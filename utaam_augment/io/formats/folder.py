@@ -10,12 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ...sample import tight_box
+from ...geometry.boxes import tight_box
+from ...keypoints import as_points
 from ..face import Face, checked_box, relative_name
 from ..images import is_image
-from ..paths import caseless, walk
-from ..table import Row, Table, hidden_cell, path_cell, write_table
-from ..text import format_number
+from ..paths import caseless, is_hidden, walk
+from ..table import MissingHeaderError, Row, Table, hidden_cell, path_cell, write_table
+from ..text import format_number, read_text
 from .pts import read_pts, write_pts
 
 BOXES = "boxes.csv"
@@ -25,39 +26,45 @@ _CORNERS = ("x_min", "y_min", "x_max", "y_max")
 _FILE_COLUMNS = ("file", "image", "filename", "file_name")
 
 
-def read(root: Path) -> tuple[list[Face], list[Path], list[Path]]:
-    """The faces under ``root``, the images with no ``.pts`` file, and the labels with no image."""
+def read(root: Path, image_root: Path | None = None) -> tuple[list[Face], list[Path], list[Path]]:
+    """The faces under ``root``, the images with no ``.pts`` file, and the labels with no image.
+
+    Each image lies beside its labels, or at the same place under ``image_root``, or directly in it.
+    """
     faces: list[Face] = []
     unlabelled: list[Path] = []
     orphans: list[Path] = []
     tables = []
+    listings: dict[Path, dict[str, list[str]]] = {}
     for folder, names in walk(root):
         tables += [folder / name for name in names if name.lower() == BOXES]
-        images = {name: folder / name for name in names if is_image(name)}
-        by_stem: dict[str, list[str]] = {}
-        for name in images:
-            for stem in (os.path.splitext(name)[0], name):
-                by_stem.setdefault(caseless(stem), []).append(name)
-        used = set()
+        place = folder if image_root is None else image_root / folder.relative_to(root)
+        if image_root is not None and not place.is_dir():
+            place = image_root
+        if place not in listings:
+            photos = sorted(name for name in os.listdir(place) if is_image(name) and not is_hidden(name))
+            listings[place] = _by_stem(photos)
+            unlabelled += [place / name for name in photos]
         for name in names:
             if name.lower().endswith(".pts"):
                 path = os.path.join(folder, name)
-                if (image := _image_of(path, by_stem)) is None:
+                if (image := _image_of(path, listings[place])) is None:
                     orphans.append(Path(path))
                 else:
-                    used.add(image)
-                    faces.append(Face(images[image], read_pts(path), source=path))
-        unlabelled += [path for name, path in images.items() if name not in used]
+                    faces.append(Face(place / image, read_pts(path), source=path))
+    used = {face.image for face in faces}
+    unlabelled = [path for path in unlabelled if path not in used]
     faces.sort(key=lambda face: face.source.split(os.sep))
     if faces:
         # Datasets keep one table above their split folders. A nearer table is read later, and wins.
         for parent in reversed(Path(os.path.abspath(root)).parents[:_PARENTS_SEARCHED]):
             if os.path.isfile(parent / BOXES):
                 try:
-                    table = _box_table(parent / BOXES)
-                except (ValueError, OSError):
-                    continue  # Outside the folder that was asked for, it may be anybody's.
-                _add_boxes(faces, table)
+                    _add_boxes(faces, _box_table(parent / BOXES))
+                except MissingHeaderError:
+                    # Outside the folder that was asked for, a table of other columns may be anybody's.
+                    if _names_any(parent / BOXES, faces):
+                        raise
         for own in tables:
             counted = {os.path.splitext(os.path.abspath(path))[0] for path in orphans}
             strays = _add_boxes(faces, _box_table(own))
@@ -78,7 +85,7 @@ def write_points(faces: Sequence[Face]) -> None:
     """Save the faces of one photo beside it. Files that are there already are left as they are."""
     for face, path in zip(faces, pts_paths(faces[0].image, len(faces)), strict=True):
         if not path.exists():
-            write_pts(path, face.keypoints)
+            write_pts(path, face.coordinates("pts"))
 
 
 def write_boxes(path: Path, faces: Iterable[Face]) -> None:
@@ -94,6 +101,20 @@ def write_boxes(path: Path, faces: Iterable[Face]) -> None:
                 yield [name, *box, hidden_cell(face.visible), str(int(face.synthetic))]
 
     write_table(path, rows())
+
+
+def _by_stem(names: Iterable[str]) -> dict[str, list[str]]:
+    by_stem: dict[str, list[str]] = {}
+    for name in names:
+        for stem in (os.path.splitext(name)[0], name):
+            by_stem.setdefault(caseless(stem), []).append(name)
+    return by_stem
+
+
+def _names_any(table: Path, faces: Sequence[Face]) -> bool:
+    text = caseless(read_text(table))
+    files = (path for face in faces[:: 1 + len(faces) // 20] for path in (face.image, face.source))
+    return any(caseless(os.path.basename(path)) in text for path in files)
 
 
 def _image_of(path: str, by_stem: dict[str, list[str]]) -> str | None:
@@ -126,7 +147,11 @@ def _add_boxes(faces: list[Face], table: Table) -> list[str]:
     file, *corners = _box_keys(table.keys)
     named: dict[str, list[int]] = {}
     for index, face in enumerate(faces):
-        for path in (face.source, face.image):
+        for path in {
+            face.source,
+            str(face.image),
+            os.path.join(os.path.dirname(face.source), face.image.name),
+        }:
             named.setdefault(caseless(os.path.abspath(path)), []).append(index)
     best: dict[int, float] = {}
     strays = []
@@ -157,6 +182,6 @@ def _overlap(box: np.ndarray | None, points: np.ndarray) -> float:
     """Intersection over union with the points' tight box."""
     if box is None:
         return 0.0
-    (a, b, c, d), (e, f, g, h) = box.tolist(), tight_box(points).tolist()
+    (a, b, c, d), (e, f, g, h) = box.tolist(), tight_box(as_points(points)).tolist()
     shared = max(min(c, g) - max(a, e), 0) * max(min(d, h) - max(b, f), 0)
     return shared and shared / ((c - a) * (d - b) + (g - e) * (h - f) - shared)

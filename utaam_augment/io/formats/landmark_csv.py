@@ -9,15 +9,23 @@ from pathlib import Path
 
 import numpy as np
 
+from ...fields import describes_geometry
 from ..face import Face, checked_box, checked_points, relative_name, stated_size
 from ..table import Row, Table, column_key, hidden_cell, path_cell, write_table
-from ..text import format_number, line_error
+from ..text import format_number, is_number, line_error, parse_number
 
 _IMAGE_COLUMNS = (
     *("image", "file", "filename", "file_name", "image_name", "imagename", "image_path", "image_file"),
     *("path", "file_path", "filepath", "img", "img_name", "img_path", "photo", "image_id", "name"),
 )
 _SIZE_COLUMNS = (("image_width", "image_height"), ("img_width", "img_height"))
+_CROP_COLUMNS: dict[str, int | None] = {"scale": None} | {
+    f"{word}_{letter}": axis
+    for word in ("center", "centre")
+    for axis in (0, 1)
+    for letter in ("wx", "hy")[axis]
+}
+"""The columns of a crop around the face, and the axis of each one that gives its centre."""
 # Each way to name a box's columns, and whether the last two are its size rather than its far corner.
 _BOX_COLUMNS = [
     (tuple(prefix + key for key in keys.split()), sized)
@@ -57,6 +65,8 @@ class Header:
         flag_columns = ([_twin(key, word) for key in xs] for word in ("v", "vis", "visible", "visibility"))
         self.flags = next(filter(present.issuperset, flag_columns), [])
         self.own = {self.image, *self.size, *self.box, *itertools.chain(*self.points), "hidden", "synthetic"}
+        following = {*self.own, *self.flags, *_CROP_COLUMNS}
+        self.stale = [t for t in self.titles if describes_geometry(t) and column_key(t) not in following]
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,9 +92,6 @@ def read(path: Path) -> tuple[list[Face], Header]:
     width = 1 + max(table.columns[key] for key in xs + ys)
     faces = [_face(row, header, width) for row in table]
     header.decimal_mark = table.decimal_mark
-    extents = [np.abs(face.keypoints[face.labelled]).max(initial=0) for face in faces]
-    if 0 < max(extents, default=0) <= 1.5:
-        raise ValueError(f"{path}: the coordinates look like fractions of the image; give them in pixels")
     return faces, header
 
 
@@ -99,6 +106,21 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
     write_table(path, itertools.chain([header.titles], rows), header.separator)
 
 
+def stale_fields(face: Face, header: Header) -> list[str]:
+    """The columns that are left blank once the face has moved."""
+    return header.stale
+
+
+def _moved_crop(face: Face, header: Header, others: dict[int, str]) -> dict[str, str]:
+    """HRNet's centre and scale, carried along with the points."""
+    (shift, factor), moved = face.crop_change, {}
+    for index, cell in others.items():
+        if (key := header.keys[index]) in _CROP_COLUMNS and is_number(cell):
+            value, axis = parse_number(cell), _CROP_COLUMNS[key]
+            moved[key] = format_number(value * factor if axis is None else value + shift[axis])
+    return moved
+
+
 def _twin(key: str, word: str, of: str = "x") -> str:
     return "_".join(word if part == of else part for part in key.split("_"))
 
@@ -111,7 +133,6 @@ def _face(row: Row, header: Header, width: int) -> Face:
     visible = row.visible(len(points))
     if header.flags:
         visible = np.array([row.number(key, 1) > 0 for key in header.flags])
-        points[~visible & (points <= 0).all(axis=1)] = np.nan
     corners = [row.number(key, math.nan) for key in header.box]
     if header.sized_box:
         corners[2:] = corners[0] + corners[2], corners[1] + corners[3]
@@ -126,18 +147,22 @@ def _face(row: Row, header: Header, width: int) -> Face:
 
 
 def _cells(face: Face, header: Header, folder: Path) -> list[str]:
-    numbers = dict(zip(itertools.chain(*header.points), face.keypoints.ravel(), strict=True))
+    numbers = dict(zip(itertools.chain(*header.points), face.coordinates("csv").ravel(), strict=True))
     cells = {key: format_number(value) for key, value in numbers.items() if not math.isnan(value)}
     if face.box is not None:
         corners = [format_number(value) for value in face.box]
         if header.sized_box:
             corners[2:] = (f"{float(corners[i + 2]) - float(corners[i]):.12g}" for i in (0, 1))
         cells |= zip(header.box, corners, strict=False)
+    others = face.extra.cells if isinstance(face.extra, _Cells) else {}
+    if face.moved:
+        cells |= _moved_crop(face, header, others) | dict.fromkeys(
+            map(column_key, stale_fields(face, header)), ""
+        )
     cells = {key: text.replace(".", header.decimal_mark) for key, text in cells.items()}
     cells |= zip(header.size, map(str, face.size or ()), strict=False)
     if face.visible is not None:
         cells |= {key: "0" for key, seen in zip(header.flags, face.visible, strict=False) if not seen}
     cells[header.image] = path_cell(relative_name(face.image, folder))
     cells |= {"hidden": hidden_cell(face.visible), "synthetic": str(int(face.synthetic))}
-    others = face.extra.cells if isinstance(face.extra, _Cells) else {}
     return [cells.get(key, others.get(index, "")) for index, key in enumerate(header.keys)]

@@ -9,7 +9,7 @@ from ...arguments import FilePath
 from ...geometry.schemes import MAX_POINTS
 from ..atomic import atomic_write
 from ..face import checked_points
-from ..text import format_number, is_number, line_error, parse_number, read_lines
+from ..text import format_number, is_number, line_error, parse_number, read_text
 
 MAX_PTS_BYTES = 2**20
 
@@ -20,7 +20,7 @@ def read_pts(path: FilePath) -> np.ndarray:
     """(N, 2) float32, 0-based, NaN where unlabelled. The header and the braces are optional."""
     points: list[list[float]] = []
     stated, stated_line = None, 0
-    for number, line in enumerate(read_lines(path, MAX_PTS_BYTES), 1):
+    for number, line in enumerate(read_text(path, MAX_PTS_BYTES).split("\n"), 1):
         text = line.partition("#")[0].strip().strip("{}").strip()
         if not text:
             continue

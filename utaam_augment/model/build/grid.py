@@ -12,6 +12,7 @@ from ...io.formats.pts import read_pts
 from ...io.images import image_size
 from ...io.table import SampleRow
 from ...io.text import line_error
+from ...keypoints import as_points
 from ...sample import on_image
 
 MAX_POINTS = 1000
@@ -178,7 +179,7 @@ def _gaps(angles: np.ndarray) -> np.ndarray:
 
 
 def _checked_shape(row: SampleRow) -> np.ndarray:
-    (width, height), shape = image_size(row.image), read_pts(row.landmarks)
+    (width, height), shape = image_size(row.image), as_points(read_pts(row.landmarks))
     if not 3 <= len(shape) <= MAX_POINTS:
         raise ValueError(f"{row.landmarks} has {len(shape)} points; a model takes 3 to {MAX_POINTS:,}")
     if not np.isfinite(shape).all():

@@ -1,0 +1,60 @@
+"""A setting that may change with the epoch."""
+
+from collections.abc import Callable
+from multiprocessing.context import get_spawning_popen
+from typing import Any
+
+import torch
+
+from .epochs import Moment
+
+Schedule = float | Callable[[int], float]
+"""A number, or a function of the epoch."""
+
+_TABULATED_EPOCHS = 10_000
+
+
+class Scheduled:
+    """The values of a `Schedule`, each passed through ``check``, in any worker."""
+
+    def __init__(self, schedule: Schedule, check: Callable[[float], float]) -> None:
+        self._schedule, self._check = schedule, check
+        self._table: list[float] = []
+        self._set = torch.tensor([-1, self._at(0)], dtype=torch.float64).share_memory_()
+        """The epoch that was set last, and its value."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A spawned worker cannot be sent a lambda, so it gets the values.
+        if get_spawning_popen() is None or not callable(self._schedule):
+            return vars(self)
+        table: list[float] = []
+        while len(table) < _TABULATED_EPOCHS and (value := self._defined_at(len(table))) is not None:
+            table.append(value)
+        return vars(self) | {"_schedule": None, "_table": table}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._set.share_memory_()
+
+    def set_epoch(self, epoch: int) -> None:
+        self._set[1] = self._at(epoch)
+        self._set[0] = epoch
+
+    def __call__(self, moment: Moment) -> float:
+        """A pass may go beyond the epochs that the function was written for. Its last value then holds."""
+        set_for, value = self._set.tolist()
+        if set_for == moment.epoch:
+            return value
+        values = map(self._defined_at, range(moment.epoch, -1, -1))
+        return next(value for value in values if value is not None)
+
+    def _at(self, epoch: int) -> float:
+        if self._table:
+            return self._table[min(epoch, len(self._table) - 1)]
+        return self._check(self._schedule(epoch) if callable(self._schedule) else self._schedule)
+
+    def _defined_at(self, epoch: int) -> float | None:
+        try:
+            return self._at(epoch)
+        except (LookupError, ValueError, ArithmeticError):
+            return None

@@ -1,0 +1,66 @@
+"""What the columns of a keypoint row mean, once albumentations has laid them out."""
+
+from typing import Any
+
+import numpy as np
+
+from ..keypoints import STAND_IN, as_points, flags_of, keypoint_format
+
+_LEADING = 5
+"""In a ``Compose`` a row is x, y, z, angle and scale, then any further columns, then the label fields."""
+_COCO_HIDDEN, _COCO_VISIBLE = 1, 2
+
+
+class Columns:
+    """The (M, C) ``rows`` that a transform got from ``processor``, or from its caller if that is None.
+
+    Attributes
+    ----------
+    points : (M, 2) float32, NaN where unlabelled.
+    """
+
+    def __init__(self, rows: np.ndarray, processor: Any, visibility_column: int | None) -> None:
+        composed = processor is not None and rows.shape[1] >= _LEADING
+        fields = list(processor.params.label_fields or ()) if composed else []
+        first, named = (_LEADING, len(keypoint_format(processor.params))) if composed else (2, 2)
+        last = rows.shape[1] - len(fields)
+        self._rows = rows
+        self._visibility = [last + fields.index("visible")] if "visible" in fields else []
+        if visibility_column is not None and len(rows):
+            if not named <= visibility_column < named + last - first:
+                raise ValueError(f"the keypoints have no further column {visibility_column} for visibility")
+            self._visibility.append(first + visibility_column - named)
+        shown: np.ndarray | None
+        if self._visibility:
+            shown = rows[:, self._visibility[0]] > 0
+        else:
+            shown = flags_of(rows[:, [0, 1, first]]) if last == first + 1 else None
+        self._stand_ins = (rows[:, first:last] == STAND_IN).any(axis=1)
+        self.points = as_points(rows[:, :2], shown).copy()
+        self.points[self._stand_ins] = np.nan
+
+    def labelled_rows(self) -> np.ndarray:
+        """A copy of the rows, with `points` for their coordinates."""
+        rows = self._rows.copy()
+        rows[np.isnan(self.points[:, 0]), :2] = np.nan
+        return rows
+
+    def restore_placeholders(self, rows: np.ndarray, order: np.ndarray | slice) -> None:
+        """In new ``rows``, which were taken in ``order``, give unlabelled points the coordinates they had."""
+        missing = np.isnan(rows[:, 0])
+        if missing.any():
+            centre = rows[~missing, :2].mean(axis=0) if not missing.all() else 0
+            rows[missing, :2] = self._rows[order][missing, :2]
+            rows[self._stand_ins[order], :2] = centre
+
+    def update_visibility(self, rows: np.ndarray, visible_after: Any) -> None:
+        """Put ``visible_after(visible before)`` in each column that says what shows, in its own terms."""
+        for column in self._visibility:
+            flags = rows[:, column]
+            if flags.max() >= _COCO_VISIBLE:
+                now = np.where(visible_after(flags >= _COCO_VISIBLE), _COCO_VISIBLE, _COCO_HIDDEN) * (
+                    flags > 0
+                )
+            else:
+                now = visible_after(flags > 0) * np.where(flags > 0, flags, 1)
+            rows[:, column] = np.where(np.isnan(self.points[:, 0]), flags, now)
