@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 import utaam_augment as ua
 from utaam_augment import metrics
-from utaam_augment.cli.train import VIRTUAL_FACES, VIRTUAL_SIZE, default_copies
+from utaam_augment.cli.train import VIRTUAL_FACES, VIRTUAL_SIZE, default_blends, default_copies
 from utaam_augment.detectors.trainers import STARTS
 from utaam_augment.features.faces import crop_faces
 from utaam_augment.geometry.boxes import carry_box
@@ -24,6 +24,7 @@ from utaam_augment.io.atomic import atomic_write
 
 from . import FIGURES, aflw, no_photos, w300
 from .detectors_dlib import trained_dlib
+from .eyes import ratio_errors
 from .results import results_folder
 
 RESULTS = results_folder() / "detectors"
@@ -37,7 +38,7 @@ METHODS = {
 SETS = {"all": "all 2,012", "tenth": "every tenth", "frontal": "the frontal half", "none": "none"}
 ROWS = [(name, method) for name in w300.TRAINING_SETS for method in ("real", "mixed", "falling", "ccr")]
 ROWS.append(("none", "virtual"))
-COLUMNS = [*w300.TEST_SETS, *aflw.BANDS, "rolled"]
+COLUMNS = [*w300.TEST_SETS, *aflw.BANDS, "rolled", "closed", "open"]
 ROLL = 30
 
 
@@ -47,7 +48,9 @@ def sources(training_set, seed):
     real, start = w300.TRAINING_SETS[training_set](), time.process_time()
     reposed = ua.ReposedDataset(real, copies=default_copies(len(real)), seed=seed)
     virtual = ua.VirtualFaceDataset(VIRTUAL_FACES, VIRTUAL_SIZE, seed=seed, labelled_like=real)
-    return crop_faces(real), [crop_faces(reposed), crop_faces(virtual)], time.process_time() - start
+    blends = default_blends(len(real))
+    blended = [ua.BlendedDataset(real, blends, VIRTUAL_SIZE, seed=seed)] if blends else []
+    return crop_faces(real), list(map(crop_faces, [reposed, virtual, *blended])), time.process_time() - start
 
 
 def train(training_set, method, seed):
@@ -89,6 +92,8 @@ def measure(detector):
 
     errors = {name: list(map(nme, grey_faces(name))) for name in w300.TEST_SETS}
     errors |= {name: [aflw.box_error(predict(f), f) for f in aflw.band("test", name)] for name in aflw.BANDS}
+    faces = [face for name in w300.TEST_SETS for face in grey_faces(name)]
+    errors |= ratio_errors(list(map(predict, faces)), [face["keypoints"] for face in faces])
     leaning = (rolled(face, ROLL * (-1) ** k) for k, face in enumerate(grey_faces("common")))
     return errors | {"rolled": [100 * (nme(face) > metrics.THRESHOLD) for face in leaning]}
 
@@ -150,7 +155,7 @@ def report(seeds):
     results = {row: [json.loads(p.read_text()) for p in paths[row] if p.exists()] for row in ROWS}
     dlib, seconds = trained_dlib()
     dlib_result = {"seconds": seconds, **measure(dlib)}
-    print(f"| Real faces | Detector | {' | '.join(COLUMNS)} | Training, s | Seeds |\n" + "|---" * 10 + "|")
+    print(f"| Real faces | Detector | {' | '.join(COLUMNS)} | Training, s | Seeds |\n" + "|---" * 12 + "|")
     print(table_row(SETS["all"], "dlib", [dlib_result], None))
     for (training_set, method), runs in results.items():
         baseline = results[training_set, "real"] if method in ("mixed", "falling", "ccr") else None

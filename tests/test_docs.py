@@ -87,15 +87,16 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_cnn_example_learns(scratch):
+def test_the_resnet_example_learns(scratch):
     command = [
         sys.executable,
-        ROOT / "examples" / "train_cnn.py",
+        ROOT / "examples" / "train_resnet.py",
+        "--scratch",
         "photos",
         "--steps",
-        "80",
+        "20",
         "--workers",
         "0",
     ]
     error = float(subprocess.check_output(command, text=True).split()[-1])
-    assert np.isfinite(error) and error < 20
+    assert np.isfinite(error) and error < 15

@@ -20,15 +20,22 @@ from .pose.fit import estimate_pose
 __version__ = "0.2.0.dev0"
 # fmt: off
 __all__ = [
-    "CCR", "SDM", "UTAAM", "CascadedFitter", "CropFace", "FlipFace", "LandmarkDataset", "MixedDataset",
-    "RandomExpression", "RandomFaceLighting", "RandomHeadPose", "RandomVirtualFace", "ReposedDataset",
-    "Scheme", "VirtualFaceDataset", "build_model", "estimate_pose", "load_detector", "load_model",
-    "load_pretrained", "repose", "uniform_landmarks",
+    "CCR", "SDM", "UTAAM", "AugmentedDataset", "BlendedDataset", "CascadedFitter", "CropFace", "FlipFace",
+    "LandmarkDataset", "MixedDataset", "RandomExpression", "RandomFaceLighting", "RandomHeadPose",
+    "RandomVirtualFace", "ReposedDataset", "Scheme", "VirtualFaceDataset", "build_model", "estimate_pose",
+    "load_detector", "load_model", "load_pretrained", "repose", "uniform_landmarks",
 ]
 # fmt: on
 
 if TYPE_CHECKING:
-    from .datasets import LandmarkDataset, MixedDataset, ReposedDataset, VirtualFaceDataset
+    from .datasets import (
+        AugmentedDataset,
+        BlendedDataset,
+        LandmarkDataset,
+        MixedDataset,
+        ReposedDataset,
+        VirtualFaceDataset,
+    )
     from .transforms import (
         CropFace,
         FlipFace,

@@ -53,3 +53,9 @@ def shortened(text: object) -> str:
     """One line that a message can quote. A long one loses its middle."""
     line = " ".join(str(text).splitlines())
     return line if len(line) <= _MAX_QUOTE else f"{line[: _MAX_QUOTE // 2]} ... {line[-_MAX_QUOTE // 2 :]}"
+
+
+def check_min_yaw(min_yaw: float, max_yaw: float, yaw: object) -> float:
+    if min_yaw and (yaw is not None or not 0 < min_yaw <= max_yaw):
+        raise ValueError(f"min_yaw must lie from 0 to {max_yaw:g} degrees, and does not go with yaw=")
+    return min_yaw

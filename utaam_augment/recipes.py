@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .arguments import Range, check_margin, check_share, check_size
+from .arguments import Range, check_margin, check_min_yaw, check_share, check_size
 from .edit.draws import Turns
 from .edit.editor import Editor
 from .edit.retouch import clear_of
@@ -44,18 +44,26 @@ class VirtualRecipe:
         camera: bool = True,
         labelled_like: Sequence[np.ndarray] = (),
         max_yaw: float = MAX_YAW,
+        min_yaw: float = 0.0,
     ) -> None:
         self.model = resolve_model(model)
         self.size, self.margin, self.camera = check_size(size), check_margin(margin), camera
         self.points = point_map(self.model, scheme)
         self.points.check_complete()
         self.poses = pose_ranges(self.model, yaw, pitch, max_yaw)
+        self.min_yaw = check_min_yaw(min_yaw, max(map(abs, self.poses[0])), yaw)
         self.backdrops = Backdrops(backgrounds)
         self.occluders = check_share(occluders, "occluders")
         self.offset = learn_offset(shape_fitter(model, scheme), labelled_like) if len(labelled_like) else None
 
     def __call__(self, rng: np.random.Generator) -> Sample:
-        renderer, face = self.model.renderer, random_face(self.model, rng, self.poses)
+        (left, right), pitches = self.poses
+        if self.min_yaw:
+            sides = [
+                (low, high) for low, high in [(left, -self.min_yaw), (self.min_yaw, right)] if low <= high
+            ]
+            left, right = sides[rng.integers(len(sides))]
+        renderer, face = self.model.renderer, random_face(self.model, rng, ((left, right), pitches))
         head = renderer.head(face)
         points, visible = self.points.convert(head.points, head.visible)
         if self.offset is not None:
@@ -85,9 +93,10 @@ class ReposeRecipe:
         lighting: float = LIGHTING,
         expression: float = EXPRESSION,
         labelled_like: Sequence[np.ndarray] = (),
+        min_yaw: float = 0.0,
     ) -> None:
         self.editor = Editor(model, scheme)
-        self.turns = Turns(self.editor.model, yaw, pitch, max_yaw, lighting, expression)
+        self.turns = Turns(self.editor.model, yaw, pitch, max_yaw, lighting, expression, min_yaw)
         if len(labelled_like):
             self.editor.offset = learn_offset(self.editor.fitter, labelled_like)
 

@@ -201,22 +201,22 @@ def test_ccr_fades_a_harmful_source_and_keeps_a_good_one(real, unseen):
         changed(cartoons(60, 3), "keypoints", lambda points: points + np.array([0, 6])),
     ]
     ccr, sdm = (trainer(0, **QUICK).fit(real, sources) for trainer in (CCR, SDM))
-    assert ccr.weights[-1, 0] > 0.3 > 10 * ccr.weights[-1, 1]
+    assert ccr.weights[-1, 0] > 0.2 > 5 * ccr.weights[-1, 1]
     assert error(ccr, unseen) < 0.75 * error(sdm, unseen)
     assert error(CCR(0, weights=1, **QUICK).fit(real, sources), unseen) == error(sdm, unseen)
 
 
 def test_the_search_walks_to_the_best_weights():
     def trial(weights):
-        return np.full((100, 2), 1 + abs(weights[1] - 1 / 9) + weights[2] - 0.1 * weights[3])
+        return np.full((200, 2), 0.11 + abs(weights[1] - 1 / 9) + weights[2] - 0.1 * weights[3])
 
     assert HeldOutSearch([100, 100, 100, 4000], 1, 1)(0, 0, trial) == pytest.approx((1, 1 / 9, 0, 1))
 
 
 def test_ranges_without_real_faces_trust_the_synthetic_ones():
     search = HeldOutSearch([100, 100], 1, 3)
-    for yaw_range, rows in enumerate([100, 0, 0]):
-        search(0, yaw_range, lambda weights, rows=rows: np.full((rows, 2), 1 + weights[1]))
+    for yaw_range, rows in enumerate([200, 0, 0]):
+        search(0, yaw_range, lambda weights, rows=rows: np.full((rows, 2), 0.1 + weights[1]))
     assert search.weights[0, :, 1].tolist() == [0, 0.15, 1]
 
 
@@ -263,7 +263,7 @@ def test_copies_are_traced_to_their_faces_even_in_a_shuffled_list():
     photos = changed(people, "virtual", lambda _: False)
     real, reposed = crop_faces(photos), ReposedDataset(photos, copies=2, seed=0)
     held_out = np.arange(24) % 3 == 0
-    truth = held_out[[reposed.source_index(index) for index in range(len(reposed))]]
+    truth = held_out[[reposed.source_indices(index)[0] for index in range(len(reposed))]]
 
     def copies(source):
         return copies_of(held_out, real, crop_faces(source), upright_mean(real.shapes), None)

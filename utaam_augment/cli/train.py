@@ -26,6 +26,11 @@ def default_copies(n_faces: int) -> int:
     return min(max(round(6000 / n_faces), 2), 16)
 
 
+def default_blends(n_faces: int) -> int:
+    """Blends help a few hundred photos. With under 10 there are too few partners."""
+    return default_copies(n_faces) if 10 <= n_faces <= 600 else 0
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "source", metavar="IN", type=Path, help="a folder of .pts files or an annotation file"
@@ -44,6 +49,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--virtual", type=whole_number(0, 10**6), help=f"virtual faces (default: {VIRTUAL_FACES})"
+    )
+    parser.add_argument(
+        "--blends",
+        type=whole_number(0, 1000),
+        help="blends of each photo with others (default: as many as copies for 10 to 600 photos, else none)",
     )
     parser.add_argument(
         "--weights",
@@ -117,12 +127,18 @@ def _schedule(args: argparse.Namespace) -> str | list[float]:
 
 def _synthetic_sources(args: argparse.Namespace, real: CroppedFaces) -> dict[str, Samples]:
     """The sources that the points allow. One that they do not is an error only if it was asked for."""
-    from ..datasets import ReposedDataset, VirtualFaceDataset
+    from ..datasets import BlendedDataset, ReposedDataset, VirtualFaceDataset
 
     copies = default_copies(len(real)) if args.copies is None else args.copies
     virtual = VIRTUAL_FACES if args.virtual is None else args.virtual
+    blends = default_blends(len(real)) * bool(copies) if args.blends is None else args.blends
+    blended: dict[str, Samples] = {}
+    if blends:
+        blended["blended"] = BlendedDataset(
+            real.samples, blends, VIRTUAL_SIZE, seed=args.seed, scheme=args.scheme
+        )
     if not copies and not virtual:
-        return {}
+        return blended
     model, scheme = resolve_model(args.model), None
     if model.ibug68:
         scheme = find_scheme(real.shapes, model, args.scheme)
@@ -130,8 +146,8 @@ def _synthetic_sources(args: argparse.Namespace, real: CroppedFaces) -> dict[str
             problem = (
                 f"these {real.shapes.shape[1]} points are no built-in scheme; describe them with --scheme"
             )
-            _go_without("synthetic faces", problem, args.copies or args.virtual)
-            return {}
+            _go_without("turned faces", problem, args.copies or args.virtual)
+            return blended
     if virtual and not point_map(model, scheme).known.all():
         _go_without("virtual faces", "the scheme does not say where every point lies", args.virtual)
         virtual = 0
@@ -141,7 +157,7 @@ def _synthetic_sources(args: argparse.Namespace, real: CroppedFaces) -> dict[str
         sources["re-posed"] = ReposedDataset(real.samples, copies=copies, **shared)
     if virtual:
         sources["virtual"] = VirtualFaceDataset(virtual, VIRTUAL_SIZE, labelled_like=real.samples, **shared)
-    return sources
+    return sources | blended
 
 
 def _go_without(what: str, problem: str, asked: int | None) -> None:

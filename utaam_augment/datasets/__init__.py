@@ -1,6 +1,15 @@
-"""torch Datasets of real, virtual and re-posed faces."""
+"""torch Datasets of real and synthetic faces."""
 
+from .augmented import AugmentedDataset
+from .blended import BlendedDataset
 from .mixed import MixedDataset
 from .sources import LandmarkDataset, ReposedDataset, VirtualFaceDataset
 
-__all__ = ["LandmarkDataset", "MixedDataset", "ReposedDataset", "VirtualFaceDataset"]
+__all__ = [
+    "AugmentedDataset",
+    "BlendedDataset",
+    "LandmarkDataset",
+    "MixedDataset",
+    "ReposedDataset",
+    "VirtualFaceDataset",
+]

@@ -126,12 +126,16 @@ class MixedDataset(FaceDataset):
         if through == earlier:
             chosen = self._pick(place - earlier, self.length - total, len(self.real), draw.rng)
             return fetch(self.real, chosen, draw) | {"weight": np.float32(1)}
-        turn, number = divmod(earlier, len(self.synthetic))
-        source, turns = self.synthetic[number], math.ceil(total / len(self.synthetic))
+        weight = np.float32(self._weight(draw.moment))
+        return self.synthetic_item(earlier, total, draw) | {"synthetic": True, "weight": weight}
+
+    def synthetic_item(self, turn: int, turns: int, draw: Draw) -> Sample:
+        """The face for one of this epoch's synthetic ``turns``."""
+        turn, number = divmod(turn, len(self.synthetic))
+        source, turns = self.synthetic[number], math.ceil(turns / len(self.synthetic))
         sample = fetch(source, self._pick(turn, turns, len(source), draw.rng), draw)
-        if relabel := self._relabellers[number]:
-            sample = relabel(sample)
-        return sample | {"synthetic": True, "weight": np.float32(self._weight(draw.moment))}
+        relabel = self._relabellers[number]
+        return relabel(sample) if relabel else sample
 
     def _pick(self, turn: int, turns: int, n_items: int, rng: np.random.Generator) -> int:
         """Which of a source's items fills its ``turn`` out of this epoch's ``turns``."""

@@ -81,7 +81,7 @@ class VirtualFaceDataset(FaceDataset):
     Parameters
     ----------
     yaw, pitch : ranges of the pose in degrees; by default all that the model reaches.
-    max_yaw : narrows the default range of yaw.
+    min_yaw, max_yaw : narrow the default range of yaw, on both sides.
     backgrounds : a folder of images, or a sequence of paths or images; by default made-up scenes.
     occluders : the share of faces that are partly covered; half as many wear glasses.
     camera : whether to vary exposure, colour, blur and noise.
@@ -106,6 +106,7 @@ class VirtualFaceDataset(FaceDataset):
         margin: float = MARGIN,
         yaw: float | Range | None = None,
         pitch: float | Range | None = None,
+        min_yaw: float = 0.0,
         max_yaw: float = MAX_YAW,
         backgrounds: Backgrounds = None,
         occluders: float = OCCLUDERS,
@@ -122,7 +123,7 @@ class VirtualFaceDataset(FaceDataset):
         self.length, self.model = length, model
         shapes = [] if labelled_like is None else spaced_labels(labelled_like)
         scene = backgrounds, occluders, margin, camera
-        self.recipe = VirtualRecipe(model, size, scheme, yaw, pitch, *scene, shapes, max_yaw)
+        self.recipe = VirtualRecipe(model, size, scheme, yaw, pitch, *scene, shapes, max_yaw, min_yaw)
         self.scheme = self.recipe.points.scheme
         self.recipe.model.renderer.appearance.prepare()
 
@@ -143,6 +144,7 @@ class ReposedDataset(FaceDataset):
     ----------
     dataset : any sequence of samples or of ``(image, keypoints)`` pairs.
     yaw, pitch, max_yaw : as in `RandomHeadPose`.
+    min_yaw : if given, every head turns to a yaw between this and ``max_yaw``.
     lighting, expression : the shares of items that also get these changed.
     model : a model, a path or a pretrained name.
     scheme : by default the built-in one that the faces fit. It is an error if most of them do not.
@@ -165,6 +167,7 @@ class ReposedDataset(FaceDataset):
         margin: float = MARGIN,
         yaw: float | Range | None = None,
         pitch: float | Range | None = None,
+        min_yaw: float = 0.0,
         max_yaw: float = MAX_YAW,
         lighting: float = LIGHTING,
         expression: float = EXPRESSION,
@@ -179,7 +182,9 @@ class ReposedDataset(FaceDataset):
             warnings.warn(f"left out, since they would not describe a turned face: {stale}", stacklevel=2)
         self.scheme = scheme_of(dataset, model, scheme)
         shapes = spaced_labels(dataset)
-        self.recipe = ReposeRecipe(model, self.scheme, yaw, pitch, max_yaw, lighting, expression, shapes)
+        self.recipe = ReposeRecipe(
+            model, self.scheme, yaw, pitch, max_yaw, lighting, expression, shapes, min_yaw
+        )
         self.recipe.editor.prepare(max_yaw)
 
     def __len__(self) -> int:
@@ -188,9 +193,9 @@ class ReposedDataset(FaceDataset):
     def wrapped(self) -> list[Samples]:
         return [self.dataset]
 
-    def source_index(self, index: int) -> int:
+    def source_indices(self, index: int) -> list[int]:
         """The index in ``dataset`` of the face behind an item."""
-        return index % len(self.dataset)
+        return [index % len(self.dataset)]
 
     def make(self, index: int, draw: Draw) -> Sample:
-        return self.recipe(fetch(self.dataset, self.source_index(index), draw), draw.rng)
+        return self.recipe(fetch(self.dataset, index % len(self.dataset), draw), draw.rng)

@@ -1,5 +1,7 @@
 """Which synthetic faces were made from held-out real ones, and so must be held out too."""
 
+from typing import Any
+
 import numpy as np
 
 from ..features.crops import Crop
@@ -8,8 +10,23 @@ from ..features.shape_indexed import ShapeFeatures, ShapeFrame, spread_sites
 from ..geometry.similarity import as_complex
 from ..regression.hog import DESCRIPTOR_SIZE
 from ..regression.training import BLOCK_ROWS
+from ..sample import Samples
 
 MAX_CANDIDATES = 2500
+
+
+def _is_made_from(samples: Any, real: Samples) -> bool:
+    return hasattr(samples, "source_indices") and (
+        samples.dataset is real or _is_made_from(samples.dataset, real)
+    )
+
+
+def _origins(samples: Any, index: int, real: Samples) -> list[int]:
+    if samples is real:
+        return [index]
+    return [
+        origin for inner in samples.source_indices(index) for origin in _origins(samples.dataset, inner, real)
+    ]
 
 
 def copies_of(
@@ -21,13 +38,16 @@ def copies_of(
 ) -> np.ndarray:
     """Which faces of ``source`` come from those of ``real`` that are ``held_out``; both are bool masks.
 
-    A `ReposedDataset` of the very same samples says so itself, and virtual faces come from none. Any other
+    Our Datasets of the very same samples say so themselves, and virtual faces come from none. Any other
     face, say from a list or from the folder that ``augment`` wrote, is put down to the real face that looks
     most like it. If it is no copy at all, that costs only its absence while weights are tried.
     """
     samples, virtual = source.samples, np.array([crop.virtual for crop in source.crops], bool)
-    if hasattr(samples, "source_index") and getattr(samples, "dataset", None) is real.samples:
-        return np.isin([samples.source_index(i) for i in source.indices.tolist()], real.indices[held_out])
+    if _is_made_from(samples, real.samples):
+        held = set(real.indices[held_out].tolist())
+        return np.array(
+            [not held.isdisjoint(_origins(samples, i, real.samples)) for i in source.indices.tolist()], bool
+        )
     virtual &= not any(crop.virtual for crop in real.crops)
     if virtual.all():
         return ~virtual

@@ -10,10 +10,14 @@ from ..regression.training import Trial, Weights
 Schedule: TypeAlias = str | float | Sequence[Any] | np.ndarray | Callable[[int], Any]
 
 STEP = 3.0
-TOLERANCE = 0.003
-"""A source loses weight only if that lowers the held-out error by this share. It also teaches poses that the
-held-out faces may lack, so a tie goes to the source."""
-MIN_VALIDATION_ROWS = 60
+FALL = 0.5
+"""Each stage starts from this share of the last one's weights: the paper's falling schedule."""
+MOST_AT_FIRST = 64
+"""At the first stage, no source outweighs the real faces by more than this factor."""
+TOLERANCE, STANDARD_ERRORS = 0.02, 3.0
+"""A weight changes only if that lowers the held-out error by this share, and by this many standard errors.
+One stage's error is a short view: a source also teaches poses and mistakes that the held-out faces lack."""
+MIN_VALIDATION_ROWS = 150
 """With fewer, a range of yaw has too few real faces to judge by, and the synthetic ones are trusted."""
 NEXT_RANGE, LEAST_TRUST = 4.0, 0.15
 """In the first range that has too few, a weight is this many times the last range's, and at least that."""
@@ -46,11 +50,6 @@ def scheduled_weights(schedule: Schedule, n_stages: int, n_sources: int) -> np.n
     return table
 
 
-def balanced_weights(sizes: Sequence[int]) -> Weights:
-    """A first guess for sources of these sizes, the real one first: none outweighs it more than fourfold."""
-    return (1.0, *(min(1.0, 4 * sizes[0] / size) if size and sizes[0] else 1.0 for size in sizes[1:]))
-
-
 class HeldOutSearch:
     """Chooses the (stages, ranges of yaw, sources) ``weights`` by the error on held-out real faces."""
 
@@ -61,9 +60,7 @@ class HeldOutSearch:
 
     def __call__(self, stage: int, yaw_range: int, trial: Trial) -> Weights:
         """Ranges come in order, the frontal one first. Each starts from its weights of the stage before."""
-        weights = (
-            tuple(self.weights[stage - 1, yaw_range].tolist()) if stage else balanced_weights(self.sizes)
-        )
+        weights = self._first_guess(stage, yaw_range)
         self._validated[yaw_range] = len(trial(weights)) >= MIN_VALIDATION_ROWS
         if self._validated[yaw_range]:
             weights = self._descended(weights, trial)
@@ -75,19 +72,29 @@ class HeldOutSearch:
         self.weights[stage, yaw_range] = weights
         return weights
 
-    def _descended(self, weights: Weights, trial: Trial) -> Weights:
-        def error(weights: Weights) -> float:
-            misses = trial(weights)
-            return float(np.linalg.norm(misses.reshape(len(misses), -1, 2), axis=2).mean())
+    def _first_guess(self, stage: int, yaw_range: int) -> Weights:
+        n_real, *sizes = self.sizes
+        if not n_real:
+            return (1.0,) * len(self.sizes)
+        if stage:
+            return (1.0, *(FALL * self.weights[stage - 1, yaw_range, 1:]).tolist())
+        return (1.0, *(min(1.0, MOST_AT_FIRST * n_real / max(size, 1)) for size in sizes))
 
-        best = error(weights)
+    def _descended(self, weights: Weights, trial: Trial) -> Weights:
+        def errors(weights: Weights) -> np.ndarray:
+            misses = trial(weights)
+            return np.linalg.norm(misses.reshape(len(misses), -1, 2), axis=2).mean(axis=1)
+
+        best = errors(weights)
         for source in (np.flatnonzero(self.sizes[1:]) + 1).tolist():
-            for factor, needed in ((1 / STEP, 1 - TOLERANCE), (STEP, 1.0)):
+            for factor in 1 / STEP, STEP:
                 before = weights
                 while (tried := self._scaled(weights, source, factor)) != weights:
-                    if (score := error(tried)) >= best * needed:
+                    gains = best - errors(tried)
+                    doubt = STANDARD_ERRORS * gains.std() / len(gains) ** 0.5
+                    if gains.mean() <= max(TOLERANCE * best.mean(), doubt):
                         break
-                    weights, best = tried, score
+                    weights, best = tried, best - gains
                 if weights != before:
                     break
         return weights

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..arguments import Range, as_range, check_max_yaw, check_share
+from ..arguments import Range, as_range, check_max_yaw, check_min_yaw, check_share
 from ..model.utaam import UTAAM
-from ..multilinear.weights import random_light
+from ..multilinear.weights import CLOSED_EYES, random_light
 from .photo import Edit, PhotoFace
 from .repose import check_turn
 from .warp import WIDE_TURN
@@ -21,18 +21,21 @@ LIGHT_STRENGTH = (0.4, 1.0)
 _EXPRESSION_CHANGES = {
     "smiling": (0.3, -0.4, 0.7),
     "open_mouth": (0.4, 0.0, 0.9),
-    "closed_eyes": (0.25, 0.3, 1.3),
+    CLOSED_EYES: (0.4, 0.5, 2.5),
     "raised_brows": (0.25, 0.0, 0.9),
     "frowning": (0.2, 0.0, 0.9),
     "pursed_lips": (0.15, 0.0, 0.8),
 }
 """How often each expression's weight moves, and from where to where the change is drawn."""
+_OTHER_CHANGE = (0.4, -0.5, 0.8)
+_FULL_EXTENT, _FULLY_CLOSED = 1.1, 1.4
 
 
 class Turns:
     """Draws changes of pose, of which the shares ``lighting`` and ``expression`` also change those.
 
-    ``yaw`` and ``pitch`` are ranges of change; None means the defaults.
+    ``yaw`` and ``pitch`` are ranges of change; None means the defaults. With a ``min_yaw``, every head turns
+    to a yaw between that and ``max_yaw``.
     """
 
     def __init__(
@@ -43,6 +46,7 @@ class Turns:
         max_yaw: float,
         lighting: float,
         expression: float,
+        min_yaw: float = 0.0,
     ) -> None:
         self.lighting = check_share(lighting, "lighting") * (len(model.illuminations) > 1)
         self.expression = check_share(expression, "expression") * (len(model.expressions) > 1)
@@ -53,24 +57,27 @@ class Turns:
         self.max_yaw = check_max_yaw(max_yaw)
         if self.yaw is None:
             self.max_yaw = min(self.max_yaw, max(map(abs, model.yaw_range)))
+        self.min_yaw = check_min_yaw(min_yaw, self.max_yaw, self.yaw)
 
     def draw(self, face: PhotoFace, rng: np.random.Generator) -> Edit:
         yaw, pitch, _ = face.fit.pose
         # The draws come first and in fixed number, so that a replay on another face repeats them.
-        along, up, coin, width, expressive, lit = rng.random(6).tolist()
+        along, up, coin, width, expressive, lit, look = rng.random(7).tolist()
         limit, nods = max(self.max_yaw, abs(yaw)), PITCH
         if self.yaw is not None:
             turn = _within(self.yaw, -limit - yaw, limit - yaw, along)
         else:
             side = 1.0 if yaw > _FRONTAL_YAW * (2 * coin - 1) else -1.0
             room, turns = limit - side * yaw, AWAY
-            if width < WIDE_SHARE and room > AWAY[1]:
+            if self.min_yaw:
+                turns, nods = (max(self.min_yaw - side * yaw, AWAY[0]), room), (-np.inf, np.inf)
+            elif width < WIDE_SHARE and room > AWAY[1]:
                 turns, nods = (AWAY[1], room), (-np.inf, np.inf)
             turn = side * _within(turns, -np.inf, room, along)
         lowest, highest = face.model.pitch_range
         nod = _within(self.pitch or nods, lowest - pitch, highest - pitch, up)
         expression = draw_expression(face, rng) if expressive < self.expression else None
-        return Edit(turn, nod, expression, draw_light(face.model, rng) if lit < self.lighting else None)
+        return Edit(turn, nod, expression, draw_light(face.model, rng) if lit < self.lighting else None, look)
 
 
 def _within(wanted: Range, low: float, high: float, along: float) -> float:
@@ -84,13 +91,19 @@ def draw_light(model: UTAAM, rng: np.random.Generator, strength: Range = LIGHT_S
     return random_light(model, rng, rng.uniform(*strength))
 
 
-def draw_expression(face: PhotoFace, rng: np.random.Generator, strength: float = 1.0) -> np.ndarray:
-    """An `Edit`'s change of one expression or more."""
-    table = [_EXPRESSION_CHANGES.get(name, (0.4, -0.5, 0.8)) for name in face.model.expressions[1:]]
-    chance, low, high = np.array(table).T
-    chosen = rng.random(len(table)) / chance
-    change = strength * rng.uniform(low, high) * (chosen <= max(chosen.min(), 1))
+def draw_expression(
+    face: PhotoFace, rng: np.random.Generator, strength: float = 1.0, chances: np.ndarray | None = None
+) -> np.ndarray | None:
+    """An `Edit`'s change of one expression or more. With ``chances``, one for each, it may be of none."""
+    names = face.model.expressions[1:]
+    defaults, low, high = np.array([_EXPRESSION_CHANGES.get(name, _OTHER_CHANGE) for name in names]).T
+    luck, sizes = rng.random(len(names)), rng.uniform(low, high)
+    chosen = luck / defaults <= max((luck / defaults).min(), 1) if chances is None else luck < chances
+    if not chosen.any():
+        return None
     # An expression is not taken past its full extent, nor a face made less than neutral.
     own = face.expression(Edit())
-    top = np.array([1.4 if name == "closed_eyes" else 1.1 for name in face.model.expressions[1:]])
-    return np.clip(change, np.minimum(-own, 0), np.maximum(top - own, 0))
+    room = np.array([_FULLY_CLOSED if name == CLOSED_EYES else _FULL_EXTENT for name in names]) - own
+    if face.lids is not None:
+        room[face.lids] = 1
+    return strength * np.clip(sizes * chosen, np.minimum(-own, 0), np.maximum(room, 0))

@@ -9,8 +9,10 @@ import numpy as np
 from ..geometry.mesh import covered
 from ..geometry.outline import mesh_landmarks
 from ..geometry.similarity import invert, transform_points
+from ..multilinear.weights import CLOSED_EYES
 from ..pose.fit import ShapeFitter, UnfittableShape
 from ..pose.labelling import offset_at
+from ..render.lids import EYES
 from ..render.mouth import uncross
 
 _NOSE_REACH = 0.1
@@ -27,6 +29,8 @@ class Edit:
     """What to add to the weight of each expression after the first."""
     illumination: np.ndarray | None = None
     """Mixture weights of the light to add."""
+    look: float = 0.5
+    """From 0 to 1: which teeth and lashes a new expression shows."""
 
     def __bool__(self) -> bool:
         return self.moves or self.illumination is not None
@@ -106,10 +110,29 @@ class PhotoFace:
         yaw, pitch = self.angles(edit)
         return -yaw if self.fit.mirrored else yaw, pitch
 
+    @cached_property
+    def lids(self) -> int | None:
+        """The place of closed eyes among the expressions after the first, if the lids can be painted."""
+        mixes, names = self.fitter.points, self.model.expressions
+        anchors = mixes.shares[mixes.anchored & self.labelled]
+        outlined = self.model.ibug68 and (anchors[:, EYES].max(axis=0, initial=0) > 0.5).all()
+        return names.index(CLOSED_EYES) - 1 if outlined and CLOSED_EYES in names[1:] else None
+
+    def closing(self, edit: Edit) -> float:
+        """The share of the eyes' opening that painted lids cover."""
+        if edit.expression is None or self.lids is None:
+            return 0.0
+        return float(np.clip(edit.expression[self.lids], 0, 1))
+
     def expression(self, edit: Edit) -> np.ndarray:
-        """The weight of each expression after the first, after ``edit``."""
+        """The weight of each expression after the first, in the shape after ``edit``."""
         own = self.fit.coefficients[self.fitter.shapes.n_identity :]
-        return own if edit.expression is None else own + edit.expression
+        if edit.expression is None:
+            return own
+        weights = own + edit.expression
+        if self.closing(edit):
+            weights[self.lids] = own[self.lids]
+        return weights
 
     def posed(self, edit: Edit) -> Posed:
         if not edit.moves:

@@ -1,5 +1,6 @@
 """Turning the face in a photo by a given angle."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,13 @@ import numpy as np
 from ..geometry.schemes import SchemeLike
 from ..keypoints import as_points, as_rows, check_in_pixels, flags_of
 from ..model.utaam import UTAAM, ModelLike
-from ..multilinear.modes import SLACK, describe_reach
+from ..multilinear.modes import SLACK, State, describe_reach, state_index, state_weights
 from ..sample import Sample, as_array, make_sample
 from .editor import Editor
 from .photo import Edit
 from .retouch import Retouch
+
+_MAX_CHANGE = 3.0
 
 
 def check_turn(model: UTAAM, yaw: float, pitch: float, start: tuple[float, float] = (0.0, 0.0)) -> None:
@@ -24,6 +27,16 @@ def check_turn(model: UTAAM, yaw: float, pitch: float, start: tuple[float, float
             raise ValueError(f"cannot change {name} by {change:g}: {describe_reach(name, low, high)}")
 
 
+def by_expression(model: UTAAM, values: str | Mapping[str, float]) -> np.ndarray:
+    """A number for each of the model's expressions after the first. A name alone stands for 1."""
+    numbers = np.zeros(len(model.expressions) - 1)
+    for name, value in ({values: 1.0} if isinstance(values, str) else values).items():
+        numbers[state_index(name, model.expressions[1:], "expression")] = value
+    if not (np.abs(numbers) <= _MAX_CHANGE).all():
+        raise ValueError(f"an expression's value must lie within {_MAX_CHANGE:g} of zero, not {values!r}")
+    return numbers
+
+
 def repose(
     image: Any,
     keypoints: Any,
@@ -32,8 +45,10 @@ def repose(
     *,
     model: ModelLike = None,
     scheme: SchemeLike = None,
+    expression: str | Mapping[str, float] | None = None,
+    illumination: State | None = None,
 ) -> Sample:
-    """Turn the labelled face in a photo.
+    """Turn the labelled face in a photo, and change its expression and light.
 
     Parameters
     ----------
@@ -43,6 +58,8 @@ def repose(
         the model has seen; a change that is too large even for a frontal face raises a ValueError.
     model : a model, a path or a pretrained name.
     scheme : the keypoints' scheme; by default the model's own, which for the pretrained one is 68.
+    expression : what to add, such as ``"closed_eyes"`` or ``{"open_mouth": 0.5, "smiling": -0.3}``.
+    illumination : a light to add: one of the model's, or a mixture of them.
 
     Returns
     -------
@@ -62,12 +79,18 @@ def repose(
     if image.ndim not in (2, 3):
         raise ValueError(f"an image must be (H, W) or (H, W, C), not {image.shape}")
     editor = Editor(model, scheme)
+    lights = editor.model.illuminations
+    edit = Edit(
+        float(yaw),
+        float(pitch),
+        None if expression is None else by_expression(editor.model, expression),
+        None if illumination is None else state_weights(illumination, lights, "illumination"),
+    )
     face = editor.face(points)
     if face is None:
         sample = make_sample(image.copy(), points)
     else:
         check_turn(editor.model, yaw, pitch, face.fit.pose[:2])
-        edit = Edit(float(yaw), float(pitch))
         retouch = Retouch(editor, face, edit, image.shape)
         sample = make_sample(retouch.image(image), retouch.landmarks, None, retouch.visible, bool(edit))
     if (flags := flags_of(rows)) is not None:

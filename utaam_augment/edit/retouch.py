@@ -8,6 +8,7 @@ import numpy as np
 
 from ..geometry.boxes import carry_box, tight_box
 from ..geometry.warp import resample, soften_seams
+from ..render.lids import EYES, Lid, lid_shifts
 from ..render.mouth import bare_lips, lip_gap, paint_mouth
 from .blend import single_hue
 from .editor import Editor
@@ -16,7 +17,6 @@ from .warp import FaceWarp
 
 _SEAM = 3.5
 """Neighbouring pixels that come from farther apart than this are blended."""
-_TEETH_SHOWN = 0.85
 _CLEARANCE = 2.5
 """Pixels around a face's points that belong to that face."""
 _NEIGHBOUR_FADE = 0.3
@@ -46,7 +46,16 @@ class Retouch:
     @property
     def landmarks(self) -> np.ndarray:
         """The face's new (n, 2) points."""
-        return self.warp.landmarks
+        if not (closing := self.face.closing(self.edit)):
+            return self.warp.landmarks
+        return self.warp.landmarks + self.face.fitter.points.weights @ lid_shifts(self.warp.after, closing)
+
+    @cached_property
+    def _lids(self) -> list[Lid]:
+        """They are painted before the warp, which then takes them behind the nose with the rest."""
+        closing, hidden = self.face.closing(self.edit), self.face.rest.hidden
+        eyes = [eye for eye in EYES if closing and hidden[eye].mean() < 0.5]
+        return [Lid(self.warp.before[eye], closing, self.warp.size) for eye in eyes]
 
     @property
     def visible(self) -> np.ndarray:
@@ -89,6 +98,10 @@ class Retouch:
 
     def _painted(self, window: np.ndarray) -> np.ndarray:
         warp, face = self.warp, self.face
+        if self._lids:
+            window = window.copy()
+            for lid in self._lids:
+                lid.paint(window, self.edit.look)
         if warp.target is face.rest:
             out = window.copy()
         else:
@@ -100,8 +113,8 @@ class Retouch:
         if self.edit.expression is not None and face.model.ibug68:
             opened = lip_gap(warp.target.vertices) - lip_gap(face.rest.vertices)
             if opened > 0:
-                look = single_hue(window), bare_lips(window, warp.before)
-                paint_mouth(out, warp.drawn, warp.after, face.unit, opened, _TEETH_SHOWN, *look)
+                photo = single_hue(window), bare_lips(window, warp.before)
+                paint_mouth(out, warp.drawn, warp.after, face.unit, opened, self.edit.look, *photo)
         if self.edit.illumination is not None:
             self.editor.relight(out, warp, self.edit.illumination)
         return out
@@ -130,7 +143,10 @@ class Retouch:
         """The warped mask, of any dtype, with no new values."""
 
         def change(window: np.ndarray) -> np.ndarray:
-            out = self.warp.labels(window)
+            closed = window.copy() if self._lids else window
+            for lid in self._lids:
+                lid.relabel(closed)
+            out = self.warp.labels(closed)
             if self._others:
                 out[self._kept > 0.5] = window[self._kept > 0.5]
             return out

@@ -23,7 +23,7 @@ def state_weights(state: State, labels: Sequence[str], mode: str) -> np.ndarray:
     if isinstance(state, Mapping):
         weights = np.zeros(len(labels))
         for key, weight in state.items():
-            weights[_index(key, labels, mode)] += weight
+            weights[state_index(key, labels, mode)] += weight
     else:
         weights = np.array(state, np.float64)
         if weights.shape != (len(labels),):
@@ -33,7 +33,7 @@ def state_weights(state: State, labels: Sequence[str], mode: str) -> np.ndarray:
     return weights / weights.sum()
 
 
-def _index(key: int | str, labels: Sequence[str], mode: str) -> int:
+def state_index(key: int | str, labels: Sequence[str], mode: str) -> int:
     if isinstance(key, str) and key in labels:
         return labels.index(key)
     if isinstance(key, int | np.integer) and 0 <= key < len(labels):

@@ -9,6 +9,7 @@ from .model import MultilinearModel
 
 MAX_YAW = 85.0
 """Faces are turned and drawn out to this yaw by default, if the model reaches it."""
+CLOSED_EYES = "closed_eyes"
 _IDENTITY_SPREAD = 0.55
 """A blend lies near the mean; this much of the difference between two others restores real faces' spread."""
 
@@ -80,7 +81,8 @@ def random_expression(model: MultilinearModel, rng: np.random.Generator) -> np.n
             # The sitters smiled politely; people in the wild also grin.
             weights[state] = 1.0 if model.shading is None else 0.85 + 0.75 * amount
         elif state not in photographed and chance < 0.2:
-            weights[state] = min(0.2 + amount, 1)
+            # Eyes are seldom caught half closed.
+            weights[state] = min(0.2 + amount * (3 if model.expressions[state] == CLOSED_EYES else 1), 1)
     weights[0] = 1 - sum(weights[1:])
     return np.array(weights)
 

@@ -3,8 +3,11 @@
 Lengths are in the model's unit, about 5 cm.
 """
 
+from functools import cache
+from pathlib import Path
+
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import map_coordinates, median_filter
 
 from ..geometry.warp import OUTSIDE, rasterize, resample
 
@@ -16,18 +19,22 @@ _LOWER = np.array([41, 40, 47, 46, 67, 66, 65])
 _N_LID_PAIRS = 4
 _LEAST_GAP = 0.006
 
-_ACROSS = np.array([-1, -0.42, 0, 0.42, 1])
+ACROSS = np.array([-1, -0.42, 0, 0.42, 1])
 """Where the inner lips' points lie from corner to corner."""
 _PAINTED_SHARE = (0.2, 0.53)
 """The share of the lips' gap that is new when paint starts to show, and when it hides the photo's pixels."""
 _THIN_GAP = 0.06
-_TOOTH_LENGTH = 0.15
-_TEETH_PER_RADIAN = 3.5
-_CLEFT_NOTCH, _CLEFT_SHADE = 0.2, 0.25
-"""How much shorter and darker the teeth are where two meet."""
+TEETH_FILE = Path(__file__).with_name("teeth.npz")
+TEETH_DEPTH = 0.2
+"""The file has (K, H, W, 4) RGBA upper teeth, from corner to corner and this far down from the upper lip."""
+TEETH_WHITE = 160
+"""The value in that file of the skin's brightness."""
+_TEETH_HIDDEN = 0.09
+"""A lip that is not smiling covers up to this much of the teeth."""
+_TEETH_LIGHT = 0.82
 _TONGUE_HEIGHT, _TONGUE_CLEARANCE, _TONGUE_FADE = 0.21, 0.12, 0.15
 _EDGE_PIXELS = 1.3
-_DARK, _TONGUE, _ENAMEL = np.array([(0.16, 0.07, 0.07), (0.55, 0.25, 0.26), (1.0, 0.95, 0.88)], np.float32)
+_DARK, _TONGUE = np.array([(0.16, 0.07, 0.07), (0.55, 0.25, 0.26)], np.float32)
 """RGB, as shares of the skin's brightness."""
 _PROBED = np.linspace(-0.8, 0.8, 17)
 _PROBE_DEPTHS = np.linspace(0, 1, 15)[:, None, None]
@@ -38,7 +45,7 @@ _LIP_LINE_DEPTH = (0.03, 0.06)
 def bare_lips(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """From corner to corner, 1 where an (H, W, C) image shows the lips' line, and 0 where it is covered."""
     upper, lower = (
-        np.column_stack([np.interp(_PROBED, _ACROSS, axis) for axis in pixels[lip].T])
+        np.column_stack([np.interp(_PROBED, ACROSS, axis) for axis in pixels[lip].T])
         for lip in ([60, 61, 62, 63, 64], [60, 67, 66, 65, 64])
     )
     reach = (pixels[57] - pixels[66] + pixels[62] - pixels[51]) / 2
@@ -74,7 +81,7 @@ def paint_mouth(
     pixels: np.ndarray,
     unit: float,
     opened: float,
-    teeth: float,
+    look: float,
     hue: np.ndarray | None = None,
     bare: np.ndarray | None = None,
 ) -> None:
@@ -87,7 +94,7 @@ def paint_mouth(
     pixels : (V, 2) vertices in ``image``.
     unit : pixels to the model's unit.
     opened : by how much the lips have parted.
-    teeth : 0 to 1, how far the upper teeth show.
+    look : from 0 to 1, chooses whose teeth show, and how far.
     hue : the one hue to paint a monochrome image in.
     bare : from `bare_lips`. What lies over the lips is not painted on.
     """
@@ -101,17 +108,18 @@ def paint_mouth(
 
     # For each vertex of the inner lips: its place from corner to corner, and its distance below the upper.
     places = np.zeros((len(pixels), 2))
-    places[60:65, 0] = _ACROSS
-    places[[67, 66, 65]] = np.column_stack([_ACROSS, gaps])[1:4]
+    places[60:65, 0] = ACROSS
+    places[[67, 66, 65]] = np.column_stack([ACROSS, gaps])[1:4]
     values = places.take(drawn, axis=0)
     values[~((drawn >= 60) & (drawn < 68)).all(axis=1)] = OUTSIDE
     fields = np.full((*window.shape[:2], 2), OUTSIDE, np.float32)
     rasterize((pixels - (left, top)).take(drawn, axis=0), values, fields)
     inside = fields[..., 0] > OUTSIDE / 2
     across, below = fields[inside].T
-    above = np.interp(across, _ACROSS, gaps) - below
+    above = np.interp(across, ACROSS, gaps) - below
 
-    colour = _skin_brightness(image, pixels) * _colours(across, below, above, unit, teeth)
+    colour = skin_brightness(image, pixels) * _colours(across, below, above, look)
+    colour = np.minimum(colour, window.max(initial=0))
     if hue is not None:
         colour = colour[:, 1:2] * hue / hue.max()
     cover = strength * np.clip(np.minimum(below, above) * unit / _EDGE_PIXELS + 0.3, 0, 1)
@@ -120,20 +128,30 @@ def paint_mouth(
     window[inside] = window[inside] + cover[:, None] * (colour - window[inside])
 
 
-def _colours(
-    across: np.ndarray, below: np.ndarray, above: np.ndarray, unit: float, teeth: float
-) -> np.ndarray:
+def _colours(across: np.ndarray, below: np.ndarray, above: np.ndarray, look: float) -> np.ndarray:
     """(M, 3) for pixels at these places, and distances from the upper and the lower lip."""
-    middle = np.maximum(1 - across**2, 0)
-    cleft = 1 - np.abs(np.sin(np.pi * _TEETH_PER_RADIAN * np.arcsin(np.clip(across, -1, 1)))) ** 0.25
-    length = teeth * _TOOTH_LENGTH * (1 - _CLEFT_NOTCH * cleft)
-    tooth = np.clip((length - below) * unit / _EDGE_PIXELS, 0, 1) * middle * (1 - _CLEFT_SHADE * cleft)
     tongue = np.clip(np.minimum(_TONGUE_HEIGHT - above, below - _TONGUE_CLEARANCE) / _TONGUE_FADE, 0, 1)
-    colour = _DARK + (middle * tongue)[:, None] * (_TONGUE - _DARK)
-    return colour + tooth[:, None] * (_ENAMEL - colour)
+    colour = _DARK + (np.maximum(1 - across**2, 0) * tongue)[:, None] * (_TONGUE - _DARK)
+    which, hidden = divmod(look * len(_teeth()), 1)
+    teeth = _teeth()[int(which) % len(_teeth())]
+    rows = (below + _TEETH_HIDDEN * hidden) / TEETH_DEPTH * (len(teeth) - 1)
+    seen = np.stack(
+        [
+            map_coordinates(plane, [rows, (across + 1) / 2 * (teeth.shape[1] - 1)], order=1)
+            for plane in teeth.transpose(2, 0, 1)
+        ],
+        axis=1,
+    )
+    return colour + seen[:, 3:] / 255 * (seen[:, :3] * (_TEETH_LIGHT / TEETH_WHITE) - colour)
 
 
-def _skin_brightness(image: np.ndarray, pixels: np.ndarray) -> float:
+@cache
+def _teeth() -> np.ndarray:
+    with np.load(TEETH_FILE) as file:
+        return file["teeth"].astype(np.float32)
+
+
+def skin_brightness(image: np.ndarray, pixels: np.ndarray) -> float:
     """The median of the brightest channel beside each nostril and on the nose."""
     spots = (pixels[[31, 35, 30]] + pixels[[48, 54, 29]]) / 2
     x, y = np.clip(np.rint(spots), 0, np.array(image.shape[1::-1]) - 1).astype(int).T

@@ -15,9 +15,10 @@ from ..geometry.similarity import similarity, transform_points
 from ..geometry.warp import interpolate, soften_seams
 from ..multilinear.model import MultilinearModel
 from ..multilinear.points import point_map
-from ..multilinear.weights import FaceWeights
+from ..multilinear.weights import CLOSED_EYES, FaceWeights
 from ..sample import Sample, make_sample
 from .appearance import Appearance
+from .lids import EYES, Lid, lid_shifts
 from .mouth import OPEN_MOUTH, lip_gap, paint_mouth, uncross
 
 _BACKDROP_GREY = 205
@@ -26,7 +27,8 @@ _LEAST_PIXELS_PER_TEXEL = 0.6
 _SEAM_TEXELS = 3.0
 _FULLY_OPEN = 0.45
 """How far the open mouth parts the lips, in the model's unit."""
-_TEETH_SHOWN = (1.0, 0.75, 0.4)
+_GOLDEN_RATIO = 1.618
+"""Its multiples spread the people evenly over the teeth and lashes."""
 
 
 @dataclass(frozen=True)
@@ -61,12 +63,20 @@ class Renderer:
         paints = model.has_whole_heads and OPEN_MOUTH in model.expressions
         self.open_mouth = model.expressions.index(OPEN_MOUTH) if paints else None
         """The index of the expression whose inside of the mouth has to be painted."""
+        paints = model.has_whole_heads and CLOSED_EYES in model.expressions
+        self._closed_eyes = model.expressions.index(CLOSED_EYES) if paints else 0
+
+    def _closing(self, face: FaceWeights) -> float:
+        return float(np.clip(face.expression[self._closed_eyes], 0, 1)) if self._closed_eyes else 0.0
 
     def head(self, face: FaceWeights) -> Head:
         model, mesh = self.model, self.model.mesh
         yaw = -face.yaw if face.mirrored else face.yaw
         pose = model.shape.views.weights(yaw, face.pitch, rigid=True)
-        vertices = model.shape.instance(face.shape_identity, pose, face.expression)
+        expression, closing = face.expression.copy(), self._closing(face)
+        if closing:
+            expression[[0, self._closed_eyes]] += np.array([1, -1]) * expression[self._closed_eyes]
+        vertices = model.shape.instance(face.shape_identity, pose, expression)
         if self.open_mouth is not None:
             uncross(vertices)
         hidden = pose @ model.shape.hidden > 0.5
@@ -74,6 +84,8 @@ class Renderer:
         visible = ~(hidden | covered(vertices, drawn, vertices[: mesh.n_points]))
         points = mesh_landmarks(vertices, mesh.edges, hidden, yaw)
         points += model.jaw_shifts(yaw)[: mesh.n_points]
+        if closing:
+            points += lid_shifts(points, closing)
         if face.mirrored:
             return Head(vertices * (-1, 1, 1), drawn, points[model.mirror] * (-1, 1), visible[model.mirror])
         return Head(vertices, drawn, points, visible)
@@ -92,14 +104,17 @@ class Renderer:
         """
         unit = np.hypot(placement[0, 0], placement[1, 0])
         texture = self.appearance.picture(face)
+        look = face.texture_identity.argmax() * _GOLDEN_RATIO % 1
+        if closing := self._closing(face):
+            for eye in self.model.reference_shape[EYES]:
+                Lid(eye, closing, texture.shape).paint(texture, look)
         if face_only:
             texture[..., 3] = 255 * self.appearance.face_mask
         pixels = transform_points(placement, head.vertices[:, :2])
         layer, sources = self.warp_texture(texture, pixels, head.drawn, unit, shape)
         if self.open_mouth is not None and (amount := face.expression[self.open_mouth]) > 0:
             opened = min(_FULLY_OPEN * amount, lip_gap(head.vertices))
-            teeth = _TEETH_SHOWN[face.texture_identity.argmax() % len(_TEETH_SHOWN)]
-            paint_mouth(layer, head.drawn, pixels, unit, opened, teeth)
+            paint_mouth(layer, head.drawn, pixels, unit, opened, look)
         return layer, sources
 
     def warp_texture(

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import Range, as_range
+from ..arguments import Range, as_range, check_share
 from ..edit.draws import LIGHT_STRENGTH, Turns, draw_expression, draw_light
 from ..edit.editor import Editor
 from ..edit.photo import Edit, PhotoFace
+from ..edit.repose import by_expression
 from ..edit.retouch import Retouch, clear_of
 from ..edit.swap import Swap
 from ..geometry.schemes import SchemeLike
@@ -213,6 +214,8 @@ class RandomExpression(_FaceEdit):
     Parameters
     ----------
     strength : the range of a factor, from 0 to 1, on the size of the change.
+    expressions : the chance of each expression in a call, such as ``{"closed_eyes": 0.5}``; no others then
+        occur. By default every call changes one or more of them all.
     model, scheme, multiple_faces : as in `RandomHeadPose`.
 
     Examples
@@ -230,14 +233,19 @@ class RandomExpression(_FaceEdit):
         scheme: SchemeLike = None,
         multiple_faces: bool = False,
         p: float = 0.5,
+        expressions: Mapping[str, float] | None = None,
     ) -> None:
         super().__init__(model, scheme, multiple_faces, p)
-        self.strength = _strength(strength)
+        self.strength, self.expressions = _strength(strength), expressions
         if len(self._editor.model.expressions) < 2:
             raise ValueError("cannot change the expression: the model has seen only one")
+        self._chances = None if expressions is None else by_expression(self._editor.model, expressions)
+        for name, chance in (expressions or {}).items():
+            check_share(chance, f"the chance of {name}")
 
     def draw(self, face: PhotoFace, rng: np.random.Generator) -> Edit:
-        return Edit(expression=draw_expression(face, rng, rng.uniform(*self.strength)))
+        change = draw_expression(face, rng, rng.uniform(*self.strength), self._chances)
+        return Edit(expression=change, look=rng.random())
 
 
 def _strength(value: float | Range) -> Range:

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from torch.utils.data import DataLoader
+
+import utaam_augment as ua
+from utaam_augment.plan import Plan
+
+KINDS = {"re-posed", "blended", "virtual"}
+
+
+@pytest.fixture(scope="module")
+def real():
+    faces = ua.VirtualFaceDataset(60, size=96, yaw=15, seed=0)
+    return [{"image": face["image"], "keypoints": face["keypoints"]} for face in faces]
+
+
+def share(plan, epoch, low):
+    return sum(s for s, source in zip(plan.shares(epoch), plan.sources, strict=True) if source.yaws[0] == low)
+
+
+def test_a_plan_gives_much_where_faces_are_few_and_keeps_the_missing_poses():
+    few, many = (Plan.for_yaws(np.zeros(10), count, 85, KINDS, 10) for count in (100, 5000))
+    assert share(few, 0, 0) > 0.6 and share(many, 0, 0) < 0.05 and few.total(0) < 0.9
+    assert share(many, 9, 0) < 0.001 and share(many, 9, 60) > 0.05
+    assert Plan.for_yaws(np.linspace(-85, 85, 99), 50_000, 85, KINDS, 10).total(0) < 0.01
+
+
+def test_it_is_as_long_as_the_real_faces_and_shows_what_it_prints(real, capsys):
+    dataset = ua.AugmentedDataset(real, size=64, epochs=4, seed=0)
+    assert "60 at 0-30, 0 at 30-60" in capsys.readouterr().err and len(dataset) == 60
+    loader, yaws = DataLoader(dataset, 60), []
+    for epoch in range(4):
+        (batch,) = loader
+        assert int(batch["synthetic"].sum()) == round(60 * dataset.plan.total(epoch))
+        yaws += [ua.estimate_pose(points)[0] for points in batch["keypoints"].numpy()]
+    assert 0.04 < np.mean(np.abs(yaws) > 60) < 0.15 and min(yaws) < -60 and max(yaws) > 60
+
+
+def test_max_yaw_narrows_it(real):
+    dataset = ua.AugmentedDataset(real, seed=0, max_yaw=40)
+    assert 28 < max(abs(ua.estimate_pose(item["keypoints"])[0]) for item in dataset) < 45
+
+
+def test_faces_with_masks_get_only_sources_that_have_them(real):
+    dataset = ua.AugmentedDataset([face | {"mask": face["image"][..., 0]} for face in real], size=32, seed=0)
+    assert next(iter(DataLoader(dataset, 20)))["mask"].shape == (20, 32, 32)
+
+
+@pytest.mark.parametrize(
+    "kind", [ua.ReposedDataset, lambda real, **more: ua.VirtualFaceDataset(size=96, **more)]
+)
+def test_min_yaw_gives_a_band_on_both_sides(real, kind):
+    dataset = kind(real, min_yaw=40, max_yaw=60, seed=0)
+    yaws = np.array([ua.estimate_pose(dataset[index]["keypoints"])[0] for index in range(20)])
+    assert 34 < np.abs(yaws).min() < np.abs(yaws).max() < 66 and yaws.min() < 0 < yaws.max()

@@ -1,0 +1,107 @@
+"""The recipe for a network in one line."""
+
+import operator
+import sys
+
+import numpy as np
+
+from ..arguments import check_max_yaw
+from ..geometry.crop import MARGIN
+from ..geometry.schemes import SchemeLike
+from ..model.utaam import ModelLike
+from ..multilinear.weights import MAX_YAW
+from ..plan import Plan, Source
+from ..pose.fit import shape_fitter
+from ..sample import Sample, Samples, geometry_keys, own_keys, spaced_labels
+from .base import Draw, fetch, probe, scheme_of
+from .blended import BlendedDataset
+from .calling import Transform
+from .mixed import MixedDataset
+from .sources import ReposedDataset, VirtualFaceDataset
+
+_PARTNERS = 16
+_LEAST_TO_BLEND = 10
+_VIRTUAL_SIZE = 256
+
+
+class AugmentedDataset(MixedDataset):
+    """``real`` with some of its items replaced by synthetic faces, most of all at the poses that it lacks.
+
+    It is as long as ``real``, so epochs and learning-rate schedules stay as they are.
+
+    Parameters
+    ----------
+    real : any sequence of samples or of ``(image, keypoints)`` pairs. If its samples have keys of their own,
+        such as masks, only re-posed faces are added, since no others could supply them.
+    epochs : the length of the run. Given it, the sources that the real faces cover fade out.
+    max_yaw : lower it if your detector never sees profiles.
+    model, scheme : as in `ReposedDataset`.
+    verbose : whether to print the plan on standard error.
+    size, transform, seed, margin : as in `LandmarkDataset`.
+
+    Attributes
+    ----------
+    plan : what was chosen: its ``sources``, and their ``shares(epoch)``.
+
+    Examples
+    --------
+    >>> real = ua.LandmarkDataset("photos/")
+    >>> len(ua.AugmentedDataset(real, size=96, epochs=60, seed=0)) == len(real)
+    True
+    """
+
+    def __init__(
+        self,
+        real: Samples,
+        size: int | None = None,
+        transform: Transform | None = None,
+        epochs: int | None = None,
+        seed: int | None = None,
+        *,
+        max_yaw: float = MAX_YAW,
+        margin: float = MARGIN,
+        model: ModelLike = None,
+        scheme: SchemeLike = None,
+        verbose: bool = True,
+    ) -> None:
+        if epochs is not None and operator.index(epochs) < 1:
+            raise ValueError(f"epochs must be 1 or more, not {epochs}")
+        if not len(real):
+            raise ValueError("there are no real faces")
+        first = probe(real)[0]
+        self.model, self.scheme = model, scheme_of(real, model, scheme)
+        fitter = shape_fitter(model, self.scheme)
+        kinds = {"re-posed"}
+        if set(own_keys(first)) <= set(geometry_keys(first)):
+            kinds |= {"virtual"} if fitter.points.known.all() else set()
+            kinds |= {"blended"} if len(real) >= _LEAST_TO_BLEND else set()
+        yaws = fitter.poses(spaced_labels(real))[:, 0]
+        reach = min(check_max_yaw(max_yaw), max(map(abs, fitter.model.yaw_range)))
+        self.plan = Plan.for_yaws(yaws[np.isfinite(yaws)], len(real), reach, kinds, epochs)
+        sources = [self._source(source, real, size, margin) for source in self.plan.sources]
+        settings = {"length": len(real), "match_labels": False, "model": model, "scheme": self.scheme}
+        super().__init__(
+            real, sources, self.plan.total, 1.0, size, transform, seed, margin=margin, **settings
+        )
+        if verbose:
+            print(f"utaam-augment: {self.plan}", file=sys.stderr)
+
+    def _source(self, source: Source, real: Samples, size: int | None, margin: float) -> Samples:
+        settings = {
+            "min_yaw": source.yaws[0],
+            "max_yaw": source.yaws[1],
+            "model": self.model,
+            "scheme": self.scheme,
+        }
+        if source.kind == "blended":
+            return BlendedDataset(real, _PARTNERS, size, margin=margin, scheme=self.scheme)
+        if source.kind == "virtual":
+            return VirtualFaceDataset(
+                size=size or _VIRTUAL_SIZE, margin=margin, labelled_like=real, **settings
+            )
+        return ReposedDataset(real, copies=1, **settings)
+
+    def synthetic_item(self, turn: int, turns: int, draw: Draw) -> Sample:
+        shares = self.plan.shares(draw.moment.epoch)
+        source = self.synthetic[draw.rng.choice(len(shares), p=shares / shares.sum())]
+        return fetch(source, int(draw.rng.integers(len(source))), draw)

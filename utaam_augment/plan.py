@@ -1,0 +1,81 @@
+"""How much of each kind of synthetic face a network should see, given the real faces that it has."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+BAND_EDGES = (0.0, 30.0, 60.0, 90.0)
+"""Degrees of yaw, either way."""
+_HALF_NEEDED, _STEEPNESS = 560, 1.7
+"""A band with this many real faces needs half the synthetic ones of an empty band; the need falls so fast."""
+_FRONT_SHARE, _TURNED_SHARE, _MOST_SYNTHETIC = 0.85, 0.1, 0.88
+"""An empty band's share of the items. A small share of a missing pose buys nearly all the gain there."""
+_KEPT = 0.7
+"""The most of its share that a band keeps to the end. With none, a network forgets profiles."""
+_FADE = (0.3, 0.8)
+"""The shares fall between these parts of the run."""
+_FRONT_KINDS = {"re-posed": 0.35, "blended": 0.4, "virtual": 0.25}
+_TURNED_KINDS = {"re-posed": 0.7, "virtual": 0.3}
+
+
+@dataclass(frozen=True)
+class Source:
+    """One kind of face in one band of yaw, and its share of all items at the run's start and end."""
+
+    kind: str
+    yaws: tuple[float, float]
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What an `AugmentedDataset` chose. ``counts`` are the real faces in each band of yaw."""
+
+    counts: tuple[int, ...]
+    sources: tuple[Source, ...]
+    epochs: int | None
+
+    @classmethod
+    def for_yaws(
+        cls, yaws: np.ndarray, n_faces: int, max_yaw: float, kinds: set[str], epochs: int | None
+    ) -> "Plan":
+        """From the yaws of a sample of ``n_faces``, with the ``kinds`` of face that can be made."""
+        counts = np.histogram(np.abs(yaws), [*BAND_EDGES[:-1], np.inf])[0] * n_faces / max(len(yaws), 1)
+        needs = 1 / (1 + (counts / _HALF_NEEDED) ** _STEEPNESS)
+        rows = []
+        for (low, high), need in zip(pairwise(BAND_EDGES), needs.tolist(), strict=True):
+            if low and low >= max_yaw:
+                break
+            parts = {
+                kind: part for kind, part in (_TURNED_KINDS if low else _FRONT_KINDS).items() if kind in kinds
+            }
+            share = need * (_TURNED_SHARE if low else _FRONT_SHARE) / sum(parts.values())
+            rows += [
+                (kind, (low, min(high, max_yaw)), share * part, _KEPT * need) for kind, part in parts.items()
+            ]
+        scale = min(1.0, _MOST_SYNTHETIC / sum(row[2] for row in rows))
+        sources = (
+            Source(kind, band, scale * share, scale * share * kept) for kind, band, share, kept in rows
+        )
+        return cls(tuple(np.rint(counts).astype(int).tolist()), tuple(sources), epochs)
+
+    def shares(self, epoch: int) -> np.ndarray:
+        """Each source's share of the items. With no number of epochs, it is its mean over a run."""
+        faded = 1 - sum(_FADE) / 2
+        if self.epochs is not None:
+            faded = float(np.interp((epoch + 0.5) / self.epochs, _FADE, (0, 1)))
+        return np.array([source.start + faded * (source.end - source.start) for source in self.sources])
+
+    def total(self, epoch: int) -> float:
+        return float(self.shares(epoch).sum())
+
+    def __str__(self) -> str:
+        bands = zip(self.counts, pairwise(BAND_EDGES), strict=True)
+        lines = ["real faces by yaw: " + ", ".join(f"{n:,} at {low:g}-{high:g}" for n, (low, high) in bands)]
+        first, last = self.shares(0), self.shares((self.epochs or 1) - 1)
+        for source, start, end in zip(self.sources, first, last, strict=True):
+            shares = f"{start:.1%}" + (f", fading to {end:.1%}" if self.epochs else "")
+            lines.append(f"  {source.kind} at {source.yaws[0]:g}-{source.yaws[1]:g} degrees: {shares}")
+        return "\n".join(lines)
