@@ -51,7 +51,11 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setattr("utaam_augment.detectors.trainers.STARTS", 500)
 
 
-@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if blocks(page) and page.name != "pipelines.md"],
+    ids=lambda page: page.name,
+)
 def test_a_pages_code_runs(page, scratch):
     namespace = {"__name__": "__main__"}
     for block in blocks(page):

@@ -16,6 +16,7 @@ from .geometry.schemes import Scheme
 from .model.build import build_model
 from .model.utaam import UTAAM, load_model, load_pretrained
 from .pose.fit import estimate_pose
+from .pose.infer import infer_scheme
 
 __version__ = "0.2.0.dev0"
 # fmt: off
@@ -23,7 +24,7 @@ __all__ = [
     "CCR", "SDM", "UTAAM", "AugmentedDataset", "BlendedDataset", "CascadedFitter", "CropFace", "FlipFace",
     "LandmarkDataset", "MixedDataset", "RandomExpression", "RandomFaceLighting", "RandomHeadPose",
     "RandomVirtualFace", "ReposedDataset", "Scheme", "VirtualFaceDataset", "build_model", "estimate_pose",
-    "load_detector", "load_model", "load_pretrained", "repose", "uniform_landmarks",
+    "infer_scheme", "load_detector", "load_model", "load_pretrained", "repose", "uniform_landmarks",
 ]
 # fmt: on
 

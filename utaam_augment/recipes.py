@@ -64,11 +64,13 @@ class VirtualRecipe:
             ]
             left, right = sides[rng.integers(len(sides))]
         renderer, face = self.model.renderer, random_face(self.model, rng, ((left, right), pitches))
-        head = renderer.head(face)
+        head = renderer.head(face, self.points.projected)
         points, visible = self.points.convert(head.points, head.visible)
         if self.offset is not None:
             points += offset_at(self.offset, face.yaw)
-        placement = placed_in_square(head.points, self.size, rng.normal(0, _ROLL_SPREAD), self.margin)
+        placement = placed_in_square(
+            np.vstack([head.points, points]), self.size, rng.normal(0, _ROLL_SPREAD), self.margin
+        )
         image = self.backdrops.draw(self.size, rng)
         renderer.draw(face, head, placement, image)
         if rng.random() < self.occluders / 2 and self.model.ibug68:

@@ -38,7 +38,7 @@ def flat(points, flag):
     return np.column_stack([points, np.full(len(points), flag)]).ravel().tolist()
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", [name for name in FORMATS if name != "yolo"])
 @pytest.mark.parametrize("value", [-1, 0])
 def test_placeholders_are_unlabelled_and_written_back(points, tmp_path, format, value):
     points[[3, 20, 50]] = value - (format == "pts")
@@ -146,7 +146,7 @@ def test_labels_on_a_shown_photo_are_written_for_dlib_on_its_stored_pixels(tmp_p
     assert np.array_equal(pixels[y, x], [read_image(photo)[y, x] for x, y in points])
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", [name for name in FORMATS if name != "yolo"])
 def test_a_latin_1_file_name(points, tmp_path, format):
     photo = (tmp_path / "in" / "a.png").rename(tmp_path / "in" / os.fsdecode(b"caf\xe9.png"))
     write_annotations(source := tmp_path / "in" / f"f{FORMATS[format]}", [Face(photo, points)])

@@ -74,7 +74,7 @@ def test_subsets_and_normalising_distances():
     corners = {count: resolve_scheme(count).eye_corners for count in (68, 49, 98, 29, 5)}
     assert corners == {68: ((36,), (45,)), 49: ((19,), (28,)), 98: ((60,), (72,)), 29: ((8,), (9,)), 5: None}
     assert resolve_scheme().pupils == (tuple(range(36, 42)), tuple(range(42, 48)))
-    assert schemes_for_count(21) == []
+    assert schemes_for_count(22) == []
 
 
 @pytest.mark.parametrize("name", [*COUNTS, None])

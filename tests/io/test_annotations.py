@@ -40,7 +40,7 @@ def random_faces(root, seed, n_points, whole):
     return faces
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", [name for name in FORMATS if name != "yolo"])
 @settings(max_examples=12)
 @given(seed=st.integers(0, 2**32), n_points=st.sampled_from([3, 5, 68, 98, 106]))
 def test_round_trips_are_exact(photos, format, seed, n_points):
@@ -101,7 +101,7 @@ def test_a_damaged_file_is_read_or_refused_by_name(photos, tmp_path, name):
     check()
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", [name for name in FORMATS if name != "yolo"])
 def test_nothing_is_overwritten(folder_with, format):
     root = folder_with("a.jpg")
     path, faces = root / f"out{FORMATS[format]}", [Face(root / "a.jpg", np.arange(6.0).reshape(3, 2))]

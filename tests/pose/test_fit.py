@@ -37,7 +37,7 @@ def test_mirrored_points_give_the_mirrored_pose_in_either_order(pretrained):
 def test_points_that_are_no_face_are_refused(portrait):
     rng, points = np.random.default_rng(0), portrait["keypoints"]
     stray = points.copy()
-    stray[30] = -1
+    stray[30] = -1, 5
     line = np.linspace((0, 0), (200, 100), 68)
     for bad in (
         rng.uniform(0, 256, (68, 2)),

@@ -14,7 +14,7 @@ def faces():
     return list(ua.VirtualFaceDataset(12, size=96, yaw=35, seed=0))
 
 
-@pytest.mark.parametrize("name", ["68", "51", "49", "wflw", "cofw", "5", "dlib5"])
+@pytest.mark.parametrize("name", ["68", "51", "49", "wflw", "cofw", "5", "dlib5", "19", "21", "106"])
 def test_each_built_in_scheme_is_told_from_its_points_from_either_side(faces, name):
     scheme = resolve_scheme(name)
     shapes = np.array([scheme.weights @ face["keypoints"] for face in faces])

@@ -11,6 +11,7 @@ from scipy.optimize import least_squares
 
 from utaam_augment.geometry.schemes import resolve_scheme
 from utaam_augment.geometry.similarity import fit_similarity, invert, transform_points
+from utaam_augment.multilinear.rigid import rotation
 
 from .london import Photo
 
@@ -37,12 +38,6 @@ ADDED_EXPRESSIONS = {
     "pursed_lips": {"mouthPucker": 0.6},
 }
 """Mixes of ICT's expression shapes. Eyes are closed later, by each person's own opening."""
-
-
-def rotation(yaw: float, pitch: float) -> np.ndarray:
-    """Yaw about the head's own axis, then pitch about the camera's, so that an upright head stays upright."""
-    (cy, cp), (sy, sp) = np.cos(np.radians([yaw, pitch])), np.sin(np.radians([yaw, pitch]))
-    return np.array([[1, 0, 0], [0, cp, -sp], [0, sp, cp]]) @ np.array([[cy, 0, sy], [0, 1, 0], [-sy, 0, cy]])
 
 
 class Head:

@@ -7,20 +7,18 @@ Run the same command again to resume a stopped job.
 import argparse
 import sys
 import tempfile
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from ..arguments import shortened
-from ..io.annotations import read_annotations, stale_fields
-from ..io.face import Face
-from ..io.formats import wflw
+from ..geometry.schemes import SchemeLike
+from ..io.annotations import FORMATS, read_annotations, stale_fields
+from ..io.formats.registry import FALLBACK
+from ..io.photos import Photos
 from ..jobs.copies import Copies, Turner
 from ..jobs.job import Job, check_outside, run_job, shared_settings
 from ..jobs.workers import one_thread
 from ..model.utaam import resolve_model
-from ..pose.fit import ShapeFitter
-from ..pose.layout import required_scheme
+from ..pose.settle import settle_scheme
 from ..recipes import ReposeRecipe
 from .options import add_images_argument, add_job_arguments, add_look_arguments, whole_number
 
@@ -50,15 +48,19 @@ def run(args: argparse.Namespace) -> None:
             f"dropped from turned faces, which they would not describe: {shortened(', '.join(stale))}",
             file=sys.stderr,
         )
+    scheme = settle_scheme(Photos(annotations.faces), args.model, args.scheme)
+    if annotations.format not in FORMATS:
+        print(
+            f"{annotations.format} cannot be written, so the labels are in {FALLBACK} format", file=sys.stderr
+        )
     with tempfile.TemporaryFile() as spool:
         copies = Copies(annotations, spool, args.out, args.copies, args.originals)
-        del annotations  # The model takes their place in memory.
-        print(_write(copies, args))
+        del annotations  # A long job does not hold them in memory.
+        print(_write(copies, scheme, args))
 
 
-def _write(copies: Copies, args: argparse.Namespace) -> str:
+def _write(copies: Copies, scheme: SchemeLike, args: argparse.Namespace) -> str:
     model = resolve_model(args.model)
-    scheme = required_scheme(copies.shapes, model, args.scheme)
     with one_thread():
         recipe = ReposeRecipe(
             model,
@@ -74,13 +76,5 @@ def _write(copies: Copies, args: argparse.Namespace) -> str:
     settings |= {"choice of --originals": args.originals, "max_yaw": args.max_yaw}
     settings |= {"lighting": args.lighting, "expression": args.expression}
     settings |= shared_settings(args.model, scheme, args.yaw, args.pitch)
-    job = Job(
-        args.out, settings, copies.tasks, Turner(recipe), copies.format, copies.path.name, copies.header
-    )
-    if copies.format == "wflw":
-        job = replace(job, finish=partial(_with_pose, recipe.editor.fitter))
-    return run_job(job, args.seed, args.workers)
-
-
-def _with_pose(fitter: ShapeFitter, face: Face) -> Face:
-    return wflw.with_pose(face, *fitter.poses([face.keypoints])[0, :2]) if face.moved else face
+    labels = copies.format, copies.labels_name, recipe.editor.fitter, copies.header
+    return run_job(Job(args.out, settings, copies.tasks, Turner(recipe), *labels), args.seed, args.workers)

@@ -12,8 +12,10 @@ import numpy as np
 
 from ..io.annotations import FORMATS
 from ..io.face import NO_POINTS, Face
+from ..io.formats import yolo
 from ..io.paths import files_under
 from ..jobs.job import Job, Task, check_outside, digest, run_job, shared_settings
+from ..pose.fit import shape_fitter
 from ..recipes import OCCLUDERS, VirtualRecipe
 from ..sample import Sample
 from .options import add_job_arguments, whole_number
@@ -35,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--backgrounds", type=Path, metavar="FOLDER", help="photos with no faces in them")
     parser.add_argument(
         "--format",
-        choices=("pts", "dlib", "coco", "wflw", "csv"),
+        choices=FORMATS,
         default="pts",
         help="of the labels (default: pts)",
     )
@@ -54,14 +56,28 @@ def run(args: argparse.Namespace) -> None:
         settings["set of backgrounds"] = digest(f"{file.name} {file.stat().st_size}" for file in files)
     recipe = VirtualRecipe(backgrounds=args.backgrounds, **options, **shared)
 
+    folder, labels, header = args.out, f"faces{FORMATS[args.format]}", None
+    if args.format == "yolo":
+        mirror = recipe.points.mirror
+        header = yolo.Header({} if mirror is None else {"flip_idx": mirror.tolist()})
+        folder, labels = args.out / "images" / "train", "data.yaml"
+
     def tasks() -> Iterator[Task]:
         digits = max(6, len(str(args.count - 1)))
         for index in range(args.count):
-            image = args.out / f"{index:0{digits}}.{args.image_format}"
+            image = folder / f"{index:0{digits}}.{args.image_format}"
             yield Task(index, image, [Face(image, NO_POINTS)])
 
-    labels = f"faces{FORMATS[args.format]}"
-    job = Job(args.out, settings, tasks, partial(_paint, recipe), args.format, labels)
+    job = Job(
+        args.out,
+        settings,
+        tasks,
+        partial(_paint, recipe),
+        args.format,
+        labels,
+        shape_fitter(args.model, args.scheme),
+        header,
+    )
     print(run_job(job, args.seed, args.workers))
 
 

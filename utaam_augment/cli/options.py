@@ -7,6 +7,8 @@ from pathlib import Path
 from ..multilinear.weights import MAX_YAW
 from ..recipes import EXPRESSION, LIGHTING
 
+SCHEMES = "a built-in scheme, such as 68, wflw, lapa or 478, or a JSON file"
+
 
 def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
@@ -48,9 +50,7 @@ def add_look_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_face_arguments(parser: argparse.ArgumentParser, angles: str, scheme: str) -> None:
     parser.add_argument("--model", help="a model file or a pretrained name (default: the bundled model)")
-    parser.add_argument(
-        "--scheme", help=f"68, 51, 49, wflw, cofw, 5, dlib5 or a JSON file (default: {scheme})"
-    )
+    parser.add_argument("--scheme", help=f"{SCHEMES} (default: {scheme})")
     add_max_yaw_argument(parser)
     for name in ("yaw", "pitch"):
         parser.add_argument(

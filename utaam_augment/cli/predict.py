@@ -1,7 +1,6 @@
 """Find the landmarks of boxed faces with a trained detector."""
 
 import argparse
-import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -17,7 +16,7 @@ from ..io.atomic import new_file, refuse_existing
 from ..io.boxes import read_boxes
 from ..io.face import NO_POINTS, Face
 from ..io.formats.pts import write_pts
-from ..io.images import is_image, read_image
+from ..io.images import image_exists, is_image, read_image
 from ..jobs.job import check_outside
 from .options import add_images_argument
 
@@ -36,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "out",
         metavar="OUT",
         type=Path,
-        help="a new .csv, .xml (dlib), .json (COCO) or .txt (WFLW) file, or a new folder for .pts files",
+        help="a new .csv, .xml (dlib), .json (COCO), .txt (WFLW) or .yaml (YOLO) file, or folder for .pts",
     )
     parser.add_argument(
         "--box",
@@ -109,7 +108,7 @@ def _boxed_faces(args: argparse.Namespace) -> list[Face]:
     if args.box:
         return [Face(args.source.absolute(), NO_POINTS, np.array(box, np.float32)) for box in args.box]
     listed = read_boxes(args.source, args.images)
-    missing = {face.image for face in listed if not os.path.isfile(face.image)}
+    missing = {face.image for face in listed if not image_exists(face.image)}
     faces = [face for face in listed if face.image not in missing]
     if not faces:
         advice = (

@@ -1,4 +1,4 @@
-"""Draw a contact sheet of labelled photos and their re-posed copies, with the poses before and after."""
+"""Draw labelled photos with their re-posed copies, AugmentedDataset's mix, and the poses before and after."""
 
 import argparse
 import sys
@@ -10,13 +10,15 @@ from tqdm import tqdm
 
 from ..edit.photo import self_occluded
 from ..geometry.crop import MARGIN
+from ..geometry.schemes import SchemeLike
 from ..io.annotations import read_annotations
 from ..io.atomic import new_file, refuse_existing
 from ..io.images import read_image, write_image
-from ..model.utaam import resolve_model
-from ..pose.layout import required_scheme
+from ..io.photos import Photos
+from ..model.utaam import UTAAM, resolve_model
+from ..pose.settle import settle_scheme
 from ..recipes import ReposeRecipe
-from ..sample import Sample, crop_sample, make_sample
+from ..sample import Sample, Samples, crop_sample, make_sample
 from .options import add_face_arguments, add_images_argument, add_look_arguments, whole_number
 
 _TILE = 192
@@ -45,7 +47,10 @@ def run(args: argparse.Namespace) -> None:
     rng = np.random.default_rng(args.seed)
     faces = [annotations.faces[i] for i in rng.permutation(len(annotations.faces))[:_POSES]]
     shapes = [face.keypoints for face in faces]
-    scheme, shares = required_scheme(shapes, model, args.scheme), (args.lighting, args.expression)
+    scheme, shares = (
+        settle_scheme(Photos(annotations.faces), model, args.scheme),
+        (args.lighting, args.expression),
+    )
     recipe = ReposeRecipe(model, scheme, args.yaw, args.pitch, args.max_yaw, *shares, labelled_like=shapes)
 
     rows = []
@@ -54,11 +59,42 @@ def run(args: argparse.Namespace) -> None:
         sample = make_sample(read_image(face.image, face.size), face.keypoints, visible=shown)
         samples = [sample, *(recipe(sample, rng) for _ in range(args.copies))]
         rows.append(np.hstack([with_points(crop_sample(one, _TILE, MARGIN)) for one in samples]))
+    mix = _mix(Photos(annotations.faces), model, scheme, args)
+    rows += [np.hstack([with_points(one) for one in row]) for row in mix]
     before = recipe.editor.fitter.poses(shapes)
     after = recipe.turned_poses(shapes * min(args.copies, _POSES // len(shapes)), rng)
     with new_file(args.out) as path:
         write_image(path, np.vstack([*rows, _histograms(before, after, rows[0].shape[1])]))
     print(f"wrote {args.out}")
+
+
+def _mix(real: Samples, model: UTAAM, scheme: SchemeLike, args: argparse.Namespace) -> list[list[Sample]]:
+    """A row for each source that `AugmentedDataset` chooses for these photos. It prints their shares."""
+    from ..datasets import AugmentedDataset
+    from ..datasets.base import same_every_time
+
+    mix = AugmentedDataset(real, _TILE, seed=args.seed, max_yaw=args.max_yaw, model=model, scheme=scheme)
+    rng, rows = np.random.default_rng(args.seed), []
+    for source, faces, share in zip(mix.plan.sources, mix.synthetic, mix.plan.shares(0), strict=True):
+        rows.append(
+            [
+                crop_sample(same_every_time(faces, int(k)), _TILE, MARGIN)
+                for k in rng.integers(len(faces), size=args.copies + 1)
+            ]
+        )
+        title = f"{source.kind} {source.yaws[0]:g}-{source.yaws[1]:g}: {share:.0%}"
+        for colour, width in ((0, 0, 0), 3), ((255, 255, 255), 1):
+            cv2.putText(
+                rows[-1][0]["image"],
+                title,
+                (4, 16),
+                cv2.FONT_HERSHEY_SIMPLEX,
+                0.45,
+                colour,
+                width,
+                cv2.LINE_AA,
+            )
+    return rows
 
 
 def with_points(sample: Sample) -> np.ndarray:

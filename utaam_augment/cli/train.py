@@ -7,14 +7,13 @@ from pathlib import Path
 from ..detectors.detector import Detector
 from ..detectors.trainers import CCR, MIN_FACES, SDM
 from ..features.faces import CroppedFaces, crop_faces
-from ..geometry.schemes import resolve_scheme
+from ..geometry.schemes import SchemeLike, resolve_scheme
 from ..io.atomic import new_file, refuse_existing
 from ..model.utaam import resolve_model
 from ..multilinear.points import point_map
-from ..pose.layout import find_scheme
 from ..sample import Samples
 from .evaluate import labelled_faces, report
-from .options import add_images_argument, add_max_yaw_argument, whole_number
+from .options import SCHEMES, add_images_argument, add_max_yaw_argument, whole_number
 
 VIRTUAL_FACES = 6000
 VIRTUAL_SIZE = 192
@@ -72,9 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--seed", type=whole_number(0, 2**64 - 1), help="makes the result repeatable")
     parser.add_argument("--model", help="a model file or a pretrained name (default: the bundled model)")
-    parser.add_argument(
-        "--scheme", help="68, 51, 49, wflw, cofw, 5, dlib5 or a JSON file (default: by the points)"
-    )
+    parser.add_argument("--scheme", help=f"{SCHEMES} (default: told from the points)")
     add_max_yaw_argument(parser)
     add_images_argument(parser)
 
@@ -91,13 +88,15 @@ def run(args: argparse.Namespace) -> None:
         CCR(args.seed, weights=schedule, **settings) if args.method == "ccr" else SDM(args.seed, **settings)
     )
     n_points = resolve_scheme(args.scheme).n_points if args.scheme else None
-    real = crop_faces(LandmarkDataset(args.source, images=args.images), "real faces", True, n_points)
+    own_points = not resolve_model(args.model).ibug68
+    photos = LandmarkDataset(args.source, images=args.images, scheme=None if own_points else args.scheme)
+    real = crop_faces(photos, "real faces", True, n_points)
     if not len(real):
         raise ValueError(f"{args.source} has no face whose points lie on its image")
     test = labelled_faces(args.compare, None, {real.shapes.shape[1]}) if args.compare else None
     if test and len(real) < MIN_FACES:
         raise ValueError(f"--compare needs at least {MIN_FACES} real faces to train on, not {len(real)}")
-    synthetic = _synthetic_sources(args, real)
+    synthetic = _synthetic_sources(args, real, photos.scheme)
 
     detector = trainer.fit(real, list(synthetic.values()))
     with new_file(args.out) as path:
@@ -125,7 +124,9 @@ def _schedule(args: argparse.Namespace) -> str | list[float]:
         raise ValueError(f"--weights takes 'falling' or numbers, not {' '.join(args.weights)!r}") from None
 
 
-def _synthetic_sources(args: argparse.Namespace, real: CroppedFaces) -> dict[str, Samples]:
+def _synthetic_sources(
+    args: argparse.Namespace, real: CroppedFaces, scheme: SchemeLike
+) -> dict[str, Samples]:
     """The sources that the points allow. One that they do not is an error only if it was asked for."""
     from ..datasets import BlendedDataset, ReposedDataset, VirtualFaceDataset
 
@@ -139,15 +140,14 @@ def _synthetic_sources(args: argparse.Namespace, real: CroppedFaces) -> dict[str
         )
     if not copies and not virtual:
         return blended
-    model, scheme = resolve_model(args.model), None
-    if model.ibug68:
-        scheme = find_scheme(real.shapes, model, args.scheme)
-        if scheme is None:
-            problem = (
-                f"these {real.shapes.shape[1]} points are no built-in scheme; describe them with --scheme"
-            )
-            _go_without("turned faces", problem, args.copies or args.virtual)
-            return blended
+    model = resolve_model(args.model)
+    if not model.ibug68:
+        scheme = None
+    elif scheme is None:
+        count = real.shapes.shape[1]
+        problem = f"these {count} points fit no built-in scheme, and none was inferred; give --scheme"
+        _go_without("turned faces", problem, args.copies or args.virtual)
+        return blended
     if virtual and not point_map(model, scheme).known.all():
         _go_without("virtual faces", "the scheme does not say where every point lies", args.virtual)
         virtual = 0

@@ -2,6 +2,7 @@
 
 import operator
 import sys
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,9 @@ from ..model.utaam import ModelLike
 from ..multilinear.weights import MAX_YAW
 from ..plan import Plan, Source
 from ..pose.fit import shape_fitter
+from ..pose.settle import settle_scheme
 from ..sample import Sample, Samples, geometry_keys, own_keys, spaced_labels
-from .base import Draw, fetch, probe, scheme_of
+from .base import Draw, fetch, probe
 from .blended import BlendedDataset
 from .calling import Transform
 from .mixed import MixedDataset
@@ -37,7 +39,7 @@ class AugmentedDataset(MixedDataset):
     max_yaw : lower it if your detector never sees profiles.
     model, scheme : as in `ReposedDataset`.
     verbose : whether to print the plan on standard error.
-    size, transform, seed, margin : as in `LandmarkDataset`.
+    size, transform, seed, margin, pose : as in `LandmarkDataset`.
 
     Attributes
     ----------
@@ -60,6 +62,7 @@ class AugmentedDataset(MixedDataset):
         *,
         max_yaw: float = MAX_YAW,
         margin: float = MARGIN,
+        pose: bool = False,
         model: ModelLike = None,
         scheme: SchemeLike = None,
         verbose: bool = True,
@@ -69,7 +72,7 @@ class AugmentedDataset(MixedDataset):
         if not len(real):
             raise ValueError("there are no real faces")
         first = probe(real)[0]
-        self.model, self.scheme = model, scheme_of(real, model, scheme)
+        self.model, self.scheme = model, settle_scheme(real, model, scheme)
         fitter = shape_fitter(model, self.scheme)
         kinds = {"re-posed"}
         if set(own_keys(first)) <= set(geometry_keys(first)):
@@ -79,7 +82,13 @@ class AugmentedDataset(MixedDataset):
         reach = min(check_max_yaw(max_yaw), max(map(abs, fitter.model.yaw_range)))
         self.plan = Plan.for_yaws(yaws[np.isfinite(yaws)], len(real), reach, kinds, epochs)
         sources = [self._source(source, real, size, margin) for source in self.plan.sources]
-        settings = {"length": len(real), "match_labels": False, "model": model, "scheme": self.scheme}
+        settings: dict[str, Any] = {
+            "length": len(real),
+            "match_labels": False,
+            "pose": pose,
+            "model": model,
+            "scheme": self.scheme,
+        }
         super().__init__(
             real, sources, self.plan.total, 1.0, size, transform, seed, margin=margin, **settings
         )
@@ -87,7 +96,7 @@ class AugmentedDataset(MixedDataset):
             print(f"utaam-augment: {self.plan}", file=sys.stderr)
 
     def _source(self, source: Source, real: Samples, size: int | None, margin: float) -> Samples:
-        settings = {
+        settings: dict[str, Any] = {
             "min_yaw": source.yaws[0],
             "max_yaw": source.yaws[1],
             "model": self.model,

@@ -11,8 +11,7 @@ from ..arguments import check_margin, check_size
 from ..geometry.schemes import SchemeLike
 from ..model.utaam import ModelLike, resolve_model
 from ..pose.fit import ShapeFitter, shape_fitter
-from ..pose.layout import MOST_FACES, find_scheme, required_scheme
-from ..sample import Sample, Samples, as_sample, crop_sample, on_image, spaced_indices, spaced_labels
+from ..sample import Sample, Samples, as_sample, crop_sample, on_image, spaced_indices
 from .calling import Transform, check_transform
 from .epochs import Clock, Moment
 from .transformed import transformed
@@ -34,7 +33,7 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
     model: ModelLike = None
 
     def __init__(
-        self, size: int | None, margin: float, transform: Transform | None, seed: int | None
+        self, size: int | None, margin: float, transform: Transform | None, seed: int | None, pose: bool
     ) -> None:
         if size is not None:
             check_size(size)
@@ -42,7 +41,7 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
             raise ValueError(f"seed must be zero or more, not {seed}")
         check_transform(transform)
         self.size, self.margin, self.transform, self.seed = size, check_margin(margin), transform, seed
-        self._clock = Clock()
+        self.pose, self._clock = pose, Clock()
 
     def __len__(self) -> int:
         raise NotImplementedError
@@ -82,7 +81,14 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
             sample = self.cropped(sample, self.size)
         if self.transform is not None:
             sample = transformed(sample, self.transform, rng, self.fitter())
+        if self.pose:
+            sample = sample | {"pose": self._pose_of(sample["keypoints"])}
         return sample
+
+    def _pose_of(self, points: np.ndarray) -> np.ndarray:
+        if (fitter := self.fitter()) is None:
+            raise ValueError("pose=True needs to know which point is which: give the Dataset a scheme=")
+        return fitter.poses([points])[0].astype(np.float32)
 
     def fitter(self) -> ShapeFitter | None:
         """That of this Dataset's points; None if they are in no known scheme."""
@@ -114,17 +120,17 @@ def same_every_time(dataset: Samples, index: int) -> Sample:
     return fetch(dataset, index, Draw(np.random.default_rng(index), Moment()))
 
 
+def has_pose(dataset: Samples) -> bool:
+    """Whether this is one of our Datasets with ``pose=True``. Its wrapper then gives poses too."""
+    while isinstance(dataset, torch.utils.data.Subset):
+        dataset = dataset.dataset  # type: ignore[assignment]
+    return isinstance(dataset, FaceDataset) and dataset.pose
+
+
 def probe(dataset: Samples) -> list[Sample]:
     """A few samples of a dataset that is being wrapped, so that what is wrong with them shows now."""
     samples = [same_every_time(dataset, index) for index in spaced_indices(len(dataset), _PROBES)]
     labelled = [sample for sample in samples if np.isfinite(sample["keypoints"]).any()]
     if sum(not on_image(s["keypoints"], s["image"].shape).any() for s in labelled) > len(labelled) / 2:
         raise ValueError("the points lie off their images: were those cropped or resized after labelling?")
-    return samples
-
-
-def scheme_of(dataset: Samples, model: ModelLike, given: SchemeLike, required: bool = True) -> SchemeLike:
-    """The scheme that is ``given`` or that the dataset states, checked; else the one that its faces fit."""
-    if given is None and isinstance(dataset, FaceDataset) and resolve_model(model).ibug68:
-        given = dataset.scheme
-    return (required_scheme if required else find_scheme)(spaced_labels(dataset, MOST_FACES), model, given)
+    return [{k: v for k, v in s.items() if k != "pose"} for s in samples] if has_pose(dataset) else samples

@@ -9,8 +9,9 @@ from ..geometry.crop import MARGIN
 from ..geometry.recognition import mirror_image
 from ..geometry.schemes import SchemeLike
 from ..geometry.similarity import as_complex, transform_points
+from ..pose.settle import settle_scheme
 from ..sample import Sample, Samples, crop_sample, labels_of, make_sample, spaced_indices
-from .base import Draw, FaceDataset, fetch, probe, scheme_of
+from .base import Draw, FaceDataset, fetch, has_pose, probe
 from .calling import Transform
 
 _CANDIDATES = 1000
@@ -30,7 +31,7 @@ class BlendedDataset(FaceDataset):
     ----------
     dataset : any sequence of samples or of ``(image, keypoints)`` pairs, in any scheme.
     scheme : gives the mirror order, so that mirror images can be partners; by default the one that fits.
-    size, transform, seed, margin : as in `LandmarkDataset`.
+    size, transform, seed, margin, pose : as in `LandmarkDataset`.
 
     Examples
     --------
@@ -47,14 +48,15 @@ class BlendedDataset(FaceDataset):
         seed: int | None = None,
         *,
         margin: float = MARGIN,
+        pose: bool = False,
         scheme: SchemeLike = None,
     ) -> None:
-        super().__init__(size, margin, transform, seed)
+        super().__init__(size, margin, transform, seed, pose or has_pose(dataset))
         if copies < 1:
             raise ValueError(f"copies must be 1 or more, not {copies}")
         probe(dataset)
         self.dataset, self.copies = dataset, copies
-        self.scheme = scheme_of(dataset, None, scheme, required=False)
+        self.scheme = settle_scheme(dataset, None, scheme, required=False)
         self._mirror = fitter.points.mirror if (fitter := self.fitter()) else None
         shapes = {index: labels_of(dataset, index) for index in spaced_indices(len(dataset), _CANDIDATES)}
         shapes = {index: shape for index, shape in shapes.items() if _can_blend(shape)}

@@ -17,6 +17,7 @@ Transform = Callable[..., dict[str, Any]]
 
 _ON_PHOTO, _PHOTO_VALUE = "utaam_on_photo", 173
 """A mask of one value that nobody pads with. Afterwards it shows which pixels are padding."""
+_ORDER = "utaam_order"
 _BOOKKEEPING = ("replay", "applied_transforms", _ON_PHOTO)
 
 
@@ -42,7 +43,10 @@ def call(transform: Any, sample: Sample, rng: np.random.Generator) -> Outcome:
     if hasattr(transform, "set_random_state"):
         transform.set_random_state(rng, random.Random(rng.bytes(16)))
     composed = hasattr(transform, "transforms") and hasattr(transform, "processors")
-    outcome = (_call_compose if composed else _call_function)(transform, sample)
+    if _is_torchvision(transform):
+        outcome = _call_torchvision(transform, sample, rng)
+    else:
+        outcome = (_call_compose if composed else _call_function)(transform, sample)
     if len(outcome.points) != len(sample["keypoints"]):
         raise ValueError(
             f"the transform turned {len(sample['keypoints'])} keypoints into {len(outcome.points)}: "
@@ -50,6 +54,33 @@ def call(transform: Any, sample: Sample, rng: np.random.Generator) -> Outcome:
             "Use remove_invisible=False and BORDER_CONSTANT."
         )
     return outcome
+
+
+def _is_torchvision(transform: Any) -> bool:
+    return any(kind.__module__.startswith("torchvision.transforms.v2") for kind in type(transform).__mro__)
+
+
+def _call_torchvision(transform: Any, sample: Sample, rng: np.random.Generator) -> Outcome:
+    from torchvision import tv_tensors
+
+    size, points, layouts = sample["image"].shape[:2], sample["keypoints"], mask_keys(sample)
+    masks = {key: torch.as_tensor(sample[key]) for key in layouts}
+    last = [key for key, mask in masks.items() if mask.ndim == 3 and not layouts[key]]
+    data = {
+        key: tv_tensors.Mask(mask.permute(2, 0, 1) if key in last else mask) for key, mask in masks.items()
+    }
+    data[_ON_PHOTO] = tv_tensors.Mask(torch.full(size, _PHOTO_VALUE, dtype=torch.uint8))
+    data["image"] = tv_tensors.Image(torch.tensor(sample["image"]).permute(2, 0, 1))
+    data["keypoints"] = tv_tensors.KeyPoints(torch.tensor(points), canvas_size=size)
+    data[_ORDER] = torch.arange(len(points))
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(rng.integers(2**62)))
+        values = dict(transform(data))
+    after, order = values.pop("keypoints").numpy(), values.pop(_ORDER).numpy().astype(int)
+    on_photo = values.pop(_ON_PHOTO).numpy() == _PHOTO_VALUE
+    after[np.isnan(points[order, 0])] = np.nan
+    values |= {key: values[key].permute(1, 2, 0) for key in last}
+    return Outcome(values, after, order, on_photo)
 
 
 def _call_function(transform: Transform, sample: Sample) -> Outcome:

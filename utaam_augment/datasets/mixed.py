@@ -12,8 +12,9 @@ from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike
 from ..model.utaam import ModelLike
 from ..pose.labelling import Relabeller
+from ..pose.settle import settle_scheme
 from ..sample import Sample, Samples, as_sources, geometry_keys, own_keys
-from .base import Draw, FaceDataset, fetch, probe, same_every_time, scheme_of
+from .base import Draw, FaceDataset, fetch, has_pose, probe, same_every_time
 from .calling import Transform
 from .epochs import Moment
 from .schedule import Schedule, Scheduled
@@ -35,7 +36,7 @@ class MixedDataset(FaceDataset):
     length : by default, as many items as show each real face once at the first epoch's share.
     match_labels : whether virtual faces are labelled like ``real``.
     model, scheme : used to tell which points a transform has hidden; by default those of ``real``.
-    size, transform, seed, margin : as in `LandmarkDataset`.
+    size, transform, seed, margin, pose : as in `LandmarkDataset`.
 
     Examples
     --------
@@ -55,20 +56,21 @@ class MixedDataset(FaceDataset):
         seed: int | None = None,
         *,
         margin: float = MARGIN,
+        pose: bool = False,
         length: int | None = None,
         match_labels: bool = True,
         model: ModelLike = None,
         scheme: SchemeLike = None,
     ) -> None:
-        super().__init__(size, margin, transform, seed)
         sources = as_sources(synthetic)
+        super().__init__(size, margin, transform, seed, pose or any(map(has_pose, [real, *sources])))
         if not (len(real) and sources and all(map(len, sources))):
             raise ValueError("a mix needs at least one real face, and one face in each synthetic source")
         self.real, self.synthetic = real, sources
         self.model = model or next((s.model for s in sources if isinstance(s, FaceDataset) and s.model), None)
         probes = [probe(source) for source in (real, *sources)]
         has_virtual = any(sample["virtual"] for samples in probes[1:] for sample in samples)
-        self.scheme = scheme_of(real, self.model, scheme, required=has_virtual and match_labels)
+        self.scheme = settle_scheme(real, self.model, scheme, required=has_virtual and match_labels)
         self._relabellers = [self._relabeller(s) if match_labels else None for s in sources]
         self._keys = self._shared_keys([samples[0] for samples in probes])
         self._share = Scheduled(synthetic_share, _check_share)

@@ -10,14 +10,15 @@ from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike
 from ..io.annotations import read_annotations
 from ..io.images import read_image
+from ..io.photos import Photos
 from ..model.utaam import ModelLike
 from ..multilinear.weights import MAX_YAW
 from ..pose.fit import shape_fitter
-from ..pose.layout import find_scheme
+from ..pose.settle import settle_scheme
 from ..recipes import EXPRESSION, LIGHTING, OCCLUDERS, ReposeRecipe, VirtualRecipe
 from ..render.scene import Backgrounds
 from ..sample import Sample, Samples, geometry_keys, make_sample, spaced_labels
-from .base import Draw, FaceDataset, fetch, probe, scheme_of
+from .base import Draw, FaceDataset, fetch, has_pose, probe
 from .calling import Transform
 
 
@@ -30,7 +31,8 @@ class LandmarkDataset(FaceDataset):
     transform : called as ``transform(image=..., keypoints=...)``, after the crop.
     seed : if given, an item depends on the seed, the epoch and its index alone.
     margin : the crop's room on each side of the points, as a share of their extent.
-    scheme : by default the built-in one that the faces fit, if there is one.
+    scheme : by default the built-in one that the faces fit, or else the one that `infer_scheme` finds.
+    pose : whether each item also has a ``pose``: its (3,) yaw, pitch and roll after the transform.
     images : the folder of the images, if they are not near their labels.
 
     Examples
@@ -47,13 +49,14 @@ class LandmarkDataset(FaceDataset):
         seed: int | None = None,
         *,
         margin: float = MARGIN,
+        pose: bool = False,
         scheme: SchemeLike = None,
         images: FilePath | None = None,
     ) -> None:
-        super().__init__(size, margin, transform, seed)
+        super().__init__(size, margin, transform, seed, pose)
         self.annotations = read_annotations(path, images)
         self.faces = self.annotations.faces
-        self.scheme = find_scheme([face.keypoints for face in self.faces], None, scheme)
+        self.scheme = settle_scheme(Photos(self.faces), None, scheme, required=pose)
         if report := self.annotations.report():
             warnings.warn(f"{path}: {report}", stacklevel=2)
 
@@ -88,7 +91,7 @@ class VirtualFaceDataset(FaceDataset):
     labelled_like : real samples. The points then follow their scheme and annotation bias.
     model : a model, a path or a pretrained name.
     scheme : the scheme to label in; by default the model's own.
-    size, transform, seed, margin : as in `LandmarkDataset`.
+    size, transform, seed, margin, pose : as in `LandmarkDataset`.
 
     Examples
     --------
@@ -104,6 +107,7 @@ class VirtualFaceDataset(FaceDataset):
         seed: int | None = None,
         *,
         margin: float = MARGIN,
+        pose: bool = False,
         yaw: float | Range | None = None,
         pitch: float | Range | None = None,
         min_yaw: float = 0.0,
@@ -115,11 +119,11 @@ class VirtualFaceDataset(FaceDataset):
         model: ModelLike = None,
         scheme: SchemeLike = None,
     ) -> None:
-        super().__init__(size, margin, transform, seed)
+        super().__init__(size, margin, transform, seed, pose)
         if length < 0:
             raise ValueError(f"length must be zero or more, not {length}")
         if labelled_like is not None:
-            scheme = scheme_of(labelled_like, model, scheme)
+            scheme = settle_scheme(labelled_like, model, scheme)
         self.length, self.model = length, model
         shapes = [] if labelled_like is None else spaced_labels(labelled_like)
         scene = backgrounds, occluders, margin, camera
@@ -147,8 +151,8 @@ class ReposedDataset(FaceDataset):
     min_yaw : if given, every head turns to a yaw between this and ``max_yaw``.
     lighting, expression : the shares of items that also get these changed.
     model : a model, a path or a pretrained name.
-    scheme : by default the built-in one that the faces fit. It is an error if most of them do not.
-    size, transform, seed, margin : as in `LandmarkDataset`.
+    scheme : by default as in `LandmarkDataset`. It is an error if most of the faces do not fit it.
+    size, transform, seed, margin, pose : as in `LandmarkDataset`.
 
     Examples
     --------
@@ -165,6 +169,7 @@ class ReposedDataset(FaceDataset):
         seed: int | None = None,
         *,
         margin: float = MARGIN,
+        pose: bool = False,
         yaw: float | Range | None = None,
         pitch: float | Range | None = None,
         min_yaw: float = 0.0,
@@ -174,13 +179,13 @@ class ReposedDataset(FaceDataset):
         model: ModelLike = None,
         scheme: SchemeLike = None,
     ) -> None:
-        super().__init__(size, margin, transform, seed)
+        super().__init__(size, margin, transform, seed, pose or has_pose(dataset))
         if copies < 1:
             raise ValueError(f"copies must be 1 or more, not {copies}")
         self.dataset, self.copies, self.model = dataset, copies, model
         if stale := [key for sample in probe(dataset)[:1] for key in geometry_keys(sample)]:
             warnings.warn(f"left out, since they would not describe a turned face: {stale}", stacklevel=2)
-        self.scheme = scheme_of(dataset, model, scheme)
+        self.scheme = settle_scheme(dataset, model, scheme)
         shapes = spaced_labels(dataset)
         self.recipe = ReposeRecipe(
             model, self.scheme, yaw, pitch, max_yaw, lighting, expression, shapes, min_yaw

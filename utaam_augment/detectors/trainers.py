@@ -11,10 +11,11 @@ import numpy as np
 from ..features.crops import check_width
 from ..features.faces import CroppedFaces, crop_faces
 from ..features.starts import BoxPrior
-from ..geometry.recognition import mirror_image, recognise_scheme, upright_mean
+from ..geometry.recognition import mirror_image, upright_mean
 from ..geometry.schemes import Scheme, SchemeLike, resolve_scheme
 from ..pose.fit import shape_fitter
 from ..pose.labelling import Relabeller
+from ..pose.settle import settle_scheme
 from ..regression.cascade import Cascade
 from ..regression.training import ONE_REGION, Starts, Trial, Weights, exchange_errors, train_cascade
 from ..sample import Sample, Samples, as_sample, as_sources
@@ -54,8 +55,8 @@ class SDM(Detector):
     seed
         The same seed and samples give the same detector.
     scheme
-        The layout of the points, which gives their mirror order. Left out, it is the built-in scheme with
-        the faces' number of points if their mean shape agrees with it, and otherwise nothing is mirrored.
+        The layout of the points, which gives their mirror order. Left out, it is the built-in scheme that
+        the faces fit, or the one that `infer_scheme` finds. With neither, nothing is mirrored.
     starts
         How many starting shapes to train on, shared among the sources; every face gets at least one.
         Time grows with it. The default is 40,000, or 100 for each face if that is fewer.
@@ -96,6 +97,7 @@ class SDM(Detector):
         if not self.stages or not all(1 <= count <= 200 for _, count in self.stages):
             raise ValueError("there must be at least one stage, each with 1 to 200 descriptors")
         self.scheme = self._given_scheme = None if scheme is None else resolve_scheme(scheme)
+        self._scheme_argument = scheme
         self.seed, self.starts, self.ridge, self.mirror, self.progress = seed, starts, ridge, mirror, progress
 
     def fit(self, real: Samples | CroppedFaces | None, synthetic: Samples | Sequence[Samples] = ()) -> Self:
@@ -111,7 +113,8 @@ class SDM(Detector):
         sources = self._read([] if real is None else real, as_sources(synthetic))
         sizes, rng = [len(faces) for faces in sources], np.random.default_rng(self.seed)
         mean_shape = upright_mean((sources[0] if sizes[0] >= MIN_FACES else max(sources, key=len)).shapes)
-        self.scheme = self._scheme_of(mean_shape)
+        if not sizes[0]:
+            self.scheme = self._scheme_of(max(sources, key=len))
         mirror = self.scheme.mirror if self.scheme and self.mirror else None
         if mirror is not None:
             mean_shape = (mean_shape + mirror_image(mean_shape, mirror)) / 2
@@ -179,15 +182,17 @@ class SDM(Detector):
         self.weights_by_yaw = search.weights[..., 1:]
         return cascade
 
-    def _scheme_of(self, mean_shape: np.ndarray) -> Scheme | None:
-        return self._given_scheme or recognise_scheme(mean_shape)
+    def _scheme_of(self, faces: CroppedFaces) -> Scheme | None:
+        return (
+            settle_scheme(faces.samples, None, self._scheme_argument, required=False) if len(faces) else None
+        )
 
     def _read(self, real: Samples | CroppedFaces, synthetic: list[Samples]) -> list[CroppedFaces]:
         if self.schedule is not None:  # Refuse a bad schedule before the long work.
             scheduled_weights(self.schedule, len(self.stages), len(synthetic))
         n_points = self._given_scheme.n_points if self._given_scheme else None
         sources = [crop_faces(real, "real faces", self.progress, n_points)]
-        scheme = self._scheme_of(upright_mean(sources[0].shapes)) if len(sources[0]) else None
+        self.scheme = scheme = self._scheme_of(sources[0])
         for number, source in enumerate(synthetic, 1):
             name, n_points = f"faces of synthetic source {number}", sources[-1].shapes.shape[1] or None
             relabel: Callable[[Sample], Sample] = as_sample

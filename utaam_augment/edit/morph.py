@@ -78,7 +78,11 @@ def morph(
 
     points = np.full(shapes[0].shape, np.nan)
     points[both] = target
-    return _mixed(*warped, mix, target * (_COARSE / size), side * _COARSE / size), points, into_crop
+    return (
+        _mixed(warped[0], warped[1], mix, target * (_COARSE / size), side * _COARSE / size),
+        points,
+        into_crop,
+    )
 
 
 def _mixed(first: np.ndarray, second: np.ndarray, mix: Mix, points: np.ndarray, side: float) -> np.ndarray:

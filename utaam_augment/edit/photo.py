@@ -17,6 +17,7 @@ from ..render.mouth import uncross
 
 _NOSE_REACH = 0.1
 """A label that the outline moves farther than this from its vertex lies on the nose or lips."""
+_MOSTLY_SHOWN = 0.3
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ class Posed:
     hidden: np.ndarray
     """(N,) bool: the landmarks that lie behind the outline."""
     yaw: float
+    pitch: float
+    coefficients: np.ndarray
 
 
 class PhotoFace:
@@ -80,9 +83,12 @@ class PhotoFace:
         """(N,) bool: hidden landmarks whose label says nothing of where their vertex is."""
         expected = fitter.points.weights @ np.where(self.on_nose[:, None], labels, landmarks)
         used = fitter.points.anchored & self.labelled
+        if fitter.points.projected:
+            # The mesh's hidden vertices are not where these labels are.
+            used &= fitter.points.shares @ hidden < _MOSTLY_SHOWN
         self._missed = fitter.spreading(used) @ (self.given - expected)[used]
         vertices[:, :2] += self._missed
-        self.rest = Posed(vertices, hidden, fit.yaw)
+        self.rest = Posed(vertices, hidden, fit.yaw, fit.pitch, fit.coefficients)
 
     @cached_property
     def has_outline(self) -> bool:
@@ -139,7 +145,8 @@ class PhotoFace:
             return self.rest
         shapes, (yaw, pitch) = self.fitter.shapes, self.angles(edit)
         identity = self.fit.coefficients[: shapes.n_identity]
-        vertices, hidden = shapes.at(yaw, pitch, np.concatenate([identity, self.expression(edit)]))
+        coefficients = np.concatenate([identity, self.expression(edit)])
+        vertices, hidden = shapes.at(yaw, pitch, coefficients)
         # What the fit misses sideways is a width, which a turn foreshortens.
         vertices[:, :2] += self._missed * (math.cos(math.radians(min(abs(yaw - self.fit.yaw), 90))), 1)
         if self.offset is not None:
@@ -148,7 +155,35 @@ class PhotoFace:
             vertices[:, :2] += self.fitter.spreading(anchored) @ slide[anchored]
         if self.model.ibug68:
             uncross(vertices, self.rest.vertices)
-        return Posed(vertices, hidden, yaw)
+        return Posed(vertices, hidden, yaw, pitch, coefficients)
+
+    def rigid(self, posed: Posed) -> np.ndarray:
+        """(N, 3): the model's landmarks at their true places in space, hidden or not."""
+        return self.fitter.shapes.rigid(posed.yaw, posed.pitch, posed.coefficients)
+
+    def labels(self, posed: Posed) -> np.ndarray:
+        """(N, 2): the model's landmarks in the convention of this face's scheme."""
+        if not self.fitter.points.projected:
+            return mesh_landmarks(posed.vertices, self.model.mesh.edges, posed.hidden, posed.yaw)
+        count = len(posed.hidden)
+        behind = self.rigid(posed)[:, :2] + self._missed[:count]
+        return np.where(posed.hidden[:, None], behind, posed.vertices[:count, :2])
+
+    def depths(self, given: np.ndarray, target: Posed) -> np.ndarray:
+        """The (n,) ``given`` depths of the points, in whatever unit and sign they have, after the change."""
+        mixes = self.fitter.points
+        before, after = (mixes.weights @ self.rigid(posed)[:, 2] for posed in (self.rest, target))
+        known = mixes.known & self.labelled & np.isfinite(given)
+        if known.sum() < 3 or not np.ptp(given[known]):
+            return given
+        change = np.polyfit(before[known], given[known], 1)[0] * (after - before)
+        if not mixes.known.all():
+            # A turn is linear in space, so other points change as their neighbours there do.
+            places = np.column_stack([self.given, given, np.ones(len(given))])
+            change = np.where(
+                known, change, places @ np.linalg.lstsq(places[known], change[known], rcond=None)[0]
+            )
+        return np.where(self.labelled, given + change - change[known].mean(), given)
 
 
 def self_occluded(fitter: ShapeFitter, points: np.ndarray) -> np.ndarray:

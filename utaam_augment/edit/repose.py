@@ -47,6 +47,7 @@ def repose(
     scheme: SchemeLike = None,
     expression: str | Mapping[str, float] | None = None,
     illumination: State | None = None,
+    depth_column: int | None = None,
 ) -> Sample:
     """Turn the labelled face in a photo, and change its expression and light.
 
@@ -60,6 +61,7 @@ def repose(
     scheme : the keypoints' scheme; by default the model's own, which for the pretrained one is 68.
     expression : what to add, such as ``"closed_eyes"`` or ``{"open_mouth": 0.5, "smiling": -0.3}``.
     illumination : a light to add: one of the model's, or a mixture of them.
+    depth_column : a further column of ``keypoints`` that holds z, in any unit and sign. It turns too.
 
     Returns
     -------
@@ -73,7 +75,9 @@ def repose(
     >>> round(ua.estimate_pose(turned["keypoints"])[0], -1)
     30.0
     """
-    image, rows = as_array(image), as_rows(keypoints)
+    image, rows = as_array(image), as_rows(keypoints).copy()
+    if depth_column is not None and len(rows) and not 2 <= depth_column < rows.shape[1]:
+        raise ValueError(f"the keypoints have no further column {depth_column} for depth")
     points = as_points(rows)
     check_in_pixels(points)
     if image.ndim not in (2, 3):
@@ -93,6 +97,8 @@ def repose(
         check_turn(editor.model, yaw, pitch, face.fit.pose[:2])
         retouch = Retouch(editor, face, edit, image.shape)
         sample = make_sample(retouch.image(image), retouch.landmarks, None, retouch.visible, bool(edit))
+        if depth_column is not None:
+            rows[:, depth_column] = face.depths(rows[:, depth_column], retouch.warp.target)
     if (flags := flags_of(rows)) is not None:
         sample["visible"] &= flags | (face is not None and face.self_occluded)
     sample["keypoints"] = np.hstack(

@@ -28,13 +28,13 @@ class Swap(Retouch):
     def __init__(self, person: FaceWeights, editor: Editor, face: PhotoFace, edit: Edit, *rest: Any) -> None:
         yaw, pitch = face.angles(edit)
         self._person = replace(person, yaw=yaw, pitch=pitch, mirrored=False)
-        self._head = face.model.renderer.head(self._person)
+        self._head = face.model.renderer.head(self._person, face.fitter.points.projected)
         super().__init__(editor, face, edit, *rest)
 
     def _target(self) -> Posed:
         vertices = self._head.vertices.copy()
         vertices[:, :2] += self.face.model.jaw_shifts(self._person.yaw)
-        return Posed(vertices, self.face.posed(self.edit).hidden, self._person.yaw)
+        return replace(self.face.posed(self.edit), vertices=vertices, yaw=self._person.yaw)
 
     @cached_property
     def landmarks(self) -> np.ndarray:

@@ -5,7 +5,6 @@ from functools import cached_property
 import numpy as np
 
 from ..geometry.mesh import covered, locate
-from ..geometry.outline import mesh_landmarks
 from ..geometry.silhouette import rounding_triangles
 from ..geometry.similarity import invert, transform_points
 from ..geometry.warp import drawing_order, identity_map, interpolate, rasterize
@@ -20,8 +19,8 @@ _LARGE_FACE = 80
 """Past this many pixels to the model's unit, the corners of the mesh's silhouette would show."""
 _MAX_OUTLINE_GAP = 0.1
 """A hidden label keeps up to this much of its distance from the outline, so that a slight turn is slight."""
-_HIDDEN_SHARE = 0.7
-"""A point between landmarks is hidden when this share of them is."""
+_HIDDEN_SHARE, _PROJECTED_SHARE = 0.7, 0.3
+"""A point between landmarks is hidden when this share of them is; sooner in the 3D convention."""
 _EDGE_SHARE = 0.75
 """A point just off the face is carried with the landmarks around it if they make up this share of it."""
 
@@ -115,14 +114,14 @@ class FaceWarp:
     def _moved(self) -> tuple[np.ndarray, np.ndarray]:
         """The (n, 3) new points in the model's frame, and which of them lie behind the outline."""
         source, target, vertex = self.face.rest, self.target, self.face.fitter.points.vertex
-        edges = self.layers.mesh.edges
-        was, labels = (mesh_landmarks(p.vertices, edges, p.hidden, p.yaw) for p in (source, target))
+        was, labels = self.face.labels(source), self.face.labels(target)
         moved, hidden = target.vertices[vertex], target.hidden[vertex]
         moved[:, :2] = labels[vertex]
         still_hidden = source.hidden[vertex] & hidden
         if source.yaw * target.yaw > 0 and still_hidden.any():
             gaps = (self.face.given - was[vertex])[still_hidden]
-            moved[still_hidden, :2] += gaps.clip(-_MAX_OUTLINE_GAP, _MAX_OUTLINE_GAP)
+            most = np.inf if self.face.fitter.points.projected else _MAX_OUTLINE_GAP
+            moved[still_hidden, :2] += gaps.clip(-most, most)
         if (between := vertex < 0).any():
             moved[between], hidden[between] = self._moved_between_vertices(between, labels - was)
         return moved, hidden
@@ -142,7 +141,7 @@ class FaceWarp:
         np.add.at(around, (np.arange(len(given))[:, None], landmarks), weights)
         shares = np.where(mixes.known[chosen, None], mixes.shares[chosen], around[:, :-1])
         total = np.maximum(shares.sum(axis=1), 1e-9)
-        needed = _HIDDEN_SHARE * np.maximum(total, 0.9)
+        needed = (_PROJECTED_SHARE if mixes.projected else _HIDDEN_SHARE) * np.maximum(total, 0.9)
         hidden = shares @ self.target.hidden > needed
         just_off_the_face = np.isinf(moved[:, 2]) & (total > _EDGE_SHARE)
         carried = hidden | (shares @ self.face.rest.hidden > needed) | just_off_the_face

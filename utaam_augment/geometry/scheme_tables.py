@@ -3,7 +3,9 @@
 "Left" and "right" are the image's. A mix is ``{68-point index: weight}``, with weights that sum to 1.
 """
 
+import json
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,6 +47,9 @@ _RUNS_68 = [(0, 16), (17, 26), (31, 35), (48, 54), (55, 59), (60, 64), (65, 67)]
 _EYES_68 = [(36, 45), (37, 44), (38, 43), (39, 42), (40, 47), (41, 46)]
 MIRROR_68 = _mirror(68, _opposite_pairs(_RUNS_68) + _EYES_68)
 LEFT_EYE, RIGHT_EYE = range(36, 42), range(42, 48)
+_NOSE_WING = {31: 1.1, 35: -0.2, 39: 0.1}
+"""The outer edge of the nose's wing: wider than the 68's nostril, and a little higher."""
+_AFLW_SAME = {0: 17, 1: 19, 2: 21, 6: 36, 8: 39, 14: 30, 17: 48, 20: 8}
 
 
 def _sketch() -> np.ndarray:
@@ -119,8 +124,7 @@ def _cofw() -> dict[str, Any]:
     estimates = {
         5: {19: 0.7, 37: 0.3},
         16: _mean((37, 38, 40, 41)),
-        # The outer edge of the nose's wing: wider than the 68's nostril, and a little higher.
-        18: {31: 1.1, 35: -0.2, 39: 0.1},
+        18: _NOSE_WING,
     }
     return {
         "name": "cofw",
@@ -130,6 +134,56 @@ def _cofw() -> dict[str, Any]:
         "mirror": mirror,
         "pupils": ((16,), (17,)),
     }
+
+
+def _aflw(with_ears: bool) -> dict[str, Any]:
+    kept = [point for point in range(21) if with_ears or point not in (12, 16)]
+    twins = _mirror(21, _opposite_pairs([(0, 5), (6, 11), (12, 16), (17, 19)]))
+    anchors: dict[int, Mix] = {point: {index: 1.0} for point, index in _AFLW_SAME.items()}
+    anchors |= {7: _mean((37, 38, 40, 41)), 13: _NOSE_WING, 18: _mean((62, 66))}
+    # The lower end of the ear, which lies behind the jaw.
+    estimates = {12: {2: 1.08, 31: -0.08}}
+
+    def renumbered(mixes: dict[int, Mix]) -> dict[int, Mix]:
+        return {kept.index(point): mix for point, mix in _both_sides(mixes, twins).items() if point in kept}
+
+    return {
+        "name": f"aflw{len(kept)}",
+        "n_points": len(kept),
+        "anchors": renumbered(anchors),
+        "estimates": renumbered(estimates),
+        "mirror": [kept.index(twins[point]) for point in kept],
+        "pupils": ((7,), (10,)),
+    }
+
+
+def _lapa() -> dict[str, Any]:
+    """WFLW's points, with a fuller nose and each pupil twice."""
+    wflw = _wflw()
+    runs = (range(55), range(58, 63), range(66, 74), range(75, 83), range(84, 106))
+    place = [point for run in runs for point in run]
+    pairs = [(place[point], place[twin]) for point, twin in enumerate(wflw["mirror"])]
+    mirror = _mirror(106, [*pairs, (55, 65), (56, 64), (57, 63), (74, 83)])
+    anchors = {place[point]: mix for point, mix in wflw["anchors"].items()}
+    estimates = {place[point]: mix for point, mix in wflw["estimates"].items()}
+    # The side of the nose: beside the bridge, above the wing, and the wing's outer edge.
+    nose = {55: {39: 0.5, 27: 0.25, 28: 0.25}, 56: {31: 0.6, 39: 0.25, 29: 0.15}, 57: _NOSE_WING}
+    estimates |= _both_sides(nose | {74: estimates[104]}, mirror)
+    fields = {"name": "lapa", "n_points": 106, "anchors": anchors, "estimates": estimates}
+    return fields | {"mirror": mirror, "pupils": ((104,), (105,))}
+
+
+def _mediapipe(n_points: int) -> dict[str, Any]:
+    """Face Mesh, with or without the irises. ``tools/mediapipe_scheme.py`` made the table."""
+    table = json.loads(Path(__file__).with_name("mediapipe.json").read_bytes())
+    mixes = {
+        kind: {k: mix for k, mix in table[kind].items() if int(k) < n_points}
+        for kind in ("anchors", "estimates")
+    }
+    fields = {"name": f"mediapipe{n_points}", "n_points": n_points, "mirror": table["mirror"][:n_points]}
+    return (
+        fields | mixes | {"eye_corners": (33, 263), "pupils": ((33, 133), (362, 263)), "hidden": "projected"}
+    )
 
 
 BUILT_IN: dict[str, dict[str, Any]] = {
@@ -146,7 +200,15 @@ BUILT_IN: dict[str, dict[str, Any]] = {
         "pupils": ((0,), (1,)),
     },
     "dlib5": _subset("dlib5", [45, 42, 36, 39, 33]),
+    "19": _aflw(with_ears=False),
+    "21": _aflw(with_ears=True),
+    "106": _lapa(),
+    "468": _mediapipe(468),
+    "478": _mediapipe(478),
 }
 """``Scheme`` arguments, by name. Where two have as many points, the commoner is named by the count."""
 
-ALIASES = {"wflw": "98", "cofw": "29"}
+ALIASES = {"wflw": "98", "cofw": "29", "aflw19": "19", "aflw21": "21", "lapa": "106", "jd": "106"}
+ALIASES |= {"mediapipe468": "468", "mediapipe478": "478"}
+PROJECTED_68 = "300w-lp"
+"""The 68 points in the 3D convention."""

@@ -4,14 +4,14 @@ import json
 import operator
 import os
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..arguments import FilePath, shortened
-from .scheme_tables import ALIASES, BUILT_IN, LEFT_EYE, MIRROR_68, RIGHT_EYE, SKETCH_68
+from .scheme_tables import ALIASES, BUILT_IN, LEFT_EYE, MIRROR_68, PROJECTED_68, RIGHT_EYE, SKETCH_68
 
 MAX_POINTS = 10_000
 """The most points that one face may have."""
@@ -21,7 +21,8 @@ MAX_SCHEME_BYTES = 16 * 2**20
 Anchors: TypeAlias = Mapping[Any, int | Mapping[Any, float]]
 Ends: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
 
-_FIELDS = ("n_points", "anchors", "mirror", "estimates", "eye_corners", "pupils", "name")
+_FIELDS = ("n_points", "anchors", "mirror", "estimates", "eye_corners", "pupils", "name", "hidden")
+CONVENTIONS = ("outline", "projected")
 
 
 class Scheme:
@@ -39,6 +40,9 @@ class Scheme:
     eye_corners, pupils
         The ends of the distances that errors are normalised by: each an index, or several to average.
         Left out, they are found among the anchors where possible.
+    hidden
+        Where a point lies that the face hides: on the ``"outline"``, as in 300-W, or ``"projected"`` from
+        its place behind the face, as in 300W-LP and MediaPipe.
 
     Attributes
     ----------
@@ -62,6 +66,7 @@ class Scheme:
     complete: bool
     eye_corners: Ends | None
     pupils: Ends | None
+    hidden: str
     _key: str
 
     def __init__(
@@ -74,7 +79,10 @@ class Scheme:
         eye_corners: Sequence[int | Sequence[int]] | None = None,
         pupils: Sequence[int | Sequence[int]] | None = None,
         name: str | None = None,
+        hidden: str = "outline",
     ) -> None:
+        if hidden not in CONVENTIONS:
+            raise ValueError(f"hidden must be 'outline' or 'projected', not {hidden!r}")
         n_points = _whole(n_points, 3, MAX_POINTS, "n_points")
         weights = _mixes(anchors, n_points, "anchors")
         anchored = np.count_nonzero(weights, axis=1) > 0
@@ -92,6 +100,7 @@ class Scheme:
             n_points=n_points,
             name=f"{n_points}-point" if name is None else str(name),
             mirror=twins,
+            hidden=hidden,
             weights=weights,
             anchored=anchored,
             complete=bool(weights.any(axis=1).all()),
@@ -118,7 +127,7 @@ class Scheme:
             "mirror": None if self.mirror is None else self.mirror.tolist(),
             "eye_corners": self.eye_corners and [list(end) for end in self.eye_corners],
             "pupils": self.pupils and [list(end) for end in self.pupils],
-        }
+        } | ({} if self.hidden == "outline" else {"hidden": self.hidden})
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> "Scheme":
@@ -155,7 +164,8 @@ class Scheme:
         return hash(self._key)
 
     def __repr__(self) -> str:
-        return f"<Scheme {self.name!r}: {self.n_points} points, {self.anchored.sum()} anchors>"
+        convention = ", projected" if self.hidden == "projected" else ""
+        return f"<Scheme {self.name!r}: {self.n_points} points, {self.anchored.sum()} anchors{convention}>"
 
 
 SchemeLike: TypeAlias = Scheme | str | int | Mapping[str, Any] | os.PathLike[str] | None
@@ -170,10 +180,12 @@ def resolve_scheme(scheme: SchemeLike = None) -> Scheme:
     name = "68" if scheme is None else str(scheme).strip().lower()
     if (name := ALIASES.get(name, name)) in BUILT_IN:
         return _built_in(name)
+    if name == PROJECTED_68:
+        return with_hidden(_built_in("68"), "projected")
     if isinstance(scheme, str | os.PathLike) and os.path.isfile(scheme):
         return Scheme.from_json(scheme)
     raise ValueError(
-        f"unknown scheme {scheme!r}: give one of {', '.join([*BUILT_IN, *ALIASES])}, a Scheme, "
+        f"unknown scheme {scheme!r}: give one of {', '.join([*BUILT_IN, *ALIASES, PROJECTED_68])}, a Scheme, "
         "or the path of a JSON file that exists"
     )
 
@@ -181,6 +193,12 @@ def resolve_scheme(scheme: SchemeLike = None) -> Scheme:
 def schemes_for_count(n_points: int) -> list[Scheme]:
     """The built-in schemes that have this many points, the commonest first."""
     return [_built_in(name) for name, fields in BUILT_IN.items() if fields["n_points"] == n_points]
+
+
+@lru_cache(maxsize=16)
+def with_hidden(scheme: Scheme, hidden: str) -> Scheme:
+    """The same points in this convention."""
+    return scheme if scheme.hidden == hidden else Scheme.from_dict(scheme.to_dict() | {"hidden": hidden})
 
 
 def sides_swapped(scheme: Scheme) -> Scheme:

@@ -2,30 +2,31 @@
 
 import errno
 import os
-import shutil
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..arguments import FilePath, shortened
 from ..keypoints import check_in_pixels, placeholders
 from ..sample import on_image
-from .atomic import atomic_write, refuse_existing
+from .atomic import refuse_existing
 from .face import Face
-from .formats import coco, dlib_xml, folder, landmark_csv, wflw
-from .images import StatedSizeError, image_size, is_image
+from .formats import folder, yolo
+from .formats.drawn import in_one_order
+from .formats.registry import REGISTRY, SUFFIXES, Format, format_of
+from .images import StatedSizeError, copy_image, image_exists, image_size, is_image
 from .orientation import as_dlib_reads, as_written_in
-from .paths import FileFinder, caseless, is_hidden
+from .paths import FileFinder, caseless, files_under, is_hidden
 
-FORMATS = {"pts": "", "dlib": ".xml", "coco": ".json", "wflw": ".txt", "csv": ".csv"}
-"""Each format's name and the suffix of its file. ``pts`` is a folder."""
+FORMATS = {"pts": ""} | {name: format.suffixes[0] for name, format in REGISTRY.items() if format.write}
+"""The formats that can be written, and the suffix of each one's file. ``pts`` is a folder."""
+POSES = "poses.csv"
+"""The head poses that a job writes beside its labels."""
 
-_MODULES: dict[str, Any] = {"dlib": dlib_xml, "coco": coco, "wflw": wflw, "csv": landmark_csv}
-_BY_SUFFIX = {suffix: name for name, suffix in FORMATS.items() if suffix} | {".tsv": "csv"}
+_WRITTEN_BY_SUFFIX = {suffix: name for name in FORMATS if name != "pts" for suffix in REGISTRY[name].suffixes}
 # Where images lie, seen from the annotation file: beside it, as MMPose keeps them, and as WFLW unpacks.
 _IMAGE_FOLDERS = (".", "images", "../images", "..", "WFLW_images", "../WFLW_images", "../../WFLW_images")
 
@@ -81,7 +82,7 @@ class Annotations:
 
 
 def read_annotations(path: FilePath, images: FilePath | None = None) -> Annotations:
-    """Read a folder of images beside ``.pts`` files, recursively, or an annotation file.
+    """Read an annotation file, or a folder of images beside ``.pts``, ``.mat`` or LabelMe files.
 
     A folder with no ``.pts`` file and one annotation file stands for that file. ``images`` is the
     folder that a file's image names are relative to, or that holds the images of ``.pts`` files; left
@@ -164,7 +165,7 @@ def write_annotations(
     >>> write_annotations("faces.json", read_annotations("photos/"))
     """
     path = Path(path)
-    format = format or _BY_SUFFIX.get(path.suffix.lower(), "pts")
+    format = format or _WRITTEN_BY_SUFFIX.get(path.suffix.lower(), "pts")
     if format not in FORMATS:
         raise ValueError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")
     if isinstance(faces, Annotations):
@@ -176,14 +177,16 @@ def write_annotations(
     else:
         if not overwrite:
             refuse_existing(path)
-        _MODULES[format].write(path, faces, header)
+        write = REGISTRY[format].write
+        assert write is not None
+        write(path, faces, header)
 
 
 def stale_fields(found: Annotations) -> list[str]:
     """The fields that describe a face's geometry and cannot follow it, and so are dropped if it moves."""
     if found.format == "pts":
         return []
-    module = _MODULES[found.format]
+    module = REGISTRY[found.format]
     return list(
         dict.fromkeys(name for face in found.faces for name in module.stale_fields(face, found.header))
     )
@@ -208,26 +211,47 @@ def _marked(face: Face, format: str) -> Face:
 def read_folder(root: Path, images: FilePath | None) -> Annotations:
     image_root = None if images is None else Path(images).expanduser().absolute()
     records, unlabelled, orphans = folder.read(root, image_root)
-    if not records and not orphans:
-        names = sorted(name for name in os.listdir(root) if not is_hidden(name) and name != folder.BOXES)
-        files = [name for name in names if Path(name).suffix.lower() in _BY_SUFFIX]
-        if len(files) > 1:
-            raise ValueError(f"{root} has no .pts files; name one annotation file: {', '.join(files[:5])}")
-        if files:
-            return read_file(root / files[0], images)
+    if not records and not orphans and (found := _read_other_folder(root, images)):
+        return found
     records = [_marked(face, "pts") for face in records]
     faces = [face for face in records if not face.ignored]
     unlabelled += sorted({face.image for face in records} - {face.image for face in faces})
     return Annotations(faces, "pts", root, image_root or root, unlabelled, orphans, records)
 
 
+def _read_other_folder(root: Path, images: FilePath | None) -> Annotations | None:
+    """A folder with no ``.pts`` file: a YOLO split, a file for each photo, or one annotation file."""
+    if not (root / "data.yaml").exists() and (settings := yolo.settings_above(root)):
+        return _located(settings, "yolo", *yolo.read(settings, root), images)
+    files = [file for file in files_under(root) if file.name.lower() not in (folder.BOXES, POSES)]
+    for format in (format for format in REGISTRY.values() if format.one_photo_each):
+        own = [file for file in files if file.suffix.lower() in format.suffixes]
+        if own and format_of(own[0]) is format:
+            faces = [face for file in own for face in _beside(file, format)]
+            return _located(root, format.name, in_one_order(faces), None, images or root)
+    names = [file.name for file in files if file.parent == root and file.suffix.lower() in SUFFIXES]
+    names = ["data.yaml"] if "data.yaml" in names else names
+    if len(names) > 1:
+        raise ValueError(f"{root} has no .pts files; name one annotation file: {', '.join(names[:5])}")
+    return read_file(root / names[0], images) if names else None
+
+
+def _beside(path: Path, format: Format) -> list[Face]:
+    return [
+        replace(face, image=Path(os.path.normpath(path.parent / face.image))) for face in format.read(path)[0]
+    ]
+
+
 def read_file(path: Path, images: FilePath | None) -> Annotations:
-    format = _BY_SUFFIX.get(path.suffix.lower())
-    if format is None:
-        raise ValueError(
-            f"{path}: give a folder of .pts files, or a file that ends in {', '.join(_BY_SUFFIX)}"
-        )
-    records, header = _MODULES[format].read(path)
+    format = format_of(path)
+    records, header = format.read(path)
+    return _located(path, format.name, in_one_order(records), header, images)
+
+
+def _located(
+    path: Path, format: str, records: list[Face], header: object, images: FilePath | None
+) -> Annotations:
+    """Find the records' images."""
     finder = FileFinder()
     names = list(dict.fromkeys(str(face.image) for face in records))
     root = _image_folder(path, names, finder) if images is None else Path(images).expanduser().absolute()
@@ -236,9 +260,9 @@ def read_file(path: Path, images: FilePath | None) -> Annotations:
         face = _marked(replace(face, image=located[str(face.image)]), format)
         records[index] = as_dlib_reads(face) if format == "dlib" else face
     labelled = dict.fromkeys(face.image for face in records if not face.ignored)
-    present = {image for image in labelled if os.path.isfile(image)}
+    present = set(filter(image_exists, labelled))
     unlabelled = {image for image in located.values() if os.path.isfile(image)}
-    for place in {image.parent for image in present}:
+    for place in filter(Path.is_dir, {image.parent for image in present}):
         names = [name for name in os.listdir(place) if is_image(name) and not is_hidden(name)]
         unlabelled.update(place / name for name in names)
     faces = [face for face in records if not face.ignored and face.image in present]
@@ -247,16 +271,25 @@ def read_file(path: Path, images: FilePath | None) -> Annotations:
 
 
 def _image_folder(path: Path, names: Sequence[str], finder: FileFinder) -> Path:
-    """The first of the usual folders that holds the most of some names, spread over the file."""
+    """The first of the common folders that holds the most of some names, spread over the file."""
     # COCO pairs annotations/person_keypoints_train2017.json with train2017/.
     split = path.stem.rpartition("_")[2]
-    places = [*_IMAGE_FOLDERS, split, f"images/{split}", f"../{split}", f"../images/{split}"]
+    celeba = "img_align_celeba" if "align" in path.stem else "img_celeba"
+    places = [
+        *_IMAGE_FOLDERS,
+        celeba,
+        f"../Img/{celeba}",
+        split,
+        f"images/{split}",
+        f"../{split}",
+        f"../images/{split}",
+    ]
     candidates = [
         Path(os.path.realpath(path.parent / place)) if ".." in place else path.parent / place
         for place in places
     ]
     tried = names[:: len(names) // 50 + 1]
-    return max(candidates, key=lambda root: sum(os.path.isfile(finder.locate(root, name)) for name in tried))
+    return max(candidates, key=lambda root: sum(image_exists(finder.locate(root, name)) for name in tried))
 
 
 def _write_folder(root: Path, faces: list[Face]) -> None:
@@ -278,8 +311,7 @@ def _write_folder(root: Path, faces: list[Face]) -> None:
     refuse_existing(root / folder.BOXES, *copies.values(), *labels)
     for image, photo in photos.items():
         if image in copies:
-            with open(image, "rb") as original, atomic_write(copies[image]) as copy:
-                shutil.copyfileobj(original, copy)
+            copy_image(image, copies[image])
         photo[:] = [replace(face, image=targets[image]) for face in photo]
         folder.write_points(photo)
     folder.write_boxes(root / folder.BOXES, (face for photo in photos.values() for face in photo))

@@ -1,6 +1,7 @@
 """Photos in, RGB arrays out, and back."""
 
 import os
+import shutil
 import struct
 import warnings
 from collections.abc import Iterator
@@ -12,7 +13,8 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ..arguments import FilePath
 from ..sample import as_rgb
-from .atomic import atomic_picture
+from .atomic import atomic_picture, atomic_write
+from .embedded import embedded_size, is_embedded, read_embedded
 
 MAX_PIXELS = 120_000_000
 
@@ -56,6 +58,18 @@ def is_image(path: FilePath) -> bool:
     return os.path.splitext(path)[1].lower() in IMAGE_SUFFIXES
 
 
+def image_exists(path: FilePath) -> bool:
+    return os.path.isfile(path) or is_embedded(path)
+
+
+def copy_image(path: FilePath, copy: FilePath) -> None:
+    if is_embedded(path):
+        write_image(copy, read_embedded(path))
+        return
+    with open(path, "rb") as original, atomic_write(copy) as file:
+        shutil.copyfileobj(original, file)
+
+
 def read_image(path: FilePath, size: tuple[int, int] | None = None) -> np.ndarray:
     """Read an image, turned by its EXIF orientation as a viewer shows it. Alpha is dropped.
 
@@ -72,6 +86,8 @@ def read_image(path: FilePath, size: tuple[int, int] | None = None) -> np.ndarra
     >>> read_image("photos/0.jpg").shape[2]
     3
     """
+    if is_embedded(path):
+        return read_embedded(path)
     with _opened(path) as image:
         orientation = _orientation(image)
         as_stored = _follows_stored(image, size)
@@ -87,6 +103,8 @@ def read_image(path: FilePath, size: tuple[int, int] | None = None) -> np.ndarra
 
 def image_size(path: FilePath, size: tuple[int, int] | None = None) -> tuple[int, int]:
     """The (width, height) of ``read_image(path, size)``, from the file's header."""
+    if is_embedded(path):
+        return embedded_size(path)
     with _opened(path) as image:
         if size is not None and tuple(size) == image.size:
             return image.size
@@ -96,6 +114,8 @@ def image_size(path: FilePath, size: tuple[int, int] | None = None) -> tuple[int
 
 def stored_size(path: FilePath) -> StoredSize | None:
     """The size to read a photo by if its EXIF orientation is to be ignored; None if it has none."""
+    if is_embedded(path):
+        return None
     with _opened(path) as image:
         width, height = _shown_size(image)
         if _orientation(image) not in _UNDO:

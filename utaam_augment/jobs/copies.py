@@ -10,7 +10,9 @@ from typing import IO
 
 import numpy as np
 
-from ..io.annotations import Annotations, Face, by_photo
+from ..io.annotations import FORMATS, Annotations, Face, by_photo
+from ..io.embedded import is_embedded
+from ..io.formats.registry import FALLBACK
 from ..io.images import read_image
 from ..io.paths import caseless, readable
 from ..recipes import ReposeRecipe
@@ -33,7 +35,10 @@ class Copies:
     def __init__(
         self, annotations: Annotations, spool: IO[bytes], out: Path, copies: int, originals: bool
     ) -> None:
-        self.path, self.format, self.header = annotations.path, annotations.format, annotations.header
+        self.format, self.header = annotations.format, annotations.header
+        self.labels_name = annotations.path.name
+        if self.format not in FORMATS:
+            self.format, self.labels_name = FALLBACK, f"faces{FORMATS[FALLBACK]}"
         self._spool, self._out = spool, out
         self._numbers, self._digits = range(0 if originals else 1, copies + 1), len(str(copies))
         faces = annotations.faces
@@ -76,6 +81,10 @@ class Copies:
         taken = set()
         for image in images:
             stem = readable(os.path.splitext(os.path.relpath(image, base))[0])
+            if is_embedded(image):  # No folder is named like a video or a table.
+                stem = os.path.join(os.path.dirname(stem).replace(".", "_"), image.stem)
+            if self.format == "yolo" and "images" not in Path(stem).parts[:-1]:
+                stem = os.path.join("images", stem)
             if self.format in _UNSAFE:
                 stem = re.sub(_UNSAFE[self.format], "_", stem)
             name, numbers = stem, itertools.count(2)

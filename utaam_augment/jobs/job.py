@@ -16,9 +16,12 @@ from tqdm import tqdm
 
 from .. import __version__
 from ..geometry.schemes import SchemeLike, resolve_scheme
-from ..io.annotations import Face, write_annotations
-from ..io.formats import folder
+from ..io.annotations import POSES, Face, write_annotations
+from ..io.face import relative_name
+from ..io.formats import folder, wflw
 from ..io.images import write_image
+from ..io.table import path_cell, write_table
+from ..pose.fit import ShapeFitter
 from ..sample import Sample
 from .journal import Journal, open_journal
 from .workers import core_count, map_unordered
@@ -54,9 +57,9 @@ class Job:
     paint: Painter
     format: str
     labels_name: str
+    fitter: ShapeFitter
+    """Gives the faces' poses."""
     header: object = None
-    finish: Callable[[Face], Face] = lambda face: face
-    """Brings a face's other fields up to date before the annotation file is written."""
 
     @property
     def labels(self) -> Path:
@@ -187,8 +190,23 @@ def _write_labels(job: Job, journal: Journal) -> int:
             if labels := journal.result(task.index):
                 for face in _faces(task, labels):
                     unchanged += not (face.synthetic or face.ignored or task.original)
-                    yield job.finish(face)
+                    yield (
+                        wflw.with_pose(face, *pose(face)[:2]) if job.format == "wflw" and face.moved else face
+                    )
 
+    def pose(face: Face) -> np.ndarray:
+        fitted = len(face.keypoints) == job.fitter.points.n_points
+        return job.fitter.poses([face.keypoints])[0] if fitted else np.full(3, np.nan)
+
+    def pose_rows() -> Iterator[list[str]]:
+        yield ["file", "face", "yaw", "pitch", "roll"]
+        for image, photo in itertools.groupby(faces(), lambda face: face.image):
+            for number, face in enumerate(photo):
+                angles = ("" if np.isnan(angle) else f"{angle:.1f}" for angle in pose(face))
+                yield [path_cell(relative_name(image, job.out)), str(number), *angles]
+
+    write_table(job.out / POSES, pose_rows())
+    unchanged = 0
     if job.format == "pts":
         folder.write_boxes(job.labels, faces())
     else:

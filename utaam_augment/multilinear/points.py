@@ -25,6 +25,11 @@ class PointMap:
     def n_points(self) -> int:
         return len(self.weights)
 
+    @property
+    def projected(self) -> bool:
+        """Whether hidden points stay behind the face, rather than move to its outline."""
+        return self.scheme is not None and self.scheme.hidden == "projected"
+
     @cached_property
     def known(self) -> np.ndarray:
         return np.abs(self.weights).sum(axis=1) > 0

@@ -15,6 +15,7 @@ from ..geometry.similarity import similarity_of
 from ..keypoints import as_points
 from ..model.utaam import UTAAM, ModelLike, resolve_model
 from ..multilinear.points import point_map
+from ..multilinear.rigid import turned_rigidly
 from .gauss_newton import free_limits, gauss_newton
 from .linear import LinearShapes
 
@@ -65,8 +66,14 @@ class ShapeFitter:
         mesh, shares = model.mesh, points.shares[points.anchored]
         vertices = shapes.table.reshape(*shapes.table.shape[:2], -1, 3).astype(np.float64)
         labels = vertices[..., : mesh.n_points, :2]
-        for node, (yaw, _) in enumerate(shapes.angles):
-            labels[node, 0] = mesh_landmarks(vertices[node, 0], mesh.edges, shapes.hidden[node] > 0.5, yaw)
+        front = vertices[np.abs(shapes.angles).sum(axis=1).argmin(), :, : mesh.n_points].copy()
+        for node, (yaw, pitch) in enumerate(shapes.angles):
+            hidden = shapes.hidden[node] > 0.5
+            if points.projected:
+                rigid = turned_rigidly(front, vertices[node, :, : mesh.n_points], hidden, yaw, pitch)
+                labels[node][:, hidden] = rigid[:, hidden, :2]
+            else:
+                labels[node, 0] = mesh_landmarks(vertices[node, 0], mesh.edges, hidden, yaw)
         anchors = points.weights[points.anchored] @ labels
         self._table = anchors.astype(np.float32).reshape(*labels.shape[:2], -1)
         self._level = np.flatnonzero(shapes.angles[:, 1] == min(shapes.pitches, key=abs))
@@ -147,8 +154,15 @@ class ShapeFitter:
 
     def labels(self, fit: ShapeFit) -> np.ndarray:
         """The fitted face's (n, 2) points in the model's frame."""
+        return self.points.weights @ self.landmarks(fit)
+
+    def landmarks(self, fit: ShapeFit) -> np.ndarray:
+        """The model's own (N, 2) points of the fitted face, in this scheme's convention."""
         vertices, hidden = self.shapes.at(fit.yaw, fit.pitch, fit.coefficients)
-        return self.points.weights @ mesh_landmarks(vertices, self.model.mesh.edges, hidden, fit.yaw)
+        if not self.points.projected:
+            return mesh_landmarks(vertices, self.model.mesh.edges, hidden, fit.yaw)
+        rigid = self.shapes.rigid(fit.yaw, fit.pitch, fit.coefficients)
+        return np.where(hidden[:, None], rigid, vertices[: len(hidden)])[:, :2]
 
     def poses(self, shapes: Iterable[np.ndarray]) -> np.ndarray:
         """(M, 3) yaw, pitch and roll of (n, 2) shapes; NaN for one that is empty or no face."""
@@ -181,15 +195,14 @@ def shape_fitter(model: ModelLike, scheme: SchemeLike) -> ShapeFitter:
     return _shared_fitter(model, resolve_scheme(scheme) if model.ibug68 or scheme is not None else None)
 
 
-def estimate_pose(
-    keypoints: Any, *, model: ModelLike = None, scheme: SchemeLike = None
-) -> tuple[float, float, float]:
-    """The head pose of one face's (N, 2) keypoints. Raises a ValueError if they do not form a face.
+def estimate_pose(keypoints: Any, *, model: ModelLike = None, scheme: SchemeLike = None) -> Any:
+    """The head pose of one face's (N, 2) keypoints, or of each face of a (B, N, 2) batch.
 
     Returns
     -------
     Yaw, pitch and roll in degrees. Yaw is positive when the face points to image-right, pitch when it points
-    up, and roll when it leans clockwise.
+    up, and roll when it leans clockwise. For one face they are a tuple, and points that form no face raise a
+    ValueError. For a batch they are (B, 3), with NaN for such points.
 
     Examples
     --------
@@ -197,4 +210,7 @@ def estimate_pose(
     >>> round(yaw, -1)
     30.0
     """
-    return shape_fitter(model, scheme).fit(as_points(keypoints)).pose
+    fitter = shape_fitter(model, scheme)
+    if np.ndim(keypoints) == 3:
+        return fitter.poses(map(as_points, keypoints))
+    return fitter.fit(as_points(keypoints)).pose

@@ -7,9 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from ..geometry.boxes import carry_box
+from ..geometry.schemes import Scheme
 from ..geometry.similarity import invert, transform_points
 from ..sample import Sample, Samples, make_sample, spaced_indices, spaced_labels
-from .fit import ShapeFitter, UnfittableShape
+from .fit import ShapeFitter, UnfittableShape, shape_fitter
+from .layout import find_scheme
 
 _SIDE_YAW = 40.0
 """An offset is linear in yaw from the front to here, and constant beyond."""
@@ -89,13 +91,45 @@ class Relabeller:
 
     def _in_scheme(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         mapping, points, visible = self._fitter.points, sample["keypoints"], sample["visible"]
-        if len(points) == mapping.n_points or len(points) != self._fitter.model.n_points:
+        if len(points) != self._fitter.model.n_points:
+            return points, visible
+        if mapping.projected and self._source_on_outline:
+            with contextlib.suppress(UnfittableShape):
+                outlined = shape_fitter(self._fitter.model, None)
+                fit = outlined.fit(points)
+                points = (
+                    points + (self._fitter.landmarks(fit) - outlined.landmarks(fit)) @ fit.placement[:, :2].T
+                )
+        if len(points) == mapping.n_points and not self._source_is_models:
             return points, visible
         mapping.check_complete()
         return mapping.convert(points, visible)
 
     @cached_property
-    def _offset(self) -> np.ndarray:
+    def _virtual_shapes(self) -> list[Sample]:
         samples = map(self._read, spaced_indices(self._length, _VIRTUAL_FACES))
-        virtual = (self._in_scheme(sample)[0] for sample in samples if sample["virtual"])
+        return [
+            {key: sample[key] for key in ("keypoints", "visible")} for sample in samples if sample["virtual"]
+        ]
+
+    @cached_property
+    def _source_scheme(self) -> Scheme | None:
+        return find_scheme([sample["keypoints"] for sample in self._virtual_shapes], self._fitter.model)
+
+    @property
+    def _source_on_outline(self) -> bool:
+        return (
+            self._source_is_models
+            and self._source_scheme is not None
+            and self._source_scheme.hidden == "outline"
+        )
+
+    @property
+    def _source_is_models(self) -> bool:
+        """Whether the source has the model's points in the model's order, and not 68 others."""
+        return self._source_scheme is not None and self._source_scheme.name == "68"
+
+    @cached_property
+    def _offset(self) -> np.ndarray:
+        virtual = (self._in_scheme(sample)[0] for sample in self._virtual_shapes)
         return learn_offset(self._fitter, spaced_labels(self._real)) - learn_offset(self._fitter, virtual)

@@ -6,16 +6,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..geometry.recognition import bears_out, recognise_scheme, upright_mean
-from ..geometry.schemes import Scheme, SchemeLike, resolve_scheme, schemes_for_count
+from ..geometry.scheme_tables import ALIASES, BUILT_IN
+from ..geometry.schemes import Scheme, SchemeLike, resolve_scheme, schemes_for_count, with_hidden
+from ..geometry.similarity import invert, transform_points
 from ..model.utaam import ModelLike, resolve_model
 from ..sample import spaced_indices
-from .fit import shape_fitter
+from .fit import ShapeFitter, UnfittableShape, shape_fitter
 
-MOST_FACES = 100
+MOST_FACES = 200
 _FEW_POINTS = 12
 """With fewer, the model can bend to the wrong points, so a fit proves nothing."""
 _LOOSE = 0.75
 """How far a set's mean shape may be from its scheme's, in RMS radii."""
+_TURNED = 25
+"""Past this yaw the two conventions differ."""
+_CLEARLY, _LABEL_NOISE = 0.3, 0.01
+"""One turned face must fit the other convention better by this share; more faces, by less."""
 
 Shapes = Sequence[np.ndarray] | np.ndarray
 
@@ -28,6 +34,9 @@ def find_scheme(shapes: Shapes, model: ModelLike = None, given: SchemeLike = Non
     some = _usable(shapes)
     if given is not None or not resolve_model(model).ibug68:
         _check(some, model, given)
+        if isinstance(given, str | int) and str(given).strip().lower() in (*BUILT_IN, *ALIASES) and some:
+            # A name says which points they are. A Scheme or a file also states the convention.
+            return in_its_convention(some, model, resolve_scheme(given))
         return None if given is None else resolve_scheme(given)
     if not some:
         return None
@@ -36,22 +45,29 @@ def find_scheme(shapes: Shapes, model: ModelLike = None, given: SchemeLike = Non
     # The mean of profiles is no frontal face, and shapes with gaps have no mean.
     if mean is None or len(mean) >= _FEW_POINTS:
         candidates += schemes_for_count(len(some[0]))
-    return next((one for one in candidates if one and _fitted_share(some, model, one) >= 0.5), None)
+    found = (in_its_convention(some, model, one) for one in candidates if one)
+    return next((one for one in found if _fitted_share(some, model, one) >= 0.5), None)
 
 
-def required_scheme(shapes: Shapes, model: ModelLike = None, given: SchemeLike = None) -> Scheme | None:
-    """`find_scheme` for whatever needs the model: faces in no known scheme are an error."""
-    scheme = find_scheme(shapes, model, given)
-    if scheme is None and resolve_model(model).ibug68 and (some := _usable(shapes)):
-        count = len(some[0])
-        problem = (
-            "do not lie as in any built-in scheme" if schemes_for_count(count) else "are no built-in scheme"
-        )
-        raise ValueError(
-            f"the faces' {count} points {problem}. Check that they are x, y in pixels; to say which "
-            "point is which, pass scheme= or --scheme"
-        )
-    return scheme
+def in_its_convention(shapes: Shapes, model: ModelLike, scheme: Scheme) -> Scheme:
+    """``scheme``, in the other convention for hidden points if most of the turned faces fit that better."""
+    other = with_hidden(scheme, "projected" if scheme.hidden == "outline" else "outline")
+    fitter, ratios = shape_fitter(model, scheme), []
+    for points in shapes:
+        misfit, yaw = _misfit(fitter, points)
+        if not abs(yaw) < _TURNED:
+            ratios.append(_misfit(shape_fitter(model, other), points)[0] / misfit)
+    return other if ratios and np.median(ratios) < 1 - _CLEARLY / len(ratios) ** 0.5 else scheme
+
+
+def _misfit(fitter: ShapeFitter, points: np.ndarray) -> tuple[float, float]:
+    """The RMS distance of a face's anchors from their fit, and its yaw; 1 and NaN if they are no face."""
+    try:
+        fit = fitter.fit(points)
+    except UnfittableShape:
+        return 1.0, np.nan
+    misses = (transform_points(invert(fit.placement), points) - fitter.labels(fit))[fitter.points.anchored]
+    return float(np.sqrt(np.nanmean(misses**2))) + _LABEL_NOISE, fit.yaw
 
 
 def _usable(shapes: Shapes) -> list[np.ndarray]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..compiled import kernel
 from ..multilinear.model import MultilinearModel
+from ..multilinear.rigid import turned_rigidly
 
 _POSE_STEP = 8.5
 _IDENTITY_COMPONENTS = 14
@@ -61,6 +62,11 @@ class LinearShapes:
         parameters = np.concatenate([(yaw, pitch), coefficients])
         vertices = self.linearise(self.table, parameters, 0).astype(np.float64).reshape(-1, 3)
         return vertices, self.linearise(self._hidden_table, parameters, 0)[0] > 0.5
+
+    def rigid(self, yaw: float, pitch: float, coefficients: np.ndarray) -> np.ndarray:
+        """The (N, 3) landmarks by `turned_rigidly`."""
+        (front, _), (posed, hidden) = self.at(0, 0, coefficients), self.at(yaw, pitch, coefficients)
+        return turned_rigidly(front[: len(hidden)], posed[: len(hidden)], hidden, yaw, pitch)
 
 
 @kernel(fastmath=True)

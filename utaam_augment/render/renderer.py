@@ -15,6 +15,7 @@ from ..geometry.similarity import similarity, transform_points
 from ..geometry.warp import interpolate, soften_seams
 from ..multilinear.model import MultilinearModel
 from ..multilinear.points import point_map
+from ..multilinear.rigid import turned_rigidly
 from ..multilinear.weights import CLOSED_EYES, FaceWeights
 from ..sample import Sample, make_sample
 from .appearance import Appearance
@@ -40,7 +41,7 @@ class Head:
     drawn: np.ndarray
     """The triangles to draw, in order."""
     points: np.ndarray
-    """(N, 2) uniform landmarks."""
+    """(N, 2) landmarks."""
     visible: np.ndarray
     """(N,) bool"""
 
@@ -69,7 +70,8 @@ class Renderer:
     def _closing(self, face: FaceWeights) -> float:
         return float(np.clip(face.expression[self._closed_eyes], 0, 1)) if self._closed_eyes else 0.0
 
-    def head(self, face: FaceWeights) -> Head:
+    def head(self, face: FaceWeights, projected: bool = False) -> Head:
+        """With ``projected``, hidden points stay behind the face."""
         model, mesh = self.model, self.model.mesh
         yaw = -face.yaw if face.mirrored else face.yaw
         pose = model.shape.views.weights(yaw, face.pitch, rigid=True)
@@ -83,6 +85,12 @@ class Renderer:
         drawn = mesh.drawn(vertices)
         visible = ~(hidden | covered(vertices, drawn, vertices[: mesh.n_points]))
         points = mesh_landmarks(vertices, mesh.edges, hidden, yaw)
+        if projected and hidden.any():
+            front = model.shape.instance(
+                face.shape_identity, model.shape.views.weights(0, 0, rigid=True), expression
+            )
+            rigid = turned_rigidly(front[: mesh.n_points], vertices[: mesh.n_points], hidden, yaw, face.pitch)
+            points[hidden] = rigid[hidden, :2]
         points += model.jaw_shifts(yaw)[: mesh.n_points]
         if closing:
             points += lid_shifts(points, closing)
@@ -147,10 +155,13 @@ class Renderer:
         """The face as a sample, centred on plain grey."""
         if not np.isfinite(roll):
             raise ValueError(f"roll must be a number of degrees, not {roll!r}")
-        head, mapping = self.head(face), point_map(self.model, scheme)
+        mapping = point_map(self.model, scheme)
+        head = self.head(face, mapping.projected)
         mapping.check_complete()
         points, visible = mapping.convert(head.points, head.visible)
-        placement = placed_in_square(head.points, check_size(size), roll, check_margin(margin))
+        placement = placed_in_square(
+            np.vstack([head.points, points]), check_size(size), roll, check_margin(margin)
+        )
         canvas = np.full((size, size, 3), _BACKDROP_GREY, np.uint8)
         self.draw(face, head, placement, canvas)
         return make_sample(canvas, transform_points(placement, points), visible=visible, virtual=True)

@@ -14,6 +14,7 @@ from ..keypoints import check_in_pixels
 from ..model.utaam import UTAAM
 from .columns import Columns
 from .streams import start_stream
+from .tensors import call_on_tensors
 
 _IS_X = hasattr(A.DualTransform, "sample_parameters")
 if _IS_X:
@@ -46,6 +47,10 @@ class Change:
         """Which of the faces' points each new row was."""
         return slice(None)
 
+    def depths(self, before: np.ndarray) -> np.ndarray:
+        """The z of the faces' points after the change."""
+        return before
+
     def visible(self, before: np.ndarray) -> np.ndarray:
         """Which of the faces' points show after the change, given those that did."""
         return before
@@ -59,20 +64,31 @@ class FaceTransform(A.DualTransform):
 
     _targets = tuple(target for target in Targets if target.name.lower() in _FLAT_KINDS)
     visibility_column: int | None = None
+    depth_column: int | None = None
 
     def change(self, points: np.ndarray, size: tuple[int, int], seed: int) -> Change | None:
         """The change for an image of ``size`` (height, width) with these (M, 2) keypoints; None for none."""
         raise NotImplementedError
 
+    def __call__(self, *inputs: Any, **data: Any) -> Any:
+        """Targets by name are albumentations' way. Inputs by position are torchvision's."""
+        return call_on_tensors(self, inputs) if inputs else super().__call__(**data)
+
     def apply_with_params(self, drawn: Any, *_: Any, **data: Any) -> dict[str, Any]:
-        params = drawn.params if _IS_X else drawn
-        picture = data["image"] if data.get("image") is not None else data["images"][0]
-        size = picture.shape[:2]
-        columns = Columns(
-            _rows(data.get("keypoints")), self.get_processor("keypoints"), self.visibility_column
+        processor = self.get_processor("keypoints")
+        return self.apply_seeded(
+            data, (drawn.params if _IS_X else drawn)["seed"], processor and processor.params
         )
+
+    def apply_seeded(
+        self, data: dict[str, Any], seed: int, params: Any = None, visibility_column: int | None = None
+    ) -> dict[str, Any]:
+        """The targets after the change that ``seed`` gives. ``params`` are those of a ``Compose``."""
+        picture = data["image"] if data.get("image") is not None else data["images"][0]
+        size, rows = picture.shape[:2], _rows(data.get("keypoints"))
+        columns = Columns(rows, params, visibility_column or self.visibility_column, self.depth_column)
         check_in_pixels(columns.points)
-        change = self.change(columns.points, size, params["seed"])
+        change = self.change(columns.points, size, seed)
         if change is None:
             return data
         out = dict(data)
@@ -83,10 +99,13 @@ class FaceTransform(A.DualTransform):
             if kind in ("image", "mask"):
                 out[key] = getattr(change, kind)(value)
             elif kind in ("images", "masks"):
-                out[key] = np.stack([getattr(change, kind[:-1])(one) for one in value])
+                changed = [getattr(change, kind[:-1])(one) for one in value]
+                out[key] = changed if isinstance(value, list) else np.stack(changed)
             elif key == "keypoints":
                 out[key] = change.keypoints(columns.labelled_rows(), True)
                 columns.update_visibility(out[key], change.visible)
+                if columns.depth is not None:
+                    out[key][:, columns.depth] = change.depths(out[key][:, columns.depth])
                 columns.restore_placeholders(out[key], change.order())
             elif kind == "keypoints":
                 out[key] = change.keypoints(_rows(value).copy(), False)

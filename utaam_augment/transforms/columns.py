@@ -8,28 +8,39 @@ from ..keypoints import STAND_IN, as_points, flags_of, keypoint_format
 
 _LEADING = 5
 """In a ``Compose`` a row is x, y, z, angle and scale, then any further columns, then the label fields."""
+_Z = 2
 _COCO_HIDDEN, _COCO_VISIBLE = 1, 2
 
 
 class Columns:
-    """The (M, C) ``rows`` that a transform got from ``processor``, or from its caller if that is None.
+    """The (M, C) ``rows`` that a transform got from a ``Compose`` with these ``params``, or else directly.
 
     Attributes
     ----------
     points : (M, 2) float32, NaN where unlabelled.
+    depth : the column of z, if there is one.
     """
 
-    def __init__(self, rows: np.ndarray, processor: Any, visibility_column: int | None) -> None:
-        composed = processor is not None and rows.shape[1] >= _LEADING
-        fields = list(processor.params.label_fields or ()) if composed else []
-        first, named = (_LEADING, len(keypoint_format(processor.params))) if composed else (2, 2)
+    def __init__(
+        self, rows: np.ndarray, params: Any, visibility_column: int | None, depth_column: int | None
+    ) -> None:
+        composed = params is not None and rows.shape[1] >= _LEADING
+        fields = list(params.label_fields or ()) if composed else []
+        letters, first = (keypoint_format(params), _LEADING) if composed else ("xy", 2)
         last = rows.shape[1] - len(fields)
+
+        def inside(column: int, what: str) -> int:
+            if not len(letters) <= column < len(letters) + last - first:
+                raise ValueError(f"the keypoints have no further column {column} for {what}")
+            return first + column - len(letters)
+
         self._rows = rows
         self._visibility = [last + fields.index("visible")] if "visible" in fields else []
         if visibility_column is not None and len(rows):
-            if not named <= visibility_column < named + last - first:
-                raise ValueError(f"the keypoints have no further column {visibility_column} for visibility")
-            self._visibility.append(first + visibility_column - named)
+            self._visibility.append(inside(visibility_column, "visibility"))
+        self.depth = _Z if letters == "xyz" else None
+        if depth_column is not None and len(rows) and depth_column != self.depth:
+            self.depth = inside(depth_column, "depth")
         shown: np.ndarray | None
         if self._visibility:
             shown = rows[:, self._visibility[0]] > 0

@@ -18,7 +18,7 @@ from ..geometry.schemes import SchemeLike
 from ..model.utaam import ModelLike
 from ..multilinear.weights import MAX_YAW, random_face
 from ..pose.labelling import learn_offset
-from ..pose.layout import find_scheme
+from ..pose.settle import settle_scheme
 from ..sample import Samples, spaced_labels
 from .adapter import Change, FaceTransform, split_faces
 
@@ -53,6 +53,12 @@ class _Retouches(Change):
         for retouch in self.steps:
             corners = retouch.boxes(corners)
         return corners
+
+    def depths(self, before: np.ndarray) -> np.ndarray:
+        after = before.reshape(len(self.faces), -1).copy()
+        for number, retouch in zip(self.numbers, self.steps, strict=True):
+            after[number] = retouch.face.depths(after[number], retouch.warp.target)
+        return after.ravel()
 
     def visible(self, before: np.ndarray) -> np.ndarray:
         after = before.reshape(len(self.faces), -1).copy()
@@ -98,7 +104,7 @@ class RandomHeadPose(_FaceEdit):
         to ``max_yaw``.
     pitch : the range of change, positive up; by default 15 degrees either way, and any in those wide turns.
     max_yaw : no head is turned out past this yaw.
-    labelled_like : real samples. Points then shift in a turn as theirs do, along the jaw above all.
+    labelled_like : real samples. They give the scheme, and points shift in a turn as theirs do.
     model : a model, a path or a pretrained name.
     scheme : the keypoints' scheme; by default the model's own, which for the pretrained one is 68.
     multiple_faces : whether the keypoints may be several faces, one after the other. A face turns less, or
@@ -106,6 +112,7 @@ class RandomHeadPose(_FaceEdit):
     expression, lighting : the shares of turns that also change these, with one fit and one resampling.
     visibility_column : a further column of the keypoints, of 0 and 1 or of COCO's flags, to keep right.
         A label field named ``visible`` is always kept right.
+    depth_column : a further column that holds z, in any unit and sign. It turns with the head.
 
     Examples
     --------
@@ -128,14 +135,15 @@ class RandomHeadPose(_FaceEdit):
         expression: float = 0.0,
         lighting: float = 0.0,
         visibility_column: int | None = None,
+        depth_column: int | None = None,
     ) -> None:
+        if labelled_like is not None and not isinstance(labelled_like, Mapping):
+            scheme = settle_scheme(labelled_like, model, scheme)
         super().__init__(model, scheme, multiple_faces, p)
-        self.visibility_column = visibility_column
+        self.visibility_column, self.depth_column = visibility_column, depth_column
         # What is learnt is kept in place of the samples, so that the transform can be saved.
         if labelled_like is not None and not isinstance(labelled_like, Mapping):
-            shapes = spaced_labels(labelled_like)
-            find_scheme(shapes, model, self._editor.fitter.points.scheme)
-            offset = learn_offset(self._editor.fitter, shapes)
+            offset = learn_offset(self._editor.fitter, spaced_labels(labelled_like))
             labelled_like = {"offset": offset.tolist()}
         self.labelled_like = labelled_like
         self._editor.offset = None if labelled_like is None else np.array(labelled_like["offset"])

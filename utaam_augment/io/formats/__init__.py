@@ -1,1 +1,1 @@
-"""One module for each annotation format."""
+"""The annotation formats. Each is a module; `registry` says which one a file or folder is in."""

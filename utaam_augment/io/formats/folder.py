@@ -12,6 +12,7 @@ import numpy as np
 
 from ...geometry.boxes import tight_box
 from ...keypoints import as_points
+from ..embedded import VIDEO_SUFFIXES, embedded_name
 from ..face import Face, checked_box, relative_name
 from ..images import is_image
 from ..paths import caseless, is_hidden, walk
@@ -41,6 +42,15 @@ def read(root: Path, image_root: Path | None = None) -> tuple[list[Face], list[P
         place = folder if image_root is None else image_root / folder.relative_to(root)
         if image_root is not None and not place.is_dir():
             place = image_root
+        if image_root is None and folder.name.lower() == "annot" and not any(map(is_image, names)):
+            place = _frames_beside(folder)
+        if place.is_file():
+            numbered = (name for name in names if name.lower().endswith(".pts") and name[:-4].isdecimal())
+            faces += [
+                Face(embedded_name(place, int(n[:-4])), read_pts(folder / n), source=str(folder / n))
+                for n in numbered
+            ]
+            continue
         if place not in listings:
             photos = sorted(name for name in os.listdir(place) if is_image(name) and not is_hidden(name))
             listings[place] = _by_stem(photos)
@@ -101,6 +111,15 @@ def write_boxes(path: Path, faces: Iterable[Face]) -> None:
                 yield [name, *box, hidden_cell(face.visible), str(int(face.synthetic))]
 
     write_table(path, rows())
+
+
+def _frames_beside(annot: Path) -> Path:
+    """For 300-VW's ``annot/``: the folder that its frames were extracted to, or else the video."""
+    beside = sorted(path for path in annot.parent.iterdir() if not is_hidden(path.name))
+    folders = [
+        path for path in (annot.parent, *beside) if path.is_dir() and any(map(is_image, os.listdir(path)))
+    ]
+    return next(iter(folders or [path for path in beside if path.suffix.lower() in VIDEO_SUFFIXES]), annot)
 
 
 def _by_stem(names: Iterable[str]) -> dict[str, list[str]]:

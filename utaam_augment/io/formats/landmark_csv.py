@@ -3,13 +3,14 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ...fields import describes_geometry
+from ...keypoints import are_triples
 from ..face import Face, checked_box, checked_points, relative_name, stated_size
 from ..table import Row, Table, column_key, hidden_cell, path_cell, write_table
 from ..text import format_number, is_number, line_error, parse_number
@@ -49,7 +50,7 @@ class Header:
         self.titles, self.separator, self.decimal_mark = list(titles), separator, "."
         self.keys = [column_key(title) for title in titles]
         present = set(self.keys)
-        self.image = next((key for key in _IMAGE_COLUMNS if key in present), "")
+        self.image = next((key for key in _IMAGE_COLUMNS if key in present), "image")
         self.size = next((keys for keys in _SIZE_COLUMNS if present.issuperset(keys)), ())
         boxes = (box for box in _BOX_COLUMNS if present.issuperset(box[0]))
         self.box, self.sized_box = next(boxes, ((), False))
@@ -62,6 +63,9 @@ class Header:
         else:
             xs = [key for key in xs if _twin(key, "y") in present]
         self.points = [(key, _twin(key, "y")) for key in xs]
+        if numbered_pairs := _numbered_pairs(self.keys):
+            self.points = numbered_pairs
+            self.image = self.image if self.image in present else self.keys[0]
         flag_columns = ([_twin(key, word) for key in xs] for word in ("v", "vis", "visible", "visibility"))
         self.flags = next(filter(present.issuperset, flag_columns), [])
         self.own = {self.image, *self.size, *self.box, *itertools.chain(*self.points), "hidden", "synthetic"}
@@ -76,10 +80,12 @@ class _Cells:
     cells: dict[int, str]
 
 
-def read(path: Path) -> tuple[list[Face], Header]:
+def read(
+    path: Path, image_of: Callable[[Row, str], Path] = lambda row, key: Path(row.text(key))
+) -> tuple[list[Face], Header]:
     def is_header(keys: list[str]) -> bool:
         header = Header(keys)
-        return bool(header.image) and len(header.points) > 1
+        return header.image in keys and len(header.points) > 1
 
     table = Table(path, is_header, "an image column and x and y columns, such as image, x0, y0, x1, y1")
     header = Header(table.titles, table.separator)
@@ -90,7 +96,7 @@ def read(path: Path) -> tuple[list[Face], Header]:
     if lacking := [key for key in lacking if key not in table.columns]:
         raise line_error(path, table.header_line, f"the column {min(lacking)} is missing")
     width = 1 + max(table.columns[key] for key in xs + ys)
-    faces = [_face(row, header, width) for row in table]
+    faces = [_face(row, image_of(row, header.image), header, width) for row in table]
     header.decimal_mark = table.decimal_mark
     return faces, header
 
@@ -121,15 +127,29 @@ def _moved_crop(face: Face, header: Header, others: dict[int, str]) -> dict[str,
     return moved
 
 
+def _numbered_pairs(keys: Sequence[str]) -> list[tuple[str, str]]:
+    """Columns titled 0, 1, 2, ... after a column of names, as pandas writes them, are x, y, x, y, ..."""
+    numbers = [key for key in keys if key.isdecimal()]
+    counted = any(numbers == [str(k) for k in range(first, first + len(numbers))] for first in (0, 1))
+    usable = (
+        counted
+        and len(numbers) >= 6
+        and len(numbers) % 2 == 0
+        and keys[0] in ("", "unnamed_0", *_IMAGE_COLUMNS)
+    )
+    return list(zip(numbers[::2], numbers[1::2], strict=True)) if usable else []
+
+
 def _twin(key: str, word: str, of: str = "x") -> str:
     return "_".join(word if part == of else part for part in key.split("_"))
 
 
-def _face(row: Row, header: Header, width: int) -> Face:
+def _face(row: Row, image: Path, header: Header, width: int) -> Face:
     if len(row.cells) < width:
         raise row.error(f"only {len(row.cells)} cells under {len(header.keys)} columns")
-    image = Path(row.text(header.image))
     points = np.array([[row.number(key, math.nan) for key in pair] for pair in header.points])
+    if header.points[0][0].isdecimal() and are_triples(points.ravel()):
+        raise row.error("the numbered columns look like x, y, flag; title them x0, y0, v0, x1, ...")
     visible = row.visible(len(points))
     if header.flags:
         visible = np.array([row.number(key, 1) > 0 for key in header.flags])

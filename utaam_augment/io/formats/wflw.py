@@ -59,11 +59,6 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
             file.write(f"{' '.join(words)}\n".encode())
 
 
-def stale_fields(face: Face, header: object = None) -> list[str]:
-    """Nothing is dropped: `with_pose` keeps the pose attribute right."""
-    return []
-
-
 def with_pose(face: Face, yaw: float, pitch: float) -> Face:
     """The face with the pose attribute for these angles, if it came from a list that has one."""
     if not (isinstance(face.extra, _Line) and face.extra.attributes):

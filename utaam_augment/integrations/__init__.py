@@ -1,0 +1,1 @@
+"""Adapters to libraries that this package does not depend on."""

@@ -1,0 +1,70 @@
+"""Pictures inside another file: a video's frames, and a table's cells of pixels.
+
+Each is named like a file in a folder, ``vid.avi/000001.png``. A frame counts from 1, and a cell by its line.
+"""
+
+import math
+import os
+import re
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ..arguments import FilePath
+from .text import line_error, read_text
+
+VIDEO_SUFFIXES = (".avi", ".mp4", ".mov", ".mkv")
+PIXEL_CELL = re.compile(r"(?<![\d.])(?:\d{1,3} ){255,}+\d{1,3}")
+"""At least 16 x 16 grey levels, with spaces between them."""
+
+
+def embedded_name(container: Path, number: int) -> Path:
+    return container / f"{number:06}.png"
+
+
+def is_embedded(path: FilePath) -> bool:
+    return Path(path).stem.isdecimal() and os.path.isfile(Path(path).parent)
+
+
+def embedded_size(path: FilePath) -> tuple[int, int]:
+    """Width and height."""
+    container = Path(path).parent
+    if container.suffix.lower() in VIDEO_SUFFIXES:
+        return _video_size(container, container.stat().st_mtime_ns)
+    height, width = read_embedded(path).shape[:2]
+    return width, height
+
+
+def read_embedded(path: FilePath) -> np.ndarray:
+    """(H, W, 3) uint8 RGB."""
+    container, number = Path(path).parent, int(Path(path).stem)
+    if container.suffix.lower() in VIDEO_SUFFIXES:
+        video = cv2.VideoCapture(str(container.absolute()))
+        video.set(cv2.CAP_PROP_POS_FRAMES, number - 1)
+        found, frame = video.read()
+        if found:
+            return cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
+    elif (cell := _cells(container, container.stat().st_mtime_ns).get(number)) is not None:
+        return cv2.cvtColor(cell, cv2.COLOR_GRAY2RGB)
+    raise ValueError(f"{container} has no picture {number}")
+
+
+@lru_cache(maxsize=1024)
+def _video_size(path: Path, version: int) -> tuple[int, int]:
+    height, width = read_embedded(embedded_name(path, 1)).shape[:2]
+    return width, height
+
+
+@lru_cache(maxsize=2)
+def _cells(path: Path, version: int) -> dict[int, np.ndarray]:
+    cells = {}
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if found := PIXEL_CELL.search(line):
+            values = np.array(found[0].split(), np.int16)
+            side = math.isqrt(len(values))
+            if side**2 != len(values) or values.max() > 255:
+                raise line_error(path, number, f"{len(values):,} pixels are not a square of levels up to 255")
+            cells[number] = values.astype(np.uint8).reshape(side, side)
+    return cells

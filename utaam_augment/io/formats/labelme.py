@@ -1,0 +1,38 @@
+"""LabelMe's JSON: a file for each photo, with points, lists of points and rectangles."""
+
+import json
+from pathlib import Path
+
+from ...arguments import shortened
+from ..face import NO_POINTS, Face, checked_points, stated_size
+from ..text import line_error, read_text
+from .drawn import Shape, faces_of
+
+_POINT_SHAPES = ("point", "points", "linestrip", "polygon")
+
+
+def recognises(text: str) -> bool:
+    return '"shapes"' in text and '"imagePath"' in text
+
+
+def read(path: Path) -> tuple[list[Face], None]:
+    """Its faces still need `in_one_order`, together with those of the other files."""
+    try:
+        content = json.loads(read_text(path))
+        size = stated_size(content.get("imageWidth"), content.get("imageHeight"))
+        photo = Face(Path(content["imagePath"].replace("\\", "/")), NO_POINTS, size=size, source=str(path))
+        kinds: dict[str, list[Shape]] = {}
+        for shape in content["shapes"]:
+            hidden = (shape.get("flags") or {}).get("occluded", False)
+            drawn = Shape(
+                str(shape["label"]), checked_points(shape["points"]), shape.get("group_id"), not hidden
+            )
+            kinds.setdefault(shape.get("shape_type") or "polygon", []).append(drawn)
+        # Beside single points, an outline is a mask's and no list of landmarks.
+        shapes = kinds.get("point") or [shape for kind in _POINT_SHAPES for shape in kinds.get(kind, [])]
+        return faces_of(photo, shapes, kinds.get("rectangle", [])), None
+    except json.JSONDecodeError as error:
+        raise line_error(path, error.lineno, f"bad JSON: {error.msg}") from None
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        problem = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise ValueError(f"{path}: {shortened(problem)}") from None

@@ -1,0 +1,19 @@
+"""A table whose image column holds a square grey picture itself, as in Kaggle's facial keypoints."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..embedded import PIXEL_CELL, embedded_name
+from ..face import Face
+from . import landmark_csv
+
+_SEARCHED = 2**18
+
+
+def recognises(text: str) -> bool:
+    return bool(PIXEL_CELL.search(text, endpos=_SEARCHED))
+
+
+def read(path: Path) -> tuple[list[Face], None]:
+    faces, _ = landmark_csv.read(path, lambda row, _: embedded_name(path, row.line))
+    return [replace(face, extra=None) for face in faces], None

@@ -1,0 +1,26 @@
+"""Faces of an annotation file as a plain sequence of samples."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..sample import Sample, make_sample
+from .face import Face
+from .images import read_image
+
+
+class Photos:
+    def __init__(self, faces: Sequence[Face]) -> None:
+        self.faces = faces
+
+    def __len__(self) -> int:
+        return len(self.faces)
+
+    def __getitem__(self, index: int) -> Sample:
+        face = self.faces[index]
+        return make_sample(
+            read_image(face.image, face.size), face.keypoints, face.box, face.visible, face.synthetic
+        )
+
+    def keypoints(self, index: int) -> np.ndarray:
+        return self.faces[index].keypoints
