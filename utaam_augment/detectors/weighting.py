@@ -14,7 +14,7 @@ FALL = 0.5
 """Each stage starts from this share of the last one's weights: the paper's falling schedule."""
 MOST_AT_FIRST = 64
 """At the first stage, no source outweighs the real faces by more than this factor."""
-TOLERANCE, STANDARD_ERRORS = 0.02, 3.0
+TOLERANCE, STANDARD_ERRORS = 0.06, 3.0
 """A weight changes only if that lowers the held-out error by this share, and by this many standard errors.
 One stage's error is a short view: a source also teaches poses and mistakes that the held-out faces lack."""
 MIN_VALIDATION_ROWS = 150
