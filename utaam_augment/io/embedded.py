@@ -16,7 +16,7 @@ from ..arguments import FilePath
 from .text import line_error, read_text
 
 VIDEO_SUFFIXES = (".avi", ".mp4", ".mov", ".mkv")
-PIXEL_CELL = re.compile(r"(?<![\d.])(?:\d{1,3} ){255,}+\d{1,3}")
+PIXEL_CELL = re.compile(r"(?<![\d.])\d{1,3}+(?: \d{1,3}+){255,}+")
 """At least 16 x 16 grey levels, with spaces between them."""
 
 
