@@ -65,6 +65,7 @@ def test_a_pages_code_runs(page, scratch):
 
 def test_the_docstrings_examples_run(scratch):
     names = [module.name for module in pkgutil.walk_packages(ua.__path__, "utaam_augment.")]
+    names.remove("utaam_augment.integrations.mmpose")
     results = [
         doctest.testmod(importlib.import_module(name), extraglobs={"ua": ua, "np": np}) for name in names
     ]

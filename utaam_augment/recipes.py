@@ -1,13 +1,15 @@
 """The default ways to make a synthetic sample, for the Datasets and the commands. They need no torch."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from .arguments import Range, check_margin, check_min_yaw, check_share, check_size
 from .edit.draws import Turns
 from .edit.editor import Editor
-from .edit.retouch import clear_of
+from .edit.photo import PhotoFace
+from .edit.retouch import Retouch, clear_of
 from .geometry.boxes import carry_box
 from .geometry.crop import MARGIN
 from .geometry.schemes import SchemeLike
@@ -19,7 +21,7 @@ from .pose.fit import shape_fitter
 from .pose.labelling import learn_offset, offset_at
 from .render.renderer import placed_in_square
 from .render.scene import Backdrops, Backgrounds, occlude, photograph, wear_glasses
-from .sample import Sample, make_sample, moved_masks, without_geometry
+from .sample import Sample, make_sample, moved_masks, on_image, without_geometry
 
 OCCLUDERS = 0.3
 """The share of virtual faces that get an occluder when they are made for training."""
@@ -66,11 +68,11 @@ class VirtualRecipe:
         renderer, face = self.model.renderer, random_face(self.model, rng, ((left, right), pitches))
         head = renderer.head(face, self.points.projected)
         points, visible = self.points.convert(head.points, head.visible)
-        if self.offset is not None:
-            points += offset_at(self.offset, face.yaw)
         placement = placed_in_square(
             np.vstack([head.points, points]), self.size, rng.normal(0, _ROLL_SPREAD), self.margin
         )
+        if self.offset is not None:
+            points += offset_at(self.offset, face.yaw)
         image = self.backdrops.draw(self.size, rng)
         renderer.draw(face, head, placement, image)
         if rng.random() < self.occluders / 2 and self.model.ibug68:
@@ -109,13 +111,49 @@ class ReposeRecipe:
 
     def __call__(self, sample: Sample, rng: np.random.Generator, others: np.ndarray | None = None) -> Sample:
         """``others`` are the (K, n, 2) points of the photo's other faces, which stay as they are."""
-        image, face = sample["image"], self.editor.face(sample["keypoints"])
-        if face is None:
-            return without_geometry(sample)
-        retouch = clear_of(others, self.editor, face, self.turns.draw(face, rng), image.shape)
+        face = self.editor.face(sample["keypoints"])
+        retouch = face and clear_of(
+            others, self.editor, face, self.turns.draw(face, rng), sample["image"].shape
+        )
         if retouch is None:
             return without_geometry(sample)
-        visible = retouch.visible_given(sample["visible"])
-        box = carry_box(sample["box"], sample["keypoints"], retouch.landmarks)
-        turned = make_sample(retouch.image(image), retouch.landmarks, box, visible, True, sample["virtual"])
-        return without_geometry(sample) | moved_masks(sample, retouch.mask) | turned
+        if others is None and (overrun := _overrun(sample, retouch.landmarks)):
+            # In a tight crop the face would leave the picture. So the picture follows it, at the same size.
+            wide = _widened(sample, abs(overrun))
+            face = PhotoFace(self.editor.fitter, wide["keypoints"], self.editor.offset)
+            turned = _retouched(wide, Retouch(self.editor, face, retouch.edit, wide["image"].shape))
+            return _columns(turned, abs(overrun) + overrun, sample["image"].shape[1])
+        return _retouched(sample, retouch)
+
+
+def _retouched(sample: Sample, retouch: Retouch) -> Sample:
+    box = carry_box(sample["box"], sample["keypoints"], retouch.landmarks)
+    visible = retouch.visible_given(sample["visible"])
+    turned = make_sample(
+        retouch.image(sample["image"]), retouch.landmarks, box, visible, True, sample["virtual"]
+    )
+    return without_geometry(sample) | moved_masks(sample, retouch.mask) | turned
+
+
+def _overrun(sample: Sample, points: np.ndarray) -> int:
+    """By how many pixels to the right, or to the left if negative, a turn takes points off the image."""
+    x, last = points[on_image(sample["keypoints"], sample["image"].shape), 0], sample["image"].shape[1] - 1
+    return math.ceil(x.max(initial=last) - last) + math.floor(x.min(initial=0))
+
+
+def _widened(sample: Sample, extra: int) -> Sample:
+    def pad(array: np.ndarray) -> np.ndarray:
+        return np.pad(array, [(0, 0), (extra, extra), (0, 0)][: array.ndim], "edge")
+
+    return _moved_sideways(sample, pad, extra)
+
+
+def _columns(sample: Sample, first: int, width: int) -> Sample:
+    return _moved_sideways(sample, lambda array: array[:, first : first + width].copy(), -first)
+
+
+def _moved_sideways(sample: Sample, move: Callable[[np.ndarray], np.ndarray], shift: int) -> Sample:
+    offset = np.array([shift, 0])
+    labels = sample["keypoints"] + offset, sample["box"] + np.tile(offset, 2), sample["visible"]
+    moved = make_sample(move(sample["image"]), *labels, sample["synthetic"], sample["virtual"])
+    return sample | moved_masks(sample, move) | moved

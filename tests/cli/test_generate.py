@@ -29,7 +29,7 @@ def test_the_bytes_do_not_depend_on_the_number_of_workers(tmp_path):
     for workers in 1, 2:
         assert generate(tmp_path / str(workers), f"--count 12 --occluders --workers {workers}") == 0
         written.append({path.name: path.read_bytes() for path in (tmp_path / str(workers)).iterdir()})
-    assert written[0] == written[1] and len(written[0]) == 2 * 12 + 2
+    assert written[0] == written[1] and len(written[0]) == 2 * 12 + 3
 
 
 def test_own_backgrounds_are_used_and_never_written_to(tmp_path):

@@ -52,7 +52,7 @@ def photos(tmp_path_factory):
 @pytest.fixture(scope="module")
 def trained(photos, tmp_path_factory):
     path = tmp_path_factory.mktemp("trained") / "detector.npz"
-    options = ["--copies=1", "--virtual=30", "--starts=500", "--seed=0", "--compare", photos]
+    options = ["--copies=1", "--blends=2", "--virtual=30", "--starts=500", "--seed=0", "--compare", photos]
     status, out, err = command("train", photos, path, *options)
     assert status == 0, err
     return path, out
@@ -66,19 +66,21 @@ def expected(photos, trained):
 
 def test_train_prints_the_weights_that_it_saved_and_the_comparison(trained):
     path, out = trained
-    assert "CCR on 24 real, 24 re-posed, 30 virtual faces" in out
-    printed = [re.search(rf"^  {name} (.*)", out, re.M)[1].split() for name in ("re-posed", "virtual")]
+    assert "CCR on 24 real, 24 re-posed, 30 virtual, 48 blended faces" in out
+    printed = [
+        re.search(rf"^  {name} (.*)", out, re.M)[1].split() for name in ("re-posed", "virtual", "blended")
+    ]
     np.testing.assert_allclose(np.array(printed, float).T, load_detector(path).weights, atol=1e-3)
     assert re.search(r"real only +detector.npz\nNME +\d\.\d\d +\d\.\d\d", out)
 
 
 def test_points_of_no_scheme_train_on_the_photos_alone(photos, tmp_path):
-    faces = [replace(face, keypoints=face.keypoints[::6]) for face in read_annotations(photos).faces]
+    faces = [replace(face, keypoints=face.keypoints[::6]) for face in read_annotations(photos).faces[:9]]
     write_annotations(labels := tmp_path / "labels.csv", faces)
     assert "--scheme" in refusal("train", labels, tmp_path / "own.npz", "--virtual=10")
     status, _, err = command("train", labels, tmp_path / "own.npz", "--starts=200")
     assert status == 0
-    assert "training without synthetic faces" in err
+    assert "training without turned faces" in err
     assert "of the box diagonal" in command("evaluate", tmp_path / "own.npz", labels)[1]
     assert "has 68 points per face, but a detector has 12" in refusal(
         "evaluate", tmp_path / "own.npz", photos

@@ -174,3 +174,18 @@ def test_a_mix_relabels_virtual_faces_once_however_they_come():
         first = next(item for item in mix if np.array_equal(item["image"], plain[0]["image"]))
         shifts = [first["keypoints"] - plain[0]["keypoints"]]
         assert np.abs(shifts - low_brows).mean() < 0.2 and np.mean(shifts, axis=0)[17:27, 1].mean() > 1.5
+
+
+@pytest.mark.parametrize("yaw", [-80, 80])
+def test_a_tight_crop_follows_a_face_that_would_turn_out_of_it(pretrained, yaw):
+    face = pretrained.synthesize(3, size=128, margin=0.05)
+    x, y = np.rint(face["keypoints"][54 if yaw < 0 else 48]).astype(int)
+    face["mask"] = np.hypot(*np.meshgrid(np.arange(128) - x, np.arange(128) - y)) < 4
+    turned = ua.ReposedDataset([face], yaw=(yaw, yaw), pitch=0, expression=0)[0]
+    assert (
+        turned["image"].shape == (128, 128, 3)
+        and 0 <= turned["keypoints"][:, 0].min() < turned["keypoints"][:, 0].max() <= 127
+    )
+    assert np.allclose(
+        np.argwhere(turned["mask"]).mean(axis=0)[::-1], turned["keypoints"][54 if yaw < 0 else 48], atol=2.5
+    )

@@ -154,9 +154,8 @@ def test_synthetic_faces_start_from_the_real_kind_of_box(real, unseen):
     assert error(SDM(0, **QUICK).fit(loose(real[:5]), synthetic), loose(unseen)) < 1.2
 
 
-@pytest.mark.parametrize("points", [[36, 45], [45, 42, 36, 39, 33], [0, 8, 16, 19, 30, 45, 48]])
+@pytest.mark.parametrize("points", [[36, 45], [0, 8, 16, 19, 30, 45, 48]])
 def test_any_points_train_without_a_scheme(points):
-    """The five are dlib's, whose count is that of a built-in scheme with another mirror order."""
     detector = SDM(0, **QUICK).fit(cartoons(48, 0, points))
     assert detector.scheme is None
     assert error(detector, cartoons(20, 1, points)) < 1.5

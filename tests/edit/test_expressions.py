@@ -1,4 +1,5 @@
 import albumentations as A
+import cv2
 import numpy as np
 import pytest
 
@@ -12,13 +13,13 @@ def face(pretrained):
     """With bright green irises."""
     face = pretrained.synthesize(5, size=384)
     for eye in face["keypoints"][36:48].reshape(2, 6, 2):
-        x, y = np.rint(eye[[1, 2, 4, 5]].mean(axis=0)).astype(int)
-        face["image"][y - 4 : y + 5, x - 5 : x + 6] = 0, 255, 0
+        cv2.fillConvexPoly(face["image"], np.rint(eye[[1, 2, 4, 5]]).astype(np.int32), (0, 255, 0))
     return face
 
 
 def iris_pixels(image):
-    return int((image[..., 1].astype(int) > image[..., 0] + 20).sum())
+    eyes = image[:200].astype(int)
+    return int((eyes[..., 1] > eyes[..., 0] + 20).sum())
 
 
 @pytest.mark.parametrize("yaw", [0, 25])
@@ -54,7 +55,7 @@ def test_a_virtual_face_closes_its_eyes_too(pretrained):
 def test_the_user_chooses_the_expressions_and_masks_follow(face):
     change = ua.RandomExpression(expressions={"closed_eyes": 0.5}, p=1)
     pipeline = A.Compose([change], keypoint_params=A.KeypointParams("xy", remove_invisible=False), seed=0)
-    irises = (face["image"][..., 0] == 0).astype(np.uint8)
+    irises = (face["image"] == (0, 255, 0)).all(axis=2).astype(np.uint8)
     outs = [pipeline(image=face["image"], keypoints=face["keypoints"], mask=irises) for _ in range(40)]
     ratios = aspect_ratios([out["keypoints"] for out in outs])
     assert 12 < (ratios < 0.2).sum() < 28 and not outs[ratios.argmin()]["mask"].any()

@@ -14,6 +14,7 @@ from utaam_augment.io.atomic import PARTIAL_SUFFIX
 from utaam_augment.io.face import NO_POINTS
 from utaam_augment.jobs.job import Job, Task, run_job
 from utaam_augment.jobs.journal import MANIFEST, PROGRESS, open_journal
+from utaam_augment.pose.fit import shape_fitter
 from utaam_augment.sample import make_sample
 
 
@@ -38,7 +39,7 @@ def noise_job(out, count=40, format="pts", paint=paint_noise):
         for index in range(count):
             yield Task(index, out / f"{index:02}.png", [Face(out, NO_POINTS)])
 
-    return Job(out, {"count": count}, tasks, paint, format, "faces.json")
+    return Job(out, {"count": count}, tasks, paint, format, "faces.json", shape_fitter(None, "5"))
 
 
 def contents(folder):

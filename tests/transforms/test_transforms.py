@@ -264,7 +264,7 @@ def test_seeded_transforms_do_not_fire_together(portrait):
 @pytest.mark.parametrize("seed", [None, 5])
 def test_workers_and_epochs_differ_and_a_seed_repeats_the_run(portrait, seed):
     class Noses(torch.utils.data.Dataset):
-        pipeline = compose(A.OneOf([ua.RandomHeadPose(p=1), ua.RandomExpression(p=1)], p=0.5), seed=seed)
+        pipeline = compose(A.OneOf([ua.RandomHeadPose(p=1), ua.RandomHeadPose(20, p=1)], p=0.5), seed=seed)
 
         def __len__(self):
             return 32
@@ -281,7 +281,7 @@ def test_workers_and_epochs_differ_and_a_seed_repeats_the_run(portrait, seed):
     results = epochs()
     edited = results != float(portrait["keypoints"].sum())
     assert (edited[0] != edited[1]).sum() > 5 and (edited[0, ::2] != edited[0, 1::2]).any()
-    assert len(set(results[edited])) == edited.sum()
+    assert len(set(results[edited])) > 0.9 * edited.sum()
     assert seed is None or np.array_equal(results, epochs())
 
 

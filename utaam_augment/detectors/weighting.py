@@ -14,9 +14,9 @@ FALL = 0.5
 """Each stage starts from this share of the last one's weights: the paper's falling schedule."""
 MOST_AT_FIRST = 64
 """At the first stage, no source outweighs the real faces by more than this factor."""
-TOLERANCE, STANDARD_ERRORS = 0.06, 3.0
-"""A weight changes only if that lowers the held-out error by this share, and by this many standard errors.
-One stage's error is a short view: a source also teaches poses and mistakes that the held-out faces lack."""
+TOLERANCES, STANDARD_ERRORS = (0.002, 0.005, 0.02, 0.06), 2.0
+"""A weight changes only if that lowers the held-out error by this share, from the last stage back, and by
+this many standard errors. An early stage's error is a short view of what a source teaches."""
 MIN_VALIDATION_ROWS = 150
 """With fewer, a range of yaw has too few real faces to judge by, and the synthetic ones are trusted."""
 NEXT_RANGE, LEAST_TRUST = 4.0, 0.15
@@ -63,7 +63,9 @@ class HeldOutSearch:
         weights = self._first_guess(stage, yaw_range)
         self._validated[yaw_range] = len(trial(weights)) >= MIN_VALIDATION_ROWS
         if self._validated[yaw_range]:
-            weights = self._descended(weights, trial)
+            weights = self._descended(
+                weights, trial, TOLERANCES[min(len(self.weights) - 1 - stage, len(TOLERANCES) - 1)]
+            )
         elif yaw_range and self._validated[yaw_range - 1]:
             # What real faces said of the range before holds in part.
             weights = tuple(np.clip(NEXT_RANGE * self.weights[stage, yaw_range - 1], LEAST_TRUST, 1).tolist())
@@ -80,7 +82,7 @@ class HeldOutSearch:
             return (1.0, *(FALL * self.weights[stage - 1, yaw_range, 1:]).tolist())
         return (1.0, *(min(1.0, MOST_AT_FIRST * n_real / max(size, 1)) for size in sizes))
 
-    def _descended(self, weights: Weights, trial: Trial) -> Weights:
+    def _descended(self, weights: Weights, trial: Trial, tolerance: float) -> Weights:
         def errors(weights: Weights) -> np.ndarray:
             misses = trial(weights)
             return np.linalg.norm(misses.reshape(len(misses), -1, 2), axis=2).mean(axis=1)
@@ -92,7 +94,7 @@ class HeldOutSearch:
                 while (tried := self._scaled(weights, source, factor)) != weights:
                     gains = best - errors(tried)
                     doubt = STANDARD_ERRORS * gains.std() / len(gains) ** 0.5
-                    if gains.mean() <= max(TOLERANCE * best.mean(), doubt):
+                    if gains.mean() <= max(tolerance * best.mean(), doubt):
                         break
                     weights, best = tried, best - gains
                 if weights != before:
