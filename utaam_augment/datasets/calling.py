@@ -18,7 +18,7 @@ Transform = Callable[..., dict[str, Any]]
 _ON_PHOTO, _PHOTO_VALUE = "utaam_on_photo", 173
 """A mask of one value that nobody pads with. Afterwards it shows which pixels are padding."""
 _ORDER = "utaam_order"
-_BOOKKEEPING = ("replay", "applied_transforms", _ON_PHOTO)
+_BOOKKEEPING = ("replay", "applied_transforms")
 
 
 class Outcome(NamedTuple):
@@ -107,7 +107,9 @@ def _call_compose(compose: Any, sample: Sample) -> Outcome:
     data = {
         _alias(compose, key): np.ascontiguousarray(mask, _workable(mask.dtype)) for key, mask in masks.items()
     }
-    data[_ON_PHOTO] = np.full(sample["image"].shape[:2], _PHOTO_VALUE, np.uint8)
+    # AlbumentationsX takes further masks only beside "mask".
+    marker = _ON_PHOTO if "mask" in data else "mask"
+    data[marker] = np.full(sample["image"].shape[:2], _PHOTO_VALUE, np.uint8)
     if new := [key for key in data if key != "mask" and key not in compose.additional_targets]:
         compose.add_targets(dict.fromkeys(new, "mask"))
     make_exact(compose)
@@ -125,7 +127,7 @@ def _call_compose(compose: Any, sample: Sample) -> Outcome:
 
     values = dict(compose(image=sample["image"], keypoints=_rows(points, letters), **data))
     rows = np.asarray(values.pop("keypoints"), np.float32)
-    on_photo = np.asarray(values[_ON_PHOTO]).squeeze() == _PHOTO_VALUE
+    on_photo = np.asarray(values.pop(marker)).squeeze() == _PHOTO_VALUE
     for key, mask in masks.items():
         values[key] = _as_before(values.pop(_alias(compose, key)), mask, layouts[key], on_photo.shape)
     values = _without(values, *_BOOKKEEPING, *unused)
