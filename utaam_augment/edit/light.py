@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from ..compiled import kernel
+from ..geometry.warp import interpolate
 from ..model.utaam import UTAAM
 from ..multilinear.regions import spread
 from .blend import white_of
@@ -30,9 +31,14 @@ class Relighter:
     def __call__(self, out: np.ndarray, warp: FaceWarp, illumination: np.ndarray) -> None:
         """Multiply the warped (H, W, C) window ``out``, in place, by the light with these mixture weights."""
         change = (self.model.renderer.appearance.light_gain(illumination) - 1) * self._head_share
-        texels = (self.model.mesh.reference[warp.layers.origin] - 0.5) / 2
+        texels = (self.model.mesh.reference - 0.5) / 2
+        if warp.shows_new_side:
+            vertices, triangles = warp.whole_head
+            places = interpolate(vertices, texels, triangles, warp.size)
+        else:
+            places = warp.spread(texels[warp.layers.origin])
         rounding = 0.0 if out.dtype.kind == "f" else 0.5
-        _scale(out, cv2.remap(change, warp.spread(texels), None, cv2.INTER_LINEAR), white_of(out), rounding)
+        _scale(out, cv2.remap(change, places, None, cv2.INTER_LINEAR), white_of(out), rounding)
 
 
 @kernel(fastmath=True)

@@ -13,6 +13,7 @@ import numpy as np
 from ..compiled import kernel
 from ..model.utaam import UTAAM
 from ..multilinear.texture_vector import planes_of, unpack
+from ..sample import on_image
 from .blend import LUMA, single_hue, white_of
 from .warp import FaceWarp
 
@@ -58,7 +59,8 @@ class SideFiller:
         skin, compared = self._probes[warp.target.yaw > 0]
         own_skin = (skin @ photo).clip(min=1e-6)
         pattern = np.sqrt(np.abs(photo)[compared] / own_skin)
-        person = int(np.square(self._patterns[warp.target.yaw > 0] - pattern).sum(axis=(1, 2)).argmin())
+        differences = np.square(self._patterns[warp.target.yaw > 0] - pattern).sum(axis=2)
+        person = int((differences @ on_image(warp.before[compared], warp.size)).argmin())
         their_skin = skin @ self._colours[person, view]
         tint = np.outer(own_skin, LUMA) / (their_skin @ LUMA) if grey else np.diag(own_skin / their_skin)
         return person, tint.astype(np.float32)

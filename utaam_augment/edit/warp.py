@@ -3,11 +3,12 @@
 from functools import cached_property
 
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 
 from ..geometry.mesh import covered, locate
 from ..geometry.silhouette import rounding_triangles
 from ..geometry.similarity import invert, transform_points
-from ..geometry.warp import drawing_order, identity_map, interpolate, rasterize
+from ..geometry.warp import drawing_order, identity_map, interpolate, rasterize, triangle_index
 from ..sample import on_image
 from .layers import Layers
 from .photo import PhotoFace, Posed
@@ -21,6 +22,8 @@ _MAX_OUTLINE_GAP = 0.1
 """A hidden label keeps up to this much of its distance from the outline, so that a slight turn is slight."""
 _HIDDEN_SHARE, _PROJECTED_SHARE = 0.7, 0.3
 """A point between landmarks is hidden when this share of them is; sooner in the 3D convention."""
+_MASK_SPILL = 0.1
+"""How far a face's mask may reach past its landmarks, in the model's unit."""
 _EDGE_SHARE = 0.75
 """A point just off the face is carried with the landmarks around it if they make up this share of it."""
 
@@ -75,7 +78,15 @@ class FaceWarp:
     def labels(self, window: np.ndarray) -> np.ndarray:
         """The warped window of a mask of any dtype, with no new values."""
         x, y = np.rint(self.sources).astype(np.intp).transpose(2, 0, 1)
-        return window[y.clip(0, self.size[0] - 1), x.clip(0, self.size[1] - 1)]
+        x, y = x.clip(0, self.size[1] - 1), y.clip(0, self.size[0] - 1)
+        if self.shows_new_side:
+            # The old face lies under the borrowed side. There a mask takes the nearest value from around it.
+            top = self.layers.triangles[: self.layers.n_top]
+            old_face, new_face = (triangle_index(at, top, self.size) >= 0 for at in (self.before, self.after))
+            old_face = distance_transform_edt(~old_face) <= _MASK_SPILL * self.face.unit
+            around = distance_transform_edt(old_face, return_distances=False, return_indices=True)
+            y, x = np.where(new_face, (y, x), around[:, y, x].clip(0))
+        return window[y, x]
 
     def move(self, points: np.ndarray) -> np.ndarray:
         """Where the pixels at any (M, 2) points of the image go."""
