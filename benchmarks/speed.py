@@ -82,10 +82,12 @@ def main():
     faces = [real[index] for index in range(64)]
     virtual, indices = ua.VirtualFaceDataset(seed=0), itertools.count()
     reposed = ua.ReposedDataset(faces, copies=1000, seed=0)
+    blended = ua.BlendedDataset(faces, copies=1000, size=256, seed=0)
     pose, light, expression = ua.RandomHeadPose(p=1), ua.RandomFaceLighting(p=1), ua.RandomExpression(p=1)
     pipelines = {
         "A.Affine": [A.Affine(rotate=(-20, 20), scale=(0.9, 1.1), p=1)],
         "RandomHeadPose": [pose],
+        "RandomHeadPose, max_yaw=35": [ua.RandomHeadPose(max_yaw=35, p=1)],
         "RandomFaceLighting": [light],
         "RandomExpression": [expression],
         "turn, expression and light": [ua.RandomHeadPose(expression=1, lighting=1, p=1)],
@@ -96,6 +98,7 @@ def main():
     calls = {name: through_compose(transforms, faces) for name, transforms in pipelines.items()}
     calls["VirtualFaceDataset item"] = lambda: virtual[next(indices)] and None
     calls["ReposedDataset item"] = lambda: reposed[next(indices)] and None
+    calls["BlendedDataset item"] = lambda: blended[next(indices)] and None
     if args.menpo:
         calls["menpofit AAM.instance"] = menpo_instance(args.menpo)
     for name, call in calls.items():

@@ -59,8 +59,8 @@ def placeholders(points: np.ndarray, shown: np.ndarray | None = None) -> np.ndar
         if np.count_nonzero(found) == 1 and _is_beside_its_neighbour(points, int(found.argmax())):
             found[:] = False
     suspects = found | ~shown if shown is not None and shown.mean() > 0.5 else found
-    if len(set(x.tolist())) < len(x):
-        _, places, counts = np.unique(x + 1j * y, return_inverse=True, return_counts=True)
+    if len(set((pairs := x + 1j * y).tolist())) < len(x):
+        _, places, counts = np.unique(pairs, return_inverse=True, return_counts=True)
         suspects = suspects | (counts[places] > 1)
     if (suspects > found).any() and len(sure := points[~suspects & np.isfinite(x + y)]) >= 2:
         low, high = sure.min(axis=0), sure.max(axis=0)
