@@ -112,9 +112,9 @@ class ReposeRecipe:
     def __call__(self, sample: Sample, rng: np.random.Generator, others: np.ndarray | None = None) -> Sample:
         """``others`` are the (K, n, 2) points of the photo's other faces, which stay as they are."""
         face = self.editor.face(sample["keypoints"])
-        retouch = face and clear_of(
-            others, self.editor, face, self.turns.draw(face, rng), sample["image"].shape
-        )
+        if face is None:
+            return without_geometry(sample)
+        retouch = clear_of(others, self.editor, face, self.turns.draw(face, rng), sample["image"].shape)
         if retouch is None:
             return without_geometry(sample)
         if others is None and (overrun := _overrun(sample, retouch.landmarks)):
