@@ -212,7 +212,7 @@ def test_a_table_of_boxes_above_the_folder_must_be_readable(folder_with, table):
         read_annotations(root / "set")
 
 
-@pytest.mark.parametrize("cell", ["7 " * 20_000, '"' + "7\n" * 20_000 + '"'], ids=["long", "lines"])
+@pytest.mark.parametrize("cell", ["x " * 20_000, '"' + "7\n" * 20_000 + '"'], ids=["long", "lines"])
 def test_no_message_quotes_more_than_a_line(folder_with, cell):
     root = folder_with(texts={"f.csv": f"image,{','.join(FIVE_TITLES)}\n{cell},{FIVE.replace(' ', ',')}\n"})
     with pytest.raises(ValueError) as refusal:

@@ -44,8 +44,8 @@ class Table:
         self.path, self._text = Path(path), read_text(path)
         self.header_line, self.separator, self.titles = self._find_header(is_header, wanted)
         self.keys = [column_key(title) for title in self.titles]
-        self.columns = {key: index for index, key in enumerate(self.keys)}
-        self._repeated = {key for index, key in enumerate(self.keys) if self.columns[key] != index}
+        self.columns = {key: index for index, key in reversed(list(enumerate(self.keys)))}
+        self._repeated = {key for index, key in enumerate(self.keys) if key and self.columns[key] != index}
         self._marks: set[str] = set()
         self._doubts: dict[str, tuple[int, str]] = {}
 

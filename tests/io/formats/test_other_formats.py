@@ -58,6 +58,11 @@ FILES = {
         BOX,
     ),
     "labelme": ("a b.json", labelme([point(str(k + 8), FIVE[k]) for k in (3, 1, 0, 4, 2)]), BOX),
+    "csv ragged": (
+        "f.csv",
+        f",{','.join(map(str, range(10)))},\na b.png,{','.join(PAIRS)},\n",
+        None,
+    ),
     "csv": ("f.csv", f",{','.join(map(str, range(10)))}\na b.png,{','.join(PAIRS)}\n", None),
 }
 

@@ -27,7 +27,7 @@ def read(path: Path) -> tuple[list[Face], None]:
             drawn = Shape(
                 str(shape["label"]), checked_points(shape["points"]), shape.get("group_id"), not hidden
             )
-            kinds.setdefault(shape.get("shape_type") or "polygon", []).append(drawn)
+            kinds.setdefault((shape.get("shape_type") or "polygon").strip().lower(), []).append(drawn)
         # Beside single points, an outline is a mask's and no list of landmarks.
         shapes = kinds.get("point") or [shape for kind in _POINT_SHAPES for shape in kinds.get(kind, [])]
         return faces_of(photo, shapes, kinds.get("rectangle", [])), None

@@ -48,7 +48,8 @@ class Header:
 
     def __init__(self, titles: Sequence[str], separator: str = ",") -> None:
         self.titles, self.separator, self.decimal_mark = list(titles), separator, "."
-        self.keys = [column_key(title) for title in titles]
+        # Only the first column can go without a title and still mean something.
+        self.keys = [column_key(title) or "_" * bool(index) for index, title in enumerate(titles)]
         present = set(self.keys)
         self.image = next((key for key in _IMAGE_COLUMNS if key in present), "image")
         self.size = next((keys for keys in _SIZE_COLUMNS if present.issuperset(keys)), ())
