@@ -22,7 +22,7 @@ from ..sample import Sample, Samples, as_sample, as_sources
 from .confidence import Verifier
 from .detector import Detector
 from .origins import copies_of
-from .shadows import with_shadows
+from .shadows import add_shadows
 from .space import LandmarkSpace
 from .weighting import HeldOutSearch, Schedule, scheduled_weights
 from .yaw_ranges import overlap, yaw_edges
@@ -121,7 +121,10 @@ class SDM(Detector):
         box_prior = _box_prior(mean_shape, sources[0])
         held_out = self._held_out(sources, mean_shape, mirror, rng)
 
-        sources[1:] = [with_shadows(faces, rng) for faces in sources[1:]]
+        # The lists are copied, since the caller may hold the faces too.
+        sources[1:] = [replace(faces, crops=list(faces.crops)) for faces in sources[1:]]
+        for faces in sources[1:]:
+            add_shadows(faces.crops, rng)
 
         def starts_on(faces: CroppedFaces, chosen: np.ndarray, count: int) -> Starts:
             crops, goals = faces.views(chosen, count, mirror, rng)
