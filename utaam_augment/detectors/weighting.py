@@ -17,8 +17,9 @@ MOST_AT_FIRST = 64
 TOLERANCES, STANDARD_ERRORS = (0.002, 0.005, 0.02, 0.06), 2.0
 """A weight changes only if that lowers the held-out error by this share, from the last stage back, and by
 this many standard errors. An early stage's error is a short view of what a source teaches."""
-MIN_VALIDATION_ROWS = 150
-"""With fewer, a range of yaw has too few real faces to judge by, and the synthetic ones are trusted."""
+MIN_VALIDATION_ROWS, MIN_FRONTAL_ROWS = 150, 40
+"""With fewer, a range of yaw has too few real faces to judge by, and the synthetic ones are trusted. The
+frontal range makes do with few, since only it can then expose a harmful source."""
 NEXT_RANGE, LEAST_TRUST = 4.0, 0.15
 """In the first range that has too few, a weight is this many times the last range's, and at least that."""
 NEGLIGIBLE = 0.02
@@ -61,7 +62,8 @@ class HeldOutSearch:
     def __call__(self, stage: int, yaw_range: int, trial: Trial) -> Weights:
         """Ranges come in order, the frontal one first. Each starts from its weights of the stage before."""
         weights = self._first_guess(stage, yaw_range)
-        self._validated[yaw_range] = len(trial(weights)) >= MIN_VALIDATION_ROWS
+        least_rows = MIN_VALIDATION_ROWS if yaw_range else MIN_FRONTAL_ROWS
+        self._validated[yaw_range] = len(trial(weights)) >= least_rows
         if self._validated[yaw_range]:
             weights = self._descended(
                 weights, trial, TOLERANCES[min(len(self.weights) - 1 - stage, len(TOLERANCES) - 1)]
