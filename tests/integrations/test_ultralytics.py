@@ -15,11 +15,9 @@ def test_augments_output_trains(tmp_path, monkeypatch):
     from ultralytics import YOLO
 
     monkeypatch.setattr("ultralytics.data.utils.check_font", lambda *_: None)
-    assert (
-        main(["generate", "faces", "--count=4", "--size=96", "--format=yolo", "--scheme=5", "--workers=1"])
-        == 0
-    )
-    assert main(["augment", "faces", "turned", "--copies=2", "--workers=1"]) == 0
+    common = ["--workers=1", "--seed=0", "--scheme=5"]
+    assert main(["generate", "faces", "--count=4", "--size=96", "--format=yolo", *common]) == 0
+    assert main(["augment", "faces", "turned", "--copies=2", *common]) == 0
     model = YOLO("yolo11n-pose.yaml")
     model.train(
         data=str(tmp_path / "turned/data.yaml"),
