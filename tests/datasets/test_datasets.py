@@ -181,7 +181,7 @@ def test_a_tight_crop_follows_a_face_that_would_turn_out_of_it(pretrained, yaw):
     face = pretrained.synthesize(3, size=128, margin=0.05)
     x, y = np.rint(face["keypoints"][54 if yaw < 0 else 48]).astype(int)
     face["mask"] = np.hypot(*np.meshgrid(np.arange(128) - x, np.arange(128) - y)) < 4
-    turned = ua.ReposedDataset([face], yaw=(yaw, yaw), pitch=0, expression=0)[0]
+    turned = ua.ReposedDataset([face], yaw=(yaw, yaw), pitch=0, expression=0, seed=0)[0]
     assert (
         turned["image"].shape == (128, 128, 3)
         and 0 <= turned["keypoints"][:, 0].min() < turned["keypoints"][:, 0].max() <= 127

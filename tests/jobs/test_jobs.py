@@ -22,7 +22,8 @@ def paint_noise(task, rng):
     if task.index >= int(os.environ.get("STALL_AT", 10**9)):
         time.sleep(60)
     image = rng.integers(0, 256, (16, 16, 3), np.uint8)
-    return image, [make_sample(image, rng.uniform(-2, 16, (5, 2)), synthetic=True)]
+    points = np.vstack([rng.uniform(1, 14, (1, 2)), rng.uniform(-2, 16, (4, 2))])
+    return image, [make_sample(image, points, synthetic=True)]
 
 
 def paint_with_warning(task, rng):

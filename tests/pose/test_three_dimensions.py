@@ -96,8 +96,8 @@ def test_pose_labels_follow_a_flip_and_a_rotation(pretrained):
     upright = (face["keypoints"][36] - face["keypoints"][45]) * (-1, 1)
     roll = np.degrees(np.angle((eyes @ (1, 1j)) / (upright @ (1, 1j))))
     assert abs(roll) == pytest.approx(20, abs=0.1) and np.allclose(item["pose"], [-30, 10, roll], atol=3)
-    inner = ua.VirtualFaceDataset(4, 64, yaw=(40, 40), pose=True)
-    assert ua.ReposedDataset(inner, yaw=(20, 20))[0]["pose"][0] == pytest.approx(60, abs=6)
+    inner = ua.VirtualFaceDataset(4, 64, yaw=(40, 40), pose=True, seed=0)
+    assert ua.ReposedDataset(inner, yaw=(20, 20), seed=0)[0]["pose"][0] == pytest.approx(60, abs=6)
 
 
 def test_a_batch_of_poses(pretrained):
@@ -116,27 +116,9 @@ def test_300w_lps_angles_are_the_same_rotation_in_their_order():
 
 
 def test_jobs_write_poses(tmp_path):
-    assert (
-        main(
-            ["generate", str(tmp_path / "a"), "--count=3", "--yaw", "20", "20", "--workers=1", "--format=csv"]
-        )
-        == 0
-    )
-    assert (
-        main(
-            [
-                "augment",
-                str(tmp_path / "a"),
-                str(tmp_path / "b"),
-                "--copies=1",
-                "--yaw",
-                "25",
-                "25",
-                "--workers=1",
-            ]
-        )
-        == 0
-    )
+    first, second, common = str(tmp_path / "a"), str(tmp_path / "b"), ["--workers=1", "--seed=0"]
+    assert main(["generate", first, "--count=3", "--yaw", "20", "20", "--format=csv", *common]) == 0
+    assert main(["augment", first, second, "--copies=1", "--yaw", "25", "25", *common]) == 0
     for name, yaw in ("a", 20), ("b", 45):
         rows = list(csv.DictReader((tmp_path / name / "poses.csv").read_text().splitlines()))
         assert [float(row["yaw"]) for row in rows] == pytest.approx([yaw] * 3, abs=5)
