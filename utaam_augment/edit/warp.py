@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+import cv2
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
@@ -53,7 +54,7 @@ class FaceWarp:
         points = self.target.vertices[:, :2] - self.face.model.jaw_shifts(self.target.yaw)
         return transform_points(self.face.fit.placement, points)
 
-    @property
+    @cached_property
     def whole_head(self) -> tuple[np.ndarray, np.ndarray]:
         """The model's own mesh at the target: its vertices in the window, and its triangles in order."""
         return self._head_pixels() - self.corner, self.layers.mesh.drawn(self.target.vertices)
@@ -77,16 +78,22 @@ class FaceWarp:
 
     def labels(self, window: np.ndarray) -> np.ndarray:
         """The warped window of a mask of any dtype, with no new values."""
+        return window[self._label_sources]
+
+    @cached_property
+    def _label_sources(self) -> tuple[np.ndarray, np.ndarray]:
+        """The row and column from which each pixel of a mask comes."""
         x, y = np.rint(self.sources).astype(np.intp).transpose(2, 0, 1)
         x, y = x.clip(0, self.size[1] - 1), y.clip(0, self.size[0] - 1)
         if self.shows_new_side:
             # The old face lies under the borrowed side. There a mask takes the nearest value from around it.
             top = self.layers.triangles[: self.layers.n_top]
             old_face, new_face = (triangle_index(at, top, self.size) >= 0 for at in (self.before, self.after))
-            old_face = distance_transform_edt(~old_face) <= _MASK_SPILL * self.face.unit
-            around = distance_transform_edt(old_face, return_distances=False, return_indices=True)
+            distances = cv2.distanceTransform((~old_face).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+            stale = distances <= _MASK_SPILL * self.face.unit
+            around = distance_transform_edt(stale, return_distances=False, return_indices=True)
             y, x = np.where(new_face, (y, x), around[:, y, x].clip(0))
-        return window[y, x]
+        return y, x
 
     def move(self, points: np.ndarray) -> np.ndarray:
         """Where the pixels at any (M, 2) points of the image go."""
