@@ -34,6 +34,11 @@ def column_key(title: str) -> str:
     return "_".join(re.findall(r"[^\W\d_]+|\d+", title.casefold()))
 
 
+def column_keys(titles: Iterable[str]) -> list[str]:
+    """Each `column_key`. Only the first column can go untitled and be read, so later such ones get ``_``."""
+    return [column_key(title) or ("_" if index else "") for index, title in enumerate(titles)]
+
+
 class Table:
     """The rows below the first line whose column keys satisfy ``is_header``; they are read as you iterate.
 
@@ -43,9 +48,9 @@ class Table:
     def __init__(self, path: FilePath, is_header: Callable[[list[str]], bool], wanted: str) -> None:
         self.path, self._text = Path(path), read_text(path)
         self.header_line, self.separator, self.titles = self._find_header(is_header, wanted)
-        self.keys = [column_key(title) for title in self.titles]
-        self.columns = {key: index for index, key in reversed(list(enumerate(self.keys)))}
-        self._repeated = {key for index, key in enumerate(self.keys) if key and self.columns[key] != index}
+        self.keys = column_keys(self.titles)
+        self.columns = {key: index for index, key in enumerate(self.keys)}
+        self._repeated = {key for index, key in enumerate(self.keys) if self.columns[key] != index}
         self._marks: set[str] = set()
         self._doubts: dict[str, tuple[int, str]] = {}
 

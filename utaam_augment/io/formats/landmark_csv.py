@@ -12,7 +12,7 @@ import numpy as np
 from ...fields import describes_geometry
 from ...keypoints import are_triples
 from ..face import Face, checked_box, checked_points, relative_name, stated_size
-from ..table import Row, Table, column_key, hidden_cell, path_cell, write_table
+from ..table import Row, Table, column_key, column_keys, hidden_cell, path_cell, write_table
 from ..text import format_number, is_number, line_error, parse_number
 
 _IMAGE_COLUMNS = (
@@ -48,8 +48,7 @@ class Header:
 
     def __init__(self, titles: Sequence[str], separator: str = ",") -> None:
         self.titles, self.separator, self.decimal_mark = list(titles), separator, "."
-        # Only the first column can go without a title and still mean something.
-        self.keys = [column_key(title) or "_" * bool(index) for index, title in enumerate(titles)]
+        self.keys = column_keys(titles)
         present = set(self.keys)
         self.image = next((key for key in _IMAGE_COLUMNS if key in present), "image")
         self.size = next((keys for keys in _SIZE_COLUMNS if present.issuperset(keys)), ())
