@@ -34,7 +34,7 @@ def scheduled_weights(schedule: Schedule, n_stages: int, n_sources: int) -> np.n
     if isinstance(schedule, str):
         if schedule != "falling":
             raise ValueError(f"weights must be 'auto', 'falling', numbers or a function, not {schedule!r}")
-        rows: list[Any] = [0.5**stage for stage in range(n_stages)]
+        rows: list[Any] = [FALL**stage for stage in range(n_stages)]
     elif callable(schedule):
         rows = [schedule(stage) for stage in range(n_stages)]
     else:
@@ -65,9 +65,8 @@ class HeldOutSearch:
         least_rows = MIN_VALIDATION_ROWS if yaw_range else MIN_FRONTAL_ROWS
         self._validated[yaw_range] = len(trial(weights)) >= least_rows
         if self._validated[yaw_range]:
-            weights = self._descended(
-                weights, trial, TOLERANCES[min(len(self.weights) - 1 - stage, len(TOLERANCES) - 1)]
-            )
+            stages_left = len(self.weights) - 1 - stage
+            weights = self._descended(weights, trial, TOLERANCES[min(stages_left, len(TOLERANCES) - 1)])
         elif yaw_range and self._validated[yaw_range - 1]:
             # What real faces said of the range before holds in part.
             weights = tuple(np.clip(NEXT_RANGE * self.weights[stage, yaw_range - 1], LEAST_TRUST, 1).tolist())

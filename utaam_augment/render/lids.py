@@ -67,8 +67,8 @@ class Lid:
         depths = np.concatenate([upper - _SKIN_DEPTHS, lower + _SKIN_DEPTHS, upper + _LASH_DEPTHS])
         places = (self._origin + self._axis * (_COLUMNS + 1j * depths)).astype(np.complex64)
         read = resample(image, places[..., None].view(np.float32))[..., : window.shape[2]].astype(float)
-        around, old_lashes = np.sort(read[: -len(_LASH_DEPTHS)], axis=0), read[-len(_LASH_DEPTHS) :]
-        skin = (around[len(_SKIN_DEPTHS) - 1] + around[len(_SKIN_DEPTHS)]) / 2
+        around, old_lashes = read[: -len(_LASH_DEPTHS)], read[-len(_LASH_DEPTHS) :]
+        skin = np.median(around, axis=0)
         shade = _LASH_SHADE * old_lashes.sum(axis=2).min(axis=0).sum() / (skin.sum() + 1e-6)
         window[:] = self._painted(window, skin, around.max(), shade, look)
 
