@@ -1,7 +1,7 @@
 """The default ways to make a synthetic sample, for the Datasets and the commands. They need no torch."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -98,9 +98,10 @@ class ReposeRecipe:
         expression: float = EXPRESSION,
         labelled_like: Sequence[np.ndarray] = (),
         min_yaw: float = 0.0,
+        expressions: Mapping[str, float] | None = None,
     ) -> None:
         self.editor = Editor(model, scheme)
-        self.turns = Turns(self.editor.model, yaw, pitch, max_yaw, lighting, expression, min_yaw)
+        self.turns = Turns(self.editor.model, yaw, pitch, max_yaw, lighting, expression, min_yaw, expressions)
         if len(labelled_like):
             self.editor.offset = learn_offset(self.editor.fitter, labelled_like)
 

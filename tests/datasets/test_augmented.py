@@ -53,3 +53,15 @@ def test_min_yaw_gives_a_band_on_both_sides(real, kind):
     dataset = kind(real, min_yaw=40, max_yaw=60, seed=0)
     yaws = np.array([ua.estimate_pose(dataset[index]["keypoints"])[0] for index in range(20)])
     assert 34 < np.abs(yaws).min() < np.abs(yaws).max() < 66 and yaws.min() < 0 < yaws.max()
+
+
+def test_reposed_faces_get_only_the_expressions_that_are_asked_for():
+    face = ua.load_pretrained().synthesize()
+    still = {"yaw": 0, "pitch": 0, "lighting": 0, "expression": 1, "seed": 0}
+    dataset = ua.ReposedDataset([face], 20, expressions={"closed_eyes": 1}, **still)
+    points = np.array([item["keypoints"] for item in dataset])
+    upper, lower = [37, 38, 43, 44], [41, 40, 47, 46]
+    assert np.abs(np.delete(points - face["keypoints"], upper, axis=1)).max() < 0.01
+    assert np.median(np.abs(points[:, upper] - points[:, lower])) < 0.01
+    with pytest.raises(ValueError, match="chance of smiling"):
+        ua.ReposedDataset([face], expressions={"smiling": 1.5})

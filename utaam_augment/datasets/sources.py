@@ -1,6 +1,7 @@
 """Real, virtual and re-posed faces."""
 
 import warnings
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -150,6 +151,7 @@ class ReposedDataset(FaceDataset):
     yaw, pitch, max_yaw : as in `RandomHeadPose`.
     min_yaw : if given, every head turns to a yaw between this and ``max_yaw``.
     lighting, expression : the shares of items that also get these changed.
+    expressions : for the items that get a new expression, the chance of each, as in `RandomExpression`.
     model : a model, a path or a pretrained name.
     scheme : by default as in `LandmarkDataset`. It is an error if most of the faces do not fit it.
     size, transform, seed, margin, pose : as in `LandmarkDataset`.
@@ -176,6 +178,7 @@ class ReposedDataset(FaceDataset):
         max_yaw: float = MAX_YAW,
         lighting: float = LIGHTING,
         expression: float = EXPRESSION,
+        expressions: Mapping[str, float] | None = None,
         model: ModelLike = None,
         scheme: SchemeLike = None,
     ) -> None:
@@ -188,7 +191,7 @@ class ReposedDataset(FaceDataset):
         self.scheme = settle_scheme(dataset, model, scheme)
         shapes = spaced_labels(dataset)
         self.recipe = ReposeRecipe(
-            model, self.scheme, yaw, pitch, max_yaw, lighting, expression, shapes, min_yaw
+            model, self.scheme, yaw, pitch, max_yaw, lighting, expression, shapes, min_yaw, expressions
         )
         self.recipe.editor.prepare(max_yaw)
 

@@ -1,12 +1,14 @@
 """Random edits of a face in a photo, shared by the transforms and the Datasets."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ..arguments import Range, as_range, check_max_yaw, check_min_yaw, check_share
 from ..model.utaam import UTAAM
 from ..multilinear.weights import CLOSED_EYES, random_light
 from .photo import Edit, PhotoFace
-from .repose import check_turn
+from .repose import by_expression, check_turn
 from .warp import WIDE_TURN
 
 AWAY = (-5.0, WIDE_TURN)
@@ -35,7 +37,7 @@ class Turns:
     """Draws changes of pose, of which the shares ``lighting`` and ``expression`` also change those.
 
     ``yaw`` and ``pitch`` are ranges of change; None means the defaults. With a ``min_yaw``, every head turns
-    to a yaw between that and ``max_yaw``.
+    to a yaw between that and ``max_yaw``. ``expressions`` are as in `expression_chances`.
     """
 
     def __init__(
@@ -47,7 +49,9 @@ class Turns:
         lighting: float,
         expression: float,
         min_yaw: float = 0.0,
+        expressions: Mapping[str, float] | None = None,
     ) -> None:
+        self.chances = expression_chances(model, expressions)
         self.lighting = check_share(lighting, "lighting") * (len(model.illuminations) > 1)
         self.expression = check_share(expression, "expression") * (len(model.expressions) > 1)
         self.yaw = None if yaw is None else as_range(yaw, "yaw")
@@ -76,7 +80,7 @@ class Turns:
             turn = side * _within(turns, -np.inf, room, along)
         lowest, highest = face.model.pitch_range
         nod = _within(self.pitch or nods, lowest - pitch, highest - pitch, up)
-        expression = draw_expression(face, rng) if expressive < self.expression else None
+        expression = draw_expression(face, rng, 1.0, self.chances) if expressive < self.expression else None
         return Edit(turn, nod, expression, draw_light(face.model, rng) if lit < self.lighting else None, look)
 
 
@@ -89,6 +93,16 @@ def _within(wanted: Range, low: float, high: float, along: float) -> float:
 def draw_light(model: UTAAM, rng: np.random.Generator, strength: Range = LIGHT_STRENGTH) -> np.ndarray:
     """An `Edit`'s illumination."""
     return random_light(model, rng, rng.uniform(*strength))
+
+
+def expression_chances(model: UTAAM, expressions: Mapping[str, float] | None) -> np.ndarray | None:
+    """The ``chances`` for `draw_expression`, from those of the only expressions that should occur."""
+    if expressions is None:
+        return None
+    chances = by_expression(model, expressions)
+    for name, chance in expressions.items():
+        check_share(chance, f"the chance of {name}")
+    return chances
 
 
 def draw_expression(

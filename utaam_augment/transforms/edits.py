@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import Range, as_range, check_share
-from ..edit.draws import LIGHT_STRENGTH, Turns, draw_expression, draw_light
+from ..arguments import Range, as_range
+from ..edit.draws import LIGHT_STRENGTH, Turns, draw_expression, draw_light, expression_chances
 from ..edit.editor import Editor
 from ..edit.photo import Edit, PhotoFace
-from ..edit.repose import by_expression
 from ..edit.retouch import Retouch, clear_of
 from ..edit.swap import Swap
 from ..geometry.schemes import SchemeLike
@@ -247,9 +246,7 @@ class RandomExpression(_FaceEdit):
         self.strength, self.expressions = _strength(strength), expressions
         if len(self._editor.model.expressions) < 2:
             raise ValueError("cannot change the expression: the model has seen only one")
-        self._chances = None if expressions is None else by_expression(self._editor.model, expressions)
-        for name, chance in (expressions or {}).items():
-            check_share(chance, f"the chance of {name}")
+        self._chances = expression_chances(self._editor.model, expressions)
 
     def draw(self, face: PhotoFace, rng: np.random.Generator) -> Edit:
         change = draw_expression(face, rng, rng.uniform(*self.strength), self._chances)
