@@ -22,6 +22,9 @@ INPUT, INPUT_MARGIN = 80, 0.15
 CROP, MARGIN = 104, 0.345
 """A crop has the input's scale, and room to rotate."""
 STRIDE, BATCH = 8, 16
+BACKBONE_RATE, HEAD_RATE, WEIGHT_DECAY = 1.6e-2, 2.4e-3, 0.05
+"""These ImageNet weights are large, about 0.25 each, so a usual learning rate barely moves them."""
+HEATMAP_WEIGHT = 2
 MEAN, DEVIATION = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
 
 
@@ -99,15 +102,17 @@ def loss(net, images, truth):
     points, heat = net(images)
     truth = truth.nan_to_num()
     target = (-(truth[..., None] - net.cells).square().sum(2) / (STRIDE**2 / 2)).softmax(-1)
-    return ((points - truth).norm(dim=-1) - 0.5 * (target * heat).sum(-1))[labelled].mean()
+    return ((points - truth).norm(dim=-1) - HEATMAP_WEIGHT * (target * heat).sum(-1))[labelled].mean()
 
 
 def train(dataset, steps=6000, seed=0, workers=0, pretrained=True):
     torch.manual_seed(seed)
     device = "cuda" if torch.cuda.is_available() else "cpu"
     net = Network(len(dataset[0]["keypoints"]), pretrained).to(device, memory_format=torch.channels_last)
-    optimizer = torch.optim.AdamW(net.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 2e-3, total_steps=steps, pct_start=0.1)
+    backbone = [*net.layer2.parameters(), *net.layer3.parameters()]
+    groups, rates = [{"params": backbone}, {"params": net.head.parameters()}], [BACKBONE_RATE, HEAD_RATE]
+    optimizer = torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rates, total_steps=steps, pct_start=0.1)
     loader = DataLoader(
         dataset, BATCH, True, drop_last=True, num_workers=workers, persistent_workers=workers > 0
     )
