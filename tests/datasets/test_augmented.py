@@ -3,7 +3,9 @@ import pytest
 from torch.utils.data import DataLoader
 
 import utaam_augment as ua
+from utaam_augment.datasets.base import same_every_time
 from utaam_augment.plan import Plan
+from utaam_augment.render.lids import eye_aspect_ratio
 
 KINDS = {"re-posed", "blended", "virtual"}
 
@@ -19,10 +21,11 @@ def share(plan, epoch, low):
 
 
 def test_a_plan_gives_much_where_faces_are_few_and_keeps_the_missing_poses():
-    few, many = (Plan.for_yaws(np.zeros(10), count, 85, KINDS, 10) for count in (100, 5000))
+    few, many = (Plan.for_faces(np.zeros(10), 0, count, 85, KINDS, 10) for count in (100, 5000))
     assert share(few, 0, 0) > 0.6 and share(many, 0, 0) < 0.05 and few.total(0) < 0.9
-    assert share(many, 9, 0) < 0.001 and share(many, 9, 60) > 0.05
-    assert Plan.for_yaws(np.linspace(-85, 85, 99), 50_000, 85, KINDS, 10).total(0) < 0.01
+    assert share(many, 9, 0) < 0.001 and share(many, 9, 60) > 0.02
+    varied = Plan.for_faces(np.linspace(-85, 85, 99), 0.1, 50_000, 85, KINDS | {"closed eyes"}, 10)
+    assert varied.total(0) < 0.01
 
 
 def test_it_is_as_long_as_the_real_faces_and_shows_what_it_prints(real, capsys):
@@ -65,3 +68,31 @@ def test_reposed_faces_get_only_the_expressions_that_are_asked_for():
     assert np.median(np.abs(points[:, upper] - points[:, lower])) < 0.01
     with pytest.raises(ValueError, match="chance of smiling"):
         ua.ReposedDataset([face], expressions={"smiling": 1.5})
+
+
+def test_the_eye_aspect_ratio_is_the_opening_over_the_width():
+    points = np.zeros((68, 2))
+    points[36:48] = [(0, 0), (3, -1), (7, -2), (10, 0), (7, 1), (3, 0)] * 2
+    assert eye_aspect_ratio(points) == pytest.approx(0.2)
+
+
+def test_eyes_are_closed_less_often_where_the_photos_have_many_closed_ones():
+    awake = ua.load_pretrained().synthesize()
+    asleep = ua.repose(awake["image"], awake["keypoints"], expression="closed_eyes")
+    lacking, having = (ua.AugmentedDataset([face] * 3000, seed=0) for face in (awake, asleep))
+    assert str(lacking.plan.sources[-1]) == str(having.plan.sources[-1]) == "closed eyes"
+    assert lacking.plan.shares(0)[-1] > 0.03 > 10 * having.plan.shares(0)[-1]
+    items = [same_every_time(lacking.synthetic[-1], index) for index in range(15)]
+    assert np.median([eye_aspect_ratio(item["keypoints"]) for item in items]) < 0.01
+
+
+def test_no_eyes_are_closed_in_a_scheme_without_lids(real):
+    five = [face | {"keypoints": face["keypoints"][[45, 42, 36, 39, 33]]} for face in real]
+    assert all(source.kind != "closed eyes" for source in ua.AugmentedDataset(five).plan.sources)
+
+
+def test_faces_keep_an_expression_that_their_own_key_may_describe():
+    face = ua.load_pretrained().synthesize() | {"awake": True}
+    items = list(ua.AugmentedDataset([face] * 60, seed=0, max_yaw=25))
+    assert sum(item["synthetic"] for item in items) > 30
+    assert min(eye_aspect_ratio(item["keypoints"]) for item in items if item["awake"]) > 0.15

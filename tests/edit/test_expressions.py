@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import utaam_augment as ua
-from benchmarks.eyes import aspect_ratios
 from utaam_augment.geometry.schemes import resolve_scheme
+from utaam_augment.render.lids import eye_aspect_ratio
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def iris_pixels(image):
 @pytest.mark.parametrize("yaw", [0, 25])
 def test_a_closed_lid_lies_on_the_lower_one_and_hides_the_iris(face, yaw):
     out = ua.repose(face["image"], face["keypoints"], yaw, expression="closed_eyes")
-    assert aspect_ratios([out["keypoints"]])[0] < 0.01 and iris_pixels(out["image"]) == 0
+    assert eye_aspect_ratio(out["keypoints"]) < 0.01 and iris_pixels(out["image"]) == 0
     x, y = np.rint(out["keypoints"][[37, 38]].mean(axis=0)).astype(int)
     assert out["image"][y - 1 : y + 3, x].min(axis=0).sum() < 0.7 * out["image"][y - 9, x].sum()
 
@@ -40,8 +40,8 @@ def test_closing_the_eyes_moves_nothing_else(face):
 
 def test_half_closed_eyes_and_other_schemes(face):
     half = ua.repose(face["image"], face["keypoints"], expression={"closed_eyes": 0.5})
-    assert aspect_ratios([half["keypoints"]]) == pytest.approx(
-        aspect_ratios([face["keypoints"]]) / 2, rel=0.02
+    assert eye_aspect_ratio(half["keypoints"]) == pytest.approx(
+        eye_aspect_ratio(face["keypoints"]) / 2, rel=0.02
     )
     points = resolve_scheme("wflw").weights @ face["keypoints"]
     closed = ua.repose(face["image"], points, expression="closed_eyes", scheme="wflw")
@@ -49,7 +49,7 @@ def test_half_closed_eyes_and_other_schemes(face):
 
 
 def test_a_virtual_face_closes_its_eyes_too(pretrained):
-    assert aspect_ratios([pretrained.synthesize(3, 20, expression="closed_eyes")["keypoints"]])[0] < 0.01
+    assert eye_aspect_ratio(pretrained.synthesize(3, 20, expression="closed_eyes")["keypoints"]) < 0.01
 
 
 def test_the_user_chooses_the_expressions_and_masks_follow(face):
@@ -57,7 +57,7 @@ def test_the_user_chooses_the_expressions_and_masks_follow(face):
     pipeline = A.Compose([change], keypoint_params=A.KeypointParams("xy", remove_invisible=False), seed=0)
     irises = (face["image"] == (0, 255, 0)).all(axis=2).astype(np.uint8)
     outs = [pipeline(image=face["image"], keypoints=face["keypoints"], mask=irises) for _ in range(40)]
-    ratios = aspect_ratios([out["keypoints"] for out in outs])
+    ratios = np.array([eye_aspect_ratio(out["keypoints"]) for out in outs])
     assert 12 < (ratios < 0.2).sum() < 28 and not outs[ratios.argmin()]["mask"].any()
     assert all(np.allclose(out["keypoints"][48:], face["keypoints"][48:], atol=0.01) for out in outs)
     with pytest.raises(ValueError, match=r"unknown expression 'wink'.*closed_eyes"):

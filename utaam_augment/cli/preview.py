@@ -82,7 +82,7 @@ def _mix(real: Samples, model: UTAAM, scheme: SchemeLike, args: argparse.Namespa
                 for k in rng.integers(len(faces), size=args.copies + 1)
             ]
         )
-        title = f"{source.kind} {source.yaws[0]:g}-{source.yaws[1]:g}: {share:.0%}"
+        title = f"{source}: {share:.0%}"
         for colour, width in ((0, 0, 0), 3), ((255, 255, 255), 1):
             cv2.putText(
                 rows[-1][0]["image"],

@@ -15,6 +15,9 @@ from ..geometry.warp import resample
 EYES = np.arange(36, 48).reshape(2, 6)
 _UPPER, _LOWER = EYES[:, [1, 2]].ravel(), EYES[:, [5, 4]].ravel()
 
+CLOSED_RATIO = 0.15
+"""Eyes with a lower aspect ratio count as closed."""
+
 _LEAST_WIDTH_PIXELS, _LEAST_LINE_PIXELS = 2.0, 0.6
 _REACH = 0.4
 """Nothing is painted farther than this from the eye's points."""
@@ -35,6 +38,13 @@ _STRAND_FREQUENCY = 45
 _LINE_WIDTHS = (0.04, 0.08)
 _LASH_SHADE = 0.7
 """Lashes that lie together are darker than those of the open eye, by this factor."""
+
+
+def eye_aspect_ratio(points: np.ndarray) -> float:
+    """The mean of each eye's opening over its width, for the 68 points."""
+    openings = np.linalg.norm(points[_UPPER, :2] - points[_LOWER, :2], axis=1).reshape(2, 2).mean(axis=1)
+    widths = np.linalg.norm(points[EYES[:, 0], :2] - points[EYES[:, 3], :2], axis=1)
+    return float(np.mean(openings / (widths + 1e-9)))
 
 
 def lid_shifts(points: np.ndarray, closing: float) -> np.ndarray:
