@@ -22,6 +22,7 @@ from ..sample import Sample, Samples, crop_sample, make_sample
 from .options import add_face_arguments, add_images_argument, add_look_arguments, whole_number
 
 _TILE = 192
+_TITLE_HEIGHT = 21
 _POSES = 2000
 """The most faces whose poses are plotted."""
 
@@ -82,18 +83,9 @@ def _mix(real: Samples, model: UTAAM, scheme: SchemeLike, args: argparse.Namespa
                 for k in rng.integers(len(faces), size=args.copies + 1)
             ]
         )
-        title = f"{source}: {share:.0%}"
-        for colour, width in ((0, 0, 0), 3), ((255, 255, 255), 1):
-            cv2.putText(
-                rows[-1][0]["image"],
-                title,
-                (4, 16),
-                cv2.FONT_HERSHEY_SIMPLEX,
-                0.45,
-                colour,
-                width,
-                cv2.LINE_AA,
-            )
+        tile, title = rows[-1][0]["image"], f"{source}: {share:.0%}"
+        tile[:_TITLE_HEIGHT] = 0
+        cv2.putText(tile, title, (4, 15), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 255), 1, cv2.LINE_AA)
     return rows
 
 
