@@ -2,6 +2,7 @@
 
 import os
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -105,3 +106,14 @@ def test_under_lightning(loading):
     trainer.fit(Recorder(), DataLoader(counting_mix(), 4, shuffle=True, **loading))
     assert [epochs_of(batches) for batches in seen.values()] == [{0}, {1}, {2}]
     assert len({image for batches in seen.values() for image in pictures(batches)}) == 8 + 3 * 8
+
+
+def test_a_forked_worker_does_not_use_the_opencv_threads_of_its_parent():
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(3)
+    try:
+        settings = {"num_workers": 1, "multiprocessing_context": "fork"}
+        loader = DataLoader(virtual(1), collate_fn=lambda _: cv2.getNumThreads(), **settings)
+        assert list(loader) == [1] and cv2.getNumThreads() == 3
+    finally:
+        cv2.setNumThreads(before)
