@@ -25,7 +25,7 @@ from utaam_augment.io.atomic import atomic_write
 from . import FIGURES, aflw, no_photos, w300
 from .detectors_dlib import trained_dlib
 from .eyes import ratio_errors
-from .results import results_folder
+from .results import mean_and_deviation, results_folder
 
 RESULTS = results_folder() / "detectors"
 METHODS = {
@@ -117,7 +117,7 @@ def table_row(faces, label, runs, baseline):
     cells = []
     for name in COLUMNS:
         means = [np.mean(run[name]) for run in runs]
-        cell = f"{np.mean(means):.2f}" + (f" ± {np.std(means, ddof=1):.2f}" if len(runs) > 1 else "")
+        cell = mean_and_deviation(means)
         if baseline:
             cell += f" ({np.mean(means) / np.mean([run[name] for run in baseline]) - 1:+.1%})"
         cells.append(cell)

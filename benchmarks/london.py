@@ -174,11 +174,6 @@ def one_thread():
     cv2.setNumThreads(1)
 
 
-def spread(values):
-    """Mean and standard deviation over the splits."""
-    return f"{np.mean(values):.2f} ± {np.std(values, ddof=1):.2f}"
-
-
 def save_figure(figure, name):
     with atomic_write(FIGURES / name) as file:
         figure.savefig(file, format="png", dpi=100)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from utaam_augment.baselines import AAM, EigenModeAAM
 
 from . import london
-from .results import remembered
+from .results import mean_and_deviation, remembered
 
 SHARES = (0.0, 0.3, 0.6, 0.9)
 POSES = ("left_3quarter", "front", "right_3quarter")
@@ -68,7 +68,7 @@ def main():
         faces = np.array([split[name]["errors"] for split in splits])
         errors, medians = faces.mean(axis=2), np.median(faces[..., -1], axis=(0, 2))
         pairs = zip(errors[..., -1].T, medians, strict=True)
-        cells = [f"{london.spread(means)} ({median:.1f})" for means, median in pairs]
+        cells = [f"{mean_and_deviation(means)} ({median:.1f})" for means, median in pairs]
         seconds = np.mean([split[name]["seconds"] for split in splits])
         print(f"| {name} | {1e3 * seconds:.2f} | {' | '.join(cells)} |")
         for axes, share, path in zip(panels, SHARES, errors.mean(axis=0), strict=True):
@@ -77,7 +77,7 @@ def main():
                 title=f"{share:.0%} of the light from the side", xlabel="iteration", xticks=range(0, 21, 5)
             )
             axes.grid(alpha=0.3)
-    print(f"start: {london.spread(errors[:, 0, 0])}")
+    print(f"start: {mean_and_deviation(errors[:, 0, 0])}")
     panels[0].set(ylabel="point-to-point error (px)", ylim=0)
     panels[0].legend()
     london.save_figure(figure, "eigen-mode.png")

@@ -9,7 +9,7 @@ from utaam_augment.fitter.cascaded import CascadedFitter
 from . import london
 from .london_model import build
 from .london_tuning import SETTINGS, STATES
-from .results import remembered
+from .results import mean_and_deviation, remembered
 
 TEST_FACES = 200
 BATCH = 10
@@ -68,7 +68,7 @@ def main():
             np.array([split["methods"][name][key] for split in splits])
             for key in ("initial", "final", "seconds")
         )
-        cells = london.spread(initial.mean(axis=1)), london.spread(final.mean(axis=1))
+        cells = mean_and_deviation(initial.mean(axis=1)), mean_and_deviation(final.mean(axis=1))
         by_pose = [final[poses == pose].mean() for pose in order]
         print(
             f"| {name} | {' | '.join(cells)} | {np.median(final):.2f} | {1 / seconds.mean():.0f} |",

@@ -1,4 +1,4 @@
-"""Training the network of ``examples/train_resnet.py`` on a set of 300-W's faces, and scoring it."""
+"""The training sets of the network of ``examples/train_resnet.py``, and its scores."""
 
 import cv2
 import numpy as np
@@ -59,9 +59,3 @@ def scores_for_tuning(net, trained_on):
     """Mean errors on the other training faces, and on aflw/tune."""
     unseen = sorted(set(w300.train().files) - set(trained_on.files))
     return _scores(net, {"unseen": w300.Faces(unseen)}, "tune")
-
-
-def cells(runs):
-    """Each score's mean over the ``runs``, and its standard deviation if there are several."""
-    columns = np.array([list(run.values()) for run in runs]).T
-    return " | ".join(f"{c.mean():.2f}" + (f" ± {c.std(ddof=1):.2f}" if len(c) > 1 else "") for c in columns)

@@ -13,7 +13,7 @@ import albumentations as A
 from examples import train_resnet
 
 from . import network
-from .results import remembered
+from .results import mean_and_deviation, remembered
 
 ARMS = ("real", "ours", "spline")
 """The real faces alone; with `AugmentedDataset`; with ``A.ThinPlateSpline`` on half of them."""
@@ -47,7 +47,8 @@ def main():
             runs = [remembered(f"{name}, {k}", measure, faces, arm, k, args.tune) for k in args.seeds]
             if arm == args.arms[0]:
                 print(f"| {faces} | {' | '.join(runs[0])} |")
-            print(f"| {arm} | {network.cells(runs)} |", flush=True)
+            cells = [mean_and_deviation([run[score] for run in runs]) for score in runs[0]]
+            print(f"| {arm} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

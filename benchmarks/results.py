@@ -7,6 +7,8 @@ import hashlib
 import json
 from functools import cache
 
+import numpy as np
+
 from utaam_augment.io.atomic import atomic_write
 
 from . import CACHE, ROOT
@@ -31,3 +33,8 @@ def remembered(name, measure, *arguments, source=WHOLE_SOURCE):
         with atomic_write(path) as file:
             file.write(result.encode())
     return json.loads(path.read_text())
+
+
+def mean_and_deviation(values):
+    """A table's cell: the mean over seeds or splits, and their standard deviation if there are several."""
+    return f"{np.mean(values):.2f}" + (f" ± {np.std(values, ddof=1):.2f}" if len(values) > 1 else "")
