@@ -109,7 +109,7 @@ class AugmentedDataset(MixedDataset):
     def _source(self, source: Source, real: Samples, size: int | None, margin: float) -> Samples:
         settings: dict[str, Any] = {"model": self.model, "scheme": self.scheme}
         if source.yaws is None:
-            settings |= {"yaw": 0, "pitch": 0, "lighting": 0, "expression": 1}
+            settings |= {"yaw": 0, "pitch": 0, "max_yaw": 0, "lighting": 0, "expression": 1}
             return ReposedDataset(real, copies=1, expressions={CLOSED_EYES: 1}, **settings)
         settings["min_yaw"], settings["max_yaw"] = source.yaws
         if source.kind == "blended":
