@@ -12,13 +12,14 @@ from ..io.archive import read_archive, write_archive
 from ..regression.cascade import Cascade
 from ..sample import as_array, as_rgb
 from .confidence import Verifier
+from .eyelids import Eyelids
 from .search import Search
 from .space import LandmarkSpace
 
-FORMAT_VERSION = 2
-"""Version 1 has one range of yaw, no coarse stages and no verifier."""
+FORMAT_VERSION = 3
+"""Version 1 has one range of yaw, no coarse stages and no verifier. Versions 1 and 2 have no eyelids."""
 
-_VERIFIER = "verifier_"
+_VERIFIER, _EYELIDS = "verifier_", "eyelids_"
 
 
 class Detector:
@@ -43,6 +44,7 @@ class Detector:
     _space: LandmarkSpace
     _cascade: Cascade
     _verifier: Verifier | None
+    _eyelids: Eyelids | None
 
     @property
     def n_points(self) -> int:
@@ -133,11 +135,15 @@ class Detector:
             meta["verifier_stage"] = self._verifier.stage
             scores = Cascade([self._verifier.regressors]).to_arrays()
             arrays |= {_VERIFIER + name: array for name, array in scores.items()}
+        if self._eyelids:
+            arrays |= {_EYELIDS + name: array for name, array in self._eyelids.to_arrays().items()}
         write_archive(path, "detector", FORMAT_VERSION, meta, arrays)
 
-    def _set(self, space: LandmarkSpace, cascade: Cascade, verifier: Verifier | None) -> Self:
-        self._space, self._cascade, self._verifier = space, cascade, verifier
-        self._search = Search(space, cascade, verifier)
+    def _set(
+        self, space: LandmarkSpace, cascade: Cascade, verifier: Verifier | None, eyelids: Eyelids | None
+    ) -> Self:
+        self._space, self._cascade, self._verifier, self._eyelids = space, cascade, verifier, eyelids
+        self._search = Search(space, cascade, verifier, eyelids)
         return self
 
     def _fitted(self) -> LandmarkSpace:
@@ -170,18 +176,20 @@ def _from_archive(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Detect
     cascade = Cascade.from_arrays(arrays, space.sizes, space.start_shape.size, n_ranges)
     if "verifier_stage" in meta:
         stage = range(len(space.sizes))[meta["verifier_stage"]]
-        own = {
-            name.removeprefix(_VERIFIER): array
-            for name, array in arrays.items()
-            if name.startswith(_VERIFIER)
-        }
+        own = _with_prefix(arrays, _VERIFIER)
         verifier = Verifier(stage, Cascade.from_arrays(own, [space.sizes[stage]], 1, n_ranges).stages[0])
+    own = _with_prefix(arrays, _EYELIDS)
+    eyelids = Eyelids.from_arrays(own, space.frame) if own else None
     detector, weights = Detector(), arrays["weights"]
     detector.scheme, detector.yaw_edges = scheme, arrays.get("yaw_edges", np.empty(0))
     detector.weights_by_yaw = weights[:, None] if meta["version"] == 1 else weights
     if not 1 <= len(weights) <= len(cascade.stages) or (verifier and len(verifier.regressors) != n_ranges):
         raise ValueError("its weights or its verifier do not match its stages")
-    return detector._set(space, cascade, verifier)
+    return detector._set(space, cascade, verifier, eyelids)
+
+
+def _with_prefix(arrays: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 def _as_uint8(image: Any) -> np.ndarray:

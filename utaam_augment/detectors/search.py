@@ -7,6 +7,7 @@ from ..geometry.boxes import box_centre, box_size, face_size, tight_box
 from ..geometry.similarity import similarity, transform_points
 from ..regression.cascade import Cascade
 from .confidence import Verifier
+from .eyelids import Eyelids
 from .space import LandmarkSpace
 
 SURE = 0.93
@@ -16,7 +17,10 @@ RETRIES = ((0, 1), (25, 0), (-25, 0))
 
 
 class Search:
-    def __init__(self, space: LandmarkSpace, cascade: Cascade, verifier: Verifier | None) -> None:
+    def __init__(
+        self, space: LandmarkSpace, cascade: Cascade, verifier: Verifier | None, eyelids: Eyelids | None
+    ) -> None:
+        self._eyelids = eyelids
         self._space = space.for_single_faces()
         self._cascade = Cascade([space.quickened(*stage) for stage in enumerate(cascade.stages)])
         self._verifier = verifier and Verifier(
@@ -54,4 +58,6 @@ class Search:
             if results[-1][1] >= SURE:
                 break
         state, confidence = max(results, key=lambda result: result[1])
+        if self._eyelids:
+            state = self._eyelids(crop, state)
         return ((state[0] - matrix[:, 2]) / matrix[0, 0]).astype(np.float32), confidence

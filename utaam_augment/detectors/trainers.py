@@ -21,6 +21,7 @@ from ..regression.training import ONE_REGION, Starts, Trial, Weights, exchange_e
 from ..sample import Sample, Samples, as_sample, as_sources
 from .confidence import Verifier
 from .detector import Detector
+from .eyelids import Eyelids
 from .origins import copies_of
 from .shadows import add_shadows
 from .space import LandmarkSpace
@@ -153,7 +154,10 @@ class SDM(Detector):
             starts_on(faces, np.arange(len(faces)), 1 + count // 5) for faces, count in counts if len(faces)
         ]
         stage = len(COARSE_STAGES) + min(1, len(self.stages) - 1)
-        return self._set(space, cascade, Verifier.train(space, cascade, stage, trials, rng))
+        verifier = Verifier.train(space, cascade, stage, trials, rng)
+        source_weights = [1.0, *self.weights.mean(axis=0).tolist()]
+        eyelids = Eyelids.train(space.frame, self.scheme, sources, source_weights, rng)
+        return self._set(space, cascade, verifier, eyelids)
 
     def _train(
         self, space: LandmarkSpace, groups: list[Starts], sizes: list[int], rng: np.random.Generator
