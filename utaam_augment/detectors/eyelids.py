@@ -6,6 +6,7 @@ open, and a regressor measures the open ones. An eye's *ratio* is its opening ov
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ _ON_PART = 0.6
 _LID_REACH = 0.4
 """Points move with the lids if they are this near the line between the corners, in eye widths."""
 _FACE_WIDTH = 150
-_SITES = np.array([-4 - 3j, 4 - 3j, -4 + 3j, 4 + 3j]) / _FACE_WIDTH
+_SITES = np.array([-4 - 3j, 4 - 3j, -4 + 3j, 4 + 3j], np.complex64) / _FACE_WIDTH
 _FEATURES = ShapeFeatures(_FACE_WIDTH, np.arange(len(_SITES)).repeat(2).reshape(-1, 2))
 """Four descriptors around an eye's centre. They do not move with its lids, so they cannot copy them."""
 _LEAST_WIDTH = 0.65
@@ -63,19 +64,28 @@ class _Eyes:
 
     def measure(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """For (B, N) complex shapes, (B, 2) each: centres, axes from corner to corner, ratios, if shown."""
-        left, right, upper, lower = np.einsum("epn,bn->pbe", self.parts, shapes)
-        axes = right - left + 1e-9
-        frontal = (self.parts[:, 1] - self.parts[:, 0]) @ as_complex(self.frame.reference)
-        shown = abs(axes) > _LEAST_WIDTH * abs(frontal * self.frame.factors(shapes)[:, None])
-        return (left + right + 2 * (upper + lower)) / 6, axes, ((lower - upper) / axes).imag, shown
+        centres, axes, openings = self._readers @ shapes.T
+        shown = abs(axes) > self._least_widths * abs(self.frame.factors(shapes))
+        return centres.T, axes.T, (openings / (axes + 1e-9)).imag.T, shown.T
+
+    @cached_property
+    def _readers(self) -> np.ndarray:
+        left, right, upper, lower = self.parts.astype(np.complex64).swapaxes(0, 1)
+        return np.stack([(left + right + 2 * (upper + lower)) / 6, right - left, lower - upper])
+
+    @cached_property
+    def _least_widths(self) -> np.ndarray:
+        return _LEAST_WIDTH * abs(self._readers[1] @ as_complex(self.frame.reference))[:, None]
 
 
 def _describe(crops: Sequence[Crop], centres: np.ndarray, factors: np.ndarray) -> np.ndarray:
     """(B, 2, D) features of the eyes at (B, 2) centres. The second is mirrored, so one model serves both."""
     views = [crop._replace(mirrored=crop.mirrored != second) for crop in crops for second in (False, True)]
-    centres = np.column_stack([centres[:, 0], len(crops[0].pixels) - 1 - centres[:, 1].conj()]).ravel()
-    factors = np.column_stack([factors, factors.conj()]).ravel().astype(np.complex64)
-    sites = (centres[:, None] + factors[:, None] * _SITES).astype(np.complex64)
+    sites = centres[..., None].astype(np.complex64)
+    sites[:, 1] = len(crops[0].pixels) - 1 - sites[:, 1].conj()
+    factors = factors.astype(np.complex64).repeat(2)
+    factors[1::2] = factors[1::2].conj()
+    sites = sites.reshape(-1, 1) + factors[:, None] * _SITES
     return _FEATURES(views, sites, factors).reshape(len(crops), 2, -1)
 
 
