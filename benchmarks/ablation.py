@@ -1,61 +1,69 @@
-"""What each part of the recipe is worth, by a small CCR on every tenth training face: about 3 minutes.
+"""What each kind of synthetic face, and each part of it, is worth to the ResNet.
 
-It is scored on the other training faces, never on the test sets.
+It trains on 50 photos, where the synthetic faces matter most. Each row replaces half of the items, and is
+scored on the other training faces and on aflw/tune, never on the test sets. A stopped run resumes.
 """
+
+import argparse
+from functools import partial
 
 import numpy as np
 
 import utaam_augment as ua
-from utaam_augment import metrics
+from examples import train_resnet
+from examples.train_resnet import CROP, MARGIN
 
-from . import w300
+from . import network
+from .results import mean_and_deviation, remembered
 
-TURNED = 28
-"""Degrees of yaw and pitch together past which a face counts as turned."""
-
-
-def is_turned(points):
-    return np.hypot(*ua.estimate_pose(points)[:2]) > TURNED
+FACES, SHARE = "fifty", 0.5
 
 
-def variants(real):
-    def reposed(**changes):
-        return ua.ReposedDataset(real, copies=10, seed=0, **changes)
+def virtual(real, **changes):
+    return ua.VirtualFaceDataset(size=CROP, margin=MARGIN, **({"labelled_like": real} | changes))
 
-    def virtual(labelled_like=real, **changes):
-        return ua.VirtualFaceDataset(2000, size=160, seed=0, labelled_like=labelled_like, **changes)
 
-    unbiased = reposed()
-    unbiased.recipe.editor.offset = None
-    return {
-        "real only": [],
-        "re-posed": [reposed()],
-        "re-posed, no light or expression": [reposed(lighting=0, expression=0)],
-        "re-posed, evenly by 30 degrees either way": [reposed(yaw=30)],
-        "re-posed, annotation bias ignored": [unbiased],
-        "virtual": [virtual()],
-        "virtual, no occluders or camera": [virtual(occluders=0, camera=False)],
-        "virtual, on black": [virtual(backgrounds=[np.zeros((8, 8, 3), np.uint8)])],
-        # The trainer relabels only faces that are marked as virtual.
-        "virtual, annotation bias ignored": [
-            [face | {"virtual": False} for face in virtual(labelled_like=None)]
-        ],
-        "re-posed and virtual": [reposed(), virtual()],
-    }
+def reposed_without_bias(real):
+    dataset = ua.ReposedDataset(real)
+    dataset.recipe.editor.offset = None
+    return dataset
+
+
+SOURCES = {
+    "nothing": lambda real: real,
+    "blended": partial(ua.BlendedDataset, copies=16, size=CROP, margin=MARGIN),
+    "re-posed": ua.ReposedDataset,
+    "re-posed, no light": partial(ua.ReposedDataset, lighting=0),
+    "re-posed, no expression": partial(ua.ReposedDataset, expression=0),
+    "re-posed, annotation bias ignored": reposed_without_bias,
+    "virtual": virtual,
+    "virtual, no occluders": partial(virtual, occluders=0),
+    "virtual, no camera": partial(virtual, camera=False),
+    "virtual, on black": partial(virtual, backgrounds=[np.zeros((8, 8, 3), np.uint8)]),
+    "virtual, annotation bias ignored": partial(virtual, labelled_like=None),
+}
+
+
+def measure(row, seed):
+    chosen = network.SETS[FACES]()
+    real = network.in_memory(chosen)
+    settings = {"size": CROP, "margin": MARGIN, "transform": train_resnet.flat_augmentation(), "seed": seed}
+    dataset = ua.MixedDataset(real, [SOURCES[row](real)], SHARE, match_labels=False, **settings)
+    return network.scores_for_tuning(train_resnet.train(dataset, network.STEPS[FACES], seed), chosen)
 
 
 def main():
-    train, real = w300.train(), w300.every_tenth()
-    unseen = [(k, is_turned(train.keypoints(k))) for k in range(len(train)) if k % 10]
-    faces, turned = zip(*[(train[k], far) for k, far in unseen if far or k % 4 == 1], strict=True)
-    turned = np.array(turned)
-    print(f"| Added to 202 real faces | {(~turned).sum()} others | {turned.sum()} turned |\n|---|---|---|")
-    for name, synthetic in variants(real).items():
-        detector = ua.CCR(0, weights=0.1, starts=7000, progress=False).fit(real, synthetic)
-        errors = np.array(
-            [metrics.nme(detector.predict(f["image"], f["box"]), f["keypoints"]) for f in faces]
-        )
-        print(f"| {name} | {errors[~turned].mean():.2f} | {errors[turned].mean():.2f} |", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", nargs="+", choices=SOURCES, default=list(SOURCES))
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    args = parser.parse_args()
+    network.use_one_thread()
+    for row in args.rows:
+        runs = [remembered(f"ablation, {row}, {seed}", measure, row, seed) for seed in args.seeds]
+        if row == args.rows[0]:
+            print(f"| Added | {' | '.join(runs[0])} |")
+        cells = [mean_and_deviation([run[score] for run in runs]) for score in runs[0]]
+        print(f"| {row} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
