@@ -17,6 +17,8 @@ from .results import mean_and_deviation, remembered
 
 ARMS = ("real", "ours", "spline")
 """The real faces alone; with `AugmentedDataset`; with ``A.ThinPlateSpline`` on half of them."""
+SPLINE_SCALES = (0.01, 0.03)
+"""On held-out faces this beat (0.02, 0.08). The default, (0.2, 0.4), leaves no face."""
 HELD_OUT = 5
 """To tune on all the faces, one in so many is held out, and the run keeps its number of epochs."""
 
@@ -26,7 +28,7 @@ def measure(faces, arm, seed, tune):
     if tune and faces == "all":
         chosen = chosen.subset(k for k in range(len(chosen)) if k % HELD_OUT != HELD_OUT // 2)
         steps -= steps // HELD_OUT
-    rival = [A.ThinPlateSpline((0.02, 0.08), p=0.5)] if arm == "spline" else []
+    rival = [A.ThinPlateSpline(SPLINE_SCALES, p=0.5)] if arm == "spline" else []
     transform = train_resnet.flat_augmentation(*rival)
     dataset = train_resnet.training_set(network.in_memory(chosen), steps, seed, arm != "ours", transform)
     net = train_resnet.train(dataset, steps, seed)
