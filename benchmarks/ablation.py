@@ -44,22 +44,25 @@ SOURCES = {
 }
 
 
-def measure(row, seed):
+def measure(row, seed, bfloat16):
     chosen = network.SETS[FACES]()
     real = network.in_memory(chosen)
     settings = {"size": CROP, "margin": MARGIN, "transform": train_resnet.flat_augmentation(), "seed": seed}
     dataset = ua.MixedDataset(real, [SOURCES[row](real)], SHARE, match_labels=False, **settings)
-    return network.scores_for_tuning(train_resnet.train(dataset, network.STEPS[FACES], seed), chosen)
+    net = train_resnet.train(dataset, network.STEPS[FACES], seed, bfloat16=bfloat16)
+    return network.scores_for_tuning(net, chosen)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", nargs="+", choices=SOURCES, default=list(SOURCES))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--bfloat16", action="store_true")
     args = parser.parse_args()
     network.use_one_thread()
     for row in args.rows:
-        runs = [remembered(f"ablation, {row}, {seed}", measure, row, seed) for seed in args.seeds]
+        name = f"ablation, {row}, bfloat16 {args.bfloat16}"
+        runs = [remembered(f"{name}, {seed}", measure, row, seed, args.bfloat16) for seed in args.seeds]
         if row == args.rows[0]:
             print(f"| Added | {' | '.join(runs[0])} |")
         cells = [mean_and_deviation([run[score] for run in runs]) for score in runs[0]]

@@ -23,7 +23,7 @@ HELD_OUT = 5
 """To tune on all the faces, one in so many is held out, and the run keeps its number of epochs."""
 
 
-def measure(faces, arm, seed, tune):
+def measure(faces, arm, seed, tune, bfloat16):
     chosen, steps = network.SETS[faces](), network.STEPS[faces]
     if tune and faces == "all":
         chosen = chosen.subset(k for k in range(len(chosen)) if k % HELD_OUT != HELD_OUT // 2)
@@ -31,7 +31,7 @@ def measure(faces, arm, seed, tune):
     rival = [A.ThinPlateSpline(SPLINE_SCALES, p=0.5)] if arm == "spline" else []
     transform = train_resnet.flat_augmentation(*rival)
     dataset = train_resnet.training_set(network.in_memory(chosen), steps, seed, arm != "ours", transform)
-    net = train_resnet.train(dataset, steps, seed)
+    net = train_resnet.train(dataset, steps, seed, bfloat16=bfloat16)
     return network.scores_for_tuning(net, chosen) if tune else network.scores_for_reporting(net)
 
 
@@ -41,12 +41,16 @@ def main():
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=ARMS)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--tune", action="store_true")
+    parser.add_argument("--bfloat16", action="store_true")
     args = parser.parse_args()
     network.use_one_thread()
     for faces in args.faces:
         for arm in args.arms:
-            name = f"resnet, {faces}, {arm}, {'tune' if args.tune else 'test'}"
-            runs = [remembered(f"{name}, {k}", measure, faces, arm, k, args.tune) for k in args.seeds]
+            name = f"resnet, {faces}, {arm}, tune {args.tune}, bfloat16 {args.bfloat16}"
+            runs = [
+                remembered(f"{name}, {seed}", measure, faces, arm, seed, args.tune, args.bfloat16)
+                for seed in args.seeds
+            ]
             if arm == args.arms[0]:
                 print(f"| {faces} | {' | '.join(runs[0])} |")
             cells = [mean_and_deviation([run[score] for run in runs]) for score in runs[0]]

@@ -1,6 +1,6 @@
 """Fine-tune an ImageNet ResNet-18 on labelled faces, with the usual flat augmentation and new head poses.
 
-python examples/train_resnet.py photos/ [--steps 6000] [--plain]
+python examples/train_resnet.py photos/ [--steps 6000] [--plain] [--bfloat16]
 
 It needs ``pip install huggingface-hub safetensors``, and downloads timm/resnet18.a1_in1k (47 MB) once.
 """
@@ -85,27 +85,32 @@ class Network(nn.Module):
         self.register_buffer("mean", MEAN.clone())
         self.register_buffer("deviation", DEVIATION.clone())
 
-    def forward(self, images):
+    def forward(self, images, bfloat16=False):
         """(B, N, 2) points and (B, N, cells) log heatmaps, from (B, H, W, 3) uint8."""
         x = (images.permute(0, 3, 1, 2) / 255 - self.mean) / self.deviation
         with torch.no_grad():
-            x = self.layer1.eval()(F.max_pool2d(F.relu_(self.bn1.eval()(self.conv1(x))), 3, 2, 1))
-        second = self.layer2(x)
-        third = F.interpolate(self.layer3(second), scale_factor=2, mode="bilinear")
-        maps = self.head(torch.cat([second, third], 1)).flatten(2).unflatten(1, (-1, 3))
+            x = F.max_pool2d(F.relu_(self.bn1.eval()(self.conv1(x))), 3, 2, 1)
+        # The head stays in float32, since bfloat16 is too coarse for coordinates.
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=bfloat16):
+            with torch.no_grad():
+                first = self.layer1.eval()(x)
+            second = self.layer2(first)
+            third = self.layer3(second)
+        third = F.interpolate(third.float(), scale_factor=2, mode="bilinear")
+        maps = self.head(torch.cat([second.float(), third], 1)).flatten(2).unflatten(1, (-1, 3))
         heat = maps[:, :, 0].log_softmax(-1)
         return (heat.exp()[:, :, None] * (self.cells + STRIDE * maps[:, :, 1:])).sum(-1), heat
 
 
-def loss(net, images, truth):
+def loss(net, images, truth, bfloat16=False):
     labelled = truth.isfinite().all(-1)
-    points, heat = net(images)
+    points, heat = net(images, bfloat16)
     truth = truth.nan_to_num()
     target = (-(truth[..., None] - net.cells).square().sum(2) / (STRIDE**2 / 2)).softmax(-1)
     return ((points - truth).norm(dim=-1) - HEATMAP_WEIGHT * (target * heat).sum(-1))[labelled].mean()
 
 
-def train(dataset, steps=6000, seed=0, workers=0, pretrained=True):
+def train(dataset, steps=6000, seed=0, workers=0, pretrained=True, bfloat16=False):
     torch.manual_seed(seed)
     device = "cuda" if torch.cuda.is_available() else "cpu"
     net = Network(len(dataset[0]["keypoints"]), pretrained).to(device, memory_format=torch.channels_last)
@@ -119,7 +124,7 @@ def train(dataset, steps=6000, seed=0, workers=0, pretrained=True):
     batches = itertools.chain.from_iterable(itertools.repeat(loader))
     for _, batch in zip(tqdm(range(steps), "Training"), batches, strict=False):
         optimizer.zero_grad()
-        loss(net, batch["image"].to(device), batch["keypoints"].to(device)).backward()
+        loss(net, batch["image"].to(device), batch["keypoints"].to(device), bfloat16).backward()
         optimizer.step()
         schedule.step()
     return net.eval()
@@ -141,10 +146,13 @@ if __name__ == "__main__":
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--plain", action="store_true", help="train on the real faces alone")
     parser.add_argument("--scratch", action="store_true", help="start from random weights, with no download")
+    parser.add_argument("--bfloat16", action="store_true", help="faster on hardware that has it")
     args = parser.parse_args()
     faces = list(ua.LandmarkDataset(args.photos, size=2 * CROP, margin=0.7))
     dataset = training_set([face for k, face in enumerate(faces) if k % 10], args.steps, 0, args.plain)
-    net = train(dataset, args.steps, workers=args.workers, pretrained=not args.scratch)
+    net = train(
+        dataset, args.steps, workers=args.workers, pretrained=not args.scratch, bfloat16=args.bfloat16
+    )
     crops = ua.LandmarkDataset(args.photos, size=INPUT, margin=INPUT_MARGIN)
     held_out = torch.utils.data.default_collate([crops[k] for k in range(0, len(crops), 10)])
     errors = metrics.nme(predict(net, held_out["image"]), held_out["keypoints"].numpy(), "box")
