@@ -18,8 +18,9 @@ _KEPT = 0.7
 """The most of its share that a band keeps to the end. With none, a network forgets profiles."""
 _FADE = (0.3, 0.8)
 """The shares fall between these parts of the run."""
-_FRONT_KINDS = {"blended": 0.55, "re-posed": 0.3, "virtual": 0.15}
-_TURNED_KINDS = {"re-posed": 0.7, "virtual": 0.3}
+_FRONT_KINDS = {"blended": 0.55, "re-posed": 0.05, "virtual": 0.4}
+"""Near the front, new people teach far more than the same ones turned a little."""
+_TURNED_KINDS = {"re-posed": 0.5, "virtual": 0.5}
 
 
 def _need(count: float) -> float:
