@@ -14,7 +14,7 @@ from examples import train_resnet
 from examples.train_resnet import CROP, MARGIN
 
 from . import network
-from .results import mean_and_deviation, remembered
+from .results import print_row, remembered
 
 FACES, SHARE = "fifty", 0.5
 
@@ -63,10 +63,7 @@ def main():
     for row in args.rows:
         name = f"ablation, {row}, bfloat16 {args.bfloat16}"
         runs = [remembered(f"{name}, {seed}", measure, row, seed, args.bfloat16) for seed in args.seeds]
-        if row == args.rows[0]:
-            print(f"| Added | {' | '.join(runs[0])} |")
-        cells = [mean_and_deviation([run[score] for run in runs]) for score in runs[0]]
-        print(f"| {row} | {' | '.join(cells)} |", flush=True)
+        print_row(row, runs, heading="Added" if row == args.rows[0] else None)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import albumentations as A
 from examples import train_resnet
 
 from . import network
-from .results import mean_and_deviation, remembered
+from .results import print_row, remembered
 
 ARMS = ("real", "ours", "spline")
 """The real faces alone; with `AugmentedDataset`; with ``A.ThinPlateSpline`` on half of them."""
@@ -51,10 +51,7 @@ def main():
                 remembered(f"{name}, {seed}", measure, faces, arm, seed, args.tune, args.bfloat16)
                 for seed in args.seeds
             ]
-            if arm == args.arms[0]:
-                print(f"| {faces} | {' | '.join(runs[0])} |")
-            cells = [mean_and_deviation([run[score] for run in runs]) for score in runs[0]]
-            print(f"| {arm} | {' | '.join(cells)} |", flush=True)
+            print_row(arm, runs, heading=faces if arm == args.arms[0] else None)
 
 
 if __name__ == "__main__":

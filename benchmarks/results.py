@@ -38,3 +38,11 @@ def remembered(name, measure, *arguments, source=WHOLE_SOURCE):
 def mean_and_deviation(values):
     """A table's cell: the mean over seeds or splits, and their standard deviation if there are several."""
     return f"{np.mean(values):.2f}" + (f" ± {np.std(values, ddof=1):.2f}" if len(values) > 1 else "")
+
+
+def print_row(label, runs, heading=None):
+    """A table's row from each seed's scores by name. Given a ``heading``, the scores' names come first."""
+    if heading:
+        print(f"| {heading} | {' | '.join(runs[0])} |")
+    cells = [mean_and_deviation([run[score] for run in runs]) for score in runs[0]]
+    print(f"| {label} | {' | '.join(cells)} |", flush=True)
