@@ -16,6 +16,10 @@ _TURNED_SHARE = (0.035, 0.09)
 nearly all the gain there, and it costs more the better the faces that it replaces."""
 _KEPT = 0.7
 """The most of its share that a band keeps to the end. With none, a network forgets profiles."""
+_PROFILE_YAW = BAND_EDGES[2]
+_MANY_FRONTAL, _PROFILES_KEPT = (1000, 1400), (1.0, 0.2)
+"""Between these counts of frontal faces, what profiles keep is cut by this factor. Beside many real faces,
+profiles are the one source that raises the error near the front. Beside fewer, cutting them gains nothing."""
 _FADE = (0.3, 0.8)
 """The shares fall between these parts of the run."""
 _FRONT_KINDS = {"blended": 0.55, "re-posed": 0.05, "virtual": 0.4}
@@ -66,6 +70,7 @@ class Plan:
         """
         counts = np.histogram(np.abs(yaws), [*BAND_EDGES[:-1], np.inf])[0] * n_faces / max(len(yaws), 1)
         turned_share = float(np.interp(_need(counts[0]), (0, 1), _TURNED_SHARE))
+        profiles_kept = float(np.interp(counts[0], _MANY_FRONTAL, _PROFILES_KEPT))
         rows: list[tuple[str, tuple[float, float] | None, float, float]] = []
         for (low, high), need in zip(pairwise(BAND_EDGES), map(_need, counts), strict=True):
             if low and low >= max_yaw:
@@ -74,9 +79,8 @@ class Plan:
                 kind: part for kind, part in (_TURNED_KINDS if low else _FRONT_KINDS).items() if kind in kinds
             }
             share = need * (turned_share if low else _FRONT_SHARE) / sum(parts.values())
-            rows += [
-                (kind, (low, min(high, max_yaw)), share * part, _KEPT * need) for kind, part in parts.items()
-            ]
+            kept = _KEPT * need * (profiles_kept if low >= _PROFILE_YAW else 1)
+            rows += [(kind, (low, min(high, max_yaw)), share * part, kept) for kind, part in parts.items()]
         if "closed eyes" in kinds:
             need = _need(closed * n_faces)
             rows.append(("closed eyes", None, _CLOSED_SHARE * need, need))

@@ -23,9 +23,16 @@ def share(plan, epoch, low):
 def test_a_plan_gives_much_where_faces_are_few_and_keeps_the_missing_poses():
     few, many = (Plan.for_faces(np.zeros(10), 0, count, 85, KINDS, 10) for count in (100, 5000))
     assert share(few, 0, 0) > 0.6 and share(many, 0, 0) < 0.05 and few.total(0) < 0.9
-    assert share(many, 9, 0) < 0.001 and share(many, 9, 60) > 0.02
+    assert share(many, 9, 0) < 0.001 and share(many, 9, 30) > 0.02
     varied = Plan.for_faces(np.linspace(-85, 85, 99), 0.1, 50_000, 85, KINDS | {"closed eyes"}, 10)
     assert varied.total(0) < 0.01
+
+
+def test_profiles_fade_further_than_other_missing_poses_only_beside_many_faces():
+    some, many = (Plan.for_faces(np.zeros(10), 0, count, 85, KINDS, 10) for count in (900, 5000))
+    assert share(some, 9, 60) == pytest.approx(share(some, 9, 30))
+    assert share(many, 0, 60) == pytest.approx(share(many, 0, 30))
+    assert 0 < share(many, 9, 60) < share(many, 9, 30) / 4
 
 
 def test_it_is_as_long_as_the_real_faces_and_shows_what_it_prints(real, capsys):
