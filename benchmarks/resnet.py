@@ -17,6 +17,8 @@ from .results import print_row, remembered
 
 ARMS = ("real", "ours", "spline")
 """The real faces alone; with `AugmentedDataset`; with ``A.ThinPlateSpline`` on half of them."""
+NO_PROFILES = "no-profiles"
+"""One more arm, run on request: `AugmentedDataset` with ``max_yaw=60``."""
 SPLINE_SCALES = (0.01, 0.03)
 """On held-out faces this beat (0.02, 0.08). The default, (0.2, 0.4), leaves no face."""
 HELD_OUT = 5
@@ -30,7 +32,8 @@ def measure(faces, arm, seed, tune, bfloat16):
         steps -= steps // HELD_OUT
     rival = [A.ThinPlateSpline(SPLINE_SCALES, p=0.5)] if arm == "spline" else []
     transform = train_resnet.flat_augmentation(*rival)
-    dataset = train_resnet.training_set(network.in_memory(chosen), steps, seed, arm != "ours", transform)
+    plain, options = arm in ("real", "spline"), {"max_yaw": 60} if arm == NO_PROFILES else {}
+    dataset = train_resnet.training_set(network.in_memory(chosen), steps, seed, plain, transform, **options)
     net = train_resnet.train(dataset, steps, seed, bfloat16=bfloat16)
     return network.scores_for_tuning(net, chosen) if tune else network.scores_for_reporting(net)
 
@@ -38,7 +41,7 @@ def measure(faces, arm, seed, tune, bfloat16):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faces", nargs="+", choices=network.SETS, default=list(network.SETS))
-    parser.add_argument("--arms", nargs="+", choices=ARMS, default=ARMS)
+    parser.add_argument("--arms", nargs="+", choices=[*ARMS, NO_PROFILES], default=ARMS)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--tune", action="store_true")
     parser.add_argument("--bfloat16", action="store_true")

@@ -41,12 +41,12 @@ def flat_augmentation(*first):
     return A.Compose(steps, keypoint_params=A.KeypointParams("xy", remove_invisible=False))
 
 
-def training_set(real, steps, seed, plain=False, transform=None):
+def training_set(real, steps, seed, plain=False, transform=None, **options):
     """The real faces with new poses among them or, if ``plain``, only cropped and transformed alike."""
     settings = {"size": CROP, "margin": MARGIN, "transform": transform or flat_augmentation(), "seed": seed}
     if plain:
         return ua.MixedDataset(real, [real], synthetic_share=0, **settings)
-    return ua.AugmentedDataset(real, epochs=math.ceil(steps / (len(real) // BATCH)), **settings)
+    return ua.AugmentedDataset(real, epochs=math.ceil(steps / (len(real) // BATCH)), **settings, **options)
 
 
 class Block(nn.Module):
