@@ -32,7 +32,8 @@ def measure(faces, arm, seed, tune, bfloat16):
         steps -= steps // HELD_OUT
     rival = [A.ThinPlateSpline(SPLINE_SCALES, p=0.5)] if arm == "spline" else []
     transform = train_resnet.flat_augmentation(*rival)
-    plain, options = arm in ("real", "spline"), {"max_yaw": 60} if arm == NO_PROFILES else {}
+    plain = arm in ("real", "spline")
+    options = {"max_yaw": 60} if arm == NO_PROFILES else {}
     dataset = train_resnet.training_set(network.in_memory(chosen), steps, seed, plain, transform, **options)
     net = train_resnet.train(dataset, steps, seed, bfloat16=bfloat16)
     return network.scores_for_tuning(net, chosen) if tune else network.scores_for_reporting(net)
