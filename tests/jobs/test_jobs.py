@@ -85,8 +85,9 @@ def test_a_killed_job_leaves_no_worker_and_resumes_to_the_bytes_of_an_unbroken_o
 def test_unseeded_jobs_differ_so_that_two_folders_share_no_face(tmp_path):
     for name in "train", "test":
         run_job(noise_job(tmp_path / name, 3), None, 1)
-    train, test = ({*contents(tmp_path / name).values()} for name in ("train", "test"))
-    assert not train & test
+    # Only the images and their points: noise often has no pose, so the tables of poses may be equal.
+    files = [*tmp_path.glob("*/*.png"), *tmp_path.glob("*/*.pts")]
+    assert len({path.read_bytes() for path in files}) == len(files) == 12
 
 
 def test_a_finished_job_restores_what_is_missing_and_keeps_what_was_edited(tmp_path):
