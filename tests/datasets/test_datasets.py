@@ -100,6 +100,21 @@ def test_the_mix_has_its_share_and_each_real_face_once(folder):
         dataset.set_epoch(2)
 
 
+@pytest.mark.parametrize("share", [0.15, 0.4, 0.7])
+def test_a_mix_that_leaves_real_faces_out_shows_each_as_often_over_the_epochs(share):
+    n_faces, epochs = 20, 400
+    points = np.array([[1.0, 1], [6, 1], [3, 6]])
+    real = [(np.full((8, 8, 3), number, np.uint8), points) for number in range(n_faces)]
+    mix = ua.MixedDataset(real, real[:1], share, length=n_faces, seed=0)
+    times_shown = np.zeros(n_faces)
+    for epoch in range(epochs):
+        mix.set_epoch(epoch)
+        shown = [int(item["image"][0, 0, 0]) for item in mix if not item["synthetic"]]
+        assert len(set(shown)) == len(shown)
+        times_shown[shown] += 1
+    assert times_shown / epochs == pytest.approx(1 - share, abs=0.07)
+
+
 def test_box_and_visible_follow_a_flat_transform(pretrained, folder):
     before = ua.LandmarkDataset(folder)[2]
     after = ua.LandmarkDataset(

@@ -21,6 +21,8 @@ from .schedule import Schedule, Scheduled
 
 _BLOCK = 32
 """Items are shuffled within blocks of this many. A sampler that takes every other one then gets the mix."""
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+"""The fractional parts of its multiples cover 0 to 1 evenly, however few are taken."""
 
 
 class MixedDataset(FaceDataset):
@@ -126,7 +128,7 @@ class MixedDataset(FaceDataset):
         share = self._share(draw.moment)
         earlier, through, total = (math.floor(n * share + 0.5) for n in (place, place + 1, self.length))
         if through == earlier:
-            chosen = self._pick(place - earlier, self.length - total, len(self.real), draw.rng)
+            chosen = _pick(place - earlier, self.length - total, len(self.real), draw)
             return fetch(self.real, chosen, draw) | {"weight": np.float32(1)}
         weight = np.float32(self._weight(draw.moment))
         return self.synthetic_item(earlier, total, draw) | {"synthetic": True, "weight": weight}
@@ -135,18 +137,21 @@ class MixedDataset(FaceDataset):
         """The face for one of this epoch's synthetic ``turns``."""
         turn, number = divmod(turn, len(self.synthetic))
         source, turns = self.synthetic[number], math.ceil(turns / len(self.synthetic))
-        sample = fetch(source, self._pick(turn, turns, len(source), draw.rng), draw)
+        sample = fetch(source, _pick(turn, turns, len(source), draw), draw)
         relabel = self._relabellers[number]
         return relabel(sample) if relabel else sample
 
-    def _pick(self, turn: int, turns: int, n_items: int, rng: np.random.Generator) -> int:
-        """Which of a source's items fills its ``turn`` out of this epoch's ``turns``."""
-        rounds, rest = divmod(turns, n_items)
-        if turn < rounds * n_items:
-            return turn % n_items
-        # The turns that are left each draw from their own stretch of the source, so that none repeats.
-        start, stop = ((turn % n_items + k) * n_items // rest for k in (0, 1))
-        return int(rng.integers(start, stop))
+
+def _pick(turn: int, turns: int, n_items: int, draw: Draw) -> int:
+    """Which of a source's items fills its ``turn`` out of this epoch's ``turns``."""
+    rounds, rest = divmod(turns, n_items)
+    if turn < rounds * n_items:
+        return turn % n_items
+    # The turns that are left each draw from their own stretch of the source, so that none repeats. Stretches
+    # differ in length, so they move with the epoch: otherwise the items in long ones would always be rarer.
+    shift = int(draw.moment.epoch * _GOLDEN_RATIO % 1 * n_items)
+    start, stop = (((turn % n_items + k) * n_items + shift) // rest for k in (0, 1))
+    return int(draw.rng.integers(start, stop)) % n_items
 
 
 @lru_cache(maxsize=4096)
