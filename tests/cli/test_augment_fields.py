@@ -24,7 +24,7 @@ def augmented(source, *options):
     """The original and its turned copy, as read back."""
     out = source.parent.with_name("out")
     words = ["augment", source, out, "--copies=1", "--originals", "--workers=1", "--yaw", 40, 40, *options]
-    assert main(list(map(str, words))) == 0
+    assert main([*map(str, words), "--seed=0"]) == 0
     return read_annotations(out).faces
 
 
@@ -98,29 +98,11 @@ def test_wflws_pose_attribute_follows(points, tmp_path):
     ]
 
 
-def test_light_and_expression_can_be_left_alone(portrait, points, tmp_path):
+@pytest.mark.parametrize("lighting", [0, 1])
+def test_light_and_expression_can_be_left_alone(portrait, points, tmp_path, lighting):
     write_annotations(source := tmp_path / "in" / "f.csv", [Face(tmp_path / "in" / "a.png", points)])
-    _, same = augmented(source, "--yaw", 0, 0, "--pitch", 0, 0, "--lighting=0", "--expression=0")
-    assert np.array_equal(read_image(same.image), portrait["image"])
-    assert (
-        main(
-            [
-                "augment",
-                str(source),
-                str(tmp_path / "lit"),
-                "--yaw",
-                "0",
-                "0",
-                "--pitch",
-                "0",
-                "0",
-                "--lighting=1",
-                "--copies=1",
-            ]
-        )
-        == 0
-    )
-    assert not np.array_equal(read_image(tmp_path / "lit" / "a-pose1.png"), portrait["image"])
+    _, copy = augmented(source, "--yaw", 0, 0, "--pitch", 0, 0, "--lighting", lighting, "--expression=0")
+    assert np.array_equal(read_image(copy.image), portrait["image"]) == (lighting == 0)
 
 
 @pytest.mark.parametrize("orientation", range(2, 9))
