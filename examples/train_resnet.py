@@ -7,7 +7,6 @@ It needs ``pip install huggingface-hub safetensors``, and downloads timm/resnet1
 
 import argparse
 import itertools
-import math
 
 import albumentations as A
 import torch
@@ -41,12 +40,12 @@ def flat_augmentation(*first):
     return A.Compose(steps, keypoint_params=A.KeypointParams("xy", remove_invisible=False))
 
 
-def training_set(real, steps, seed, plain=False, transform=None, **options):
+def training_set(real, seed, plain=False, transform=None, **options):
     """The real faces with new poses among them or, if ``plain``, only cropped and transformed alike."""
     settings = {"size": CROP, "margin": MARGIN, "transform": transform or flat_augmentation(), "seed": seed}
     if plain:
         return ua.MixedDataset(real, [real], synthetic_share=0, **settings)
-    return ua.AugmentedDataset(real, epochs=math.ceil(steps / (len(real) // BATCH)), **settings, **options)
+    return ua.AugmentedDataset(real, **settings, **options)
 
 
 class Block(nn.Module):
@@ -149,7 +148,7 @@ if __name__ == "__main__":
     parser.add_argument("--bfloat16", action="store_true", help="faster on hardware that has it")
     args = parser.parse_args()
     faces = list(ua.LandmarkDataset(args.photos, size=2 * CROP, margin=0.7))
-    dataset = training_set([face for k, face in enumerate(faces) if k % 10], args.steps, 0, args.plain)
+    dataset = training_set([face for k, face in enumerate(faces) if k % 10], 0, args.plain)
     net = train(
         dataset, args.steps, workers=args.workers, pretrained=not args.scratch, bfloat16=args.bfloat16
     )

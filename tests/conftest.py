@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import settings
 
 import utaam_augment as ua
@@ -12,6 +13,12 @@ os.environ["NO_ALBUMENTATIONS_UPDATE"] = os.environ["ALBUMENTATIONS_NO_TELEMETRY
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _seeded_torch():
+    """A seeded Dataset's draws in a loader follow torch's seed too."""
+    torch.manual_seed(0)
 
 
 @pytest.fixture(scope="session")

@@ -21,8 +21,8 @@ from .pose.infer import infer_scheme
 __version__ = "0.2.0.dev0"
 # fmt: off
 __all__ = [
-    "CCR", "SDM", "UTAAM", "AugmentedDataset", "BlendedDataset", "CascadedFitter", "CropFace", "FlipFace",
-    "LandmarkDataset", "MixedDataset", "RandomExpression", "RandomFaceLighting", "RandomHeadPose",
+    "CCR", "SDM", "UTAAM", "AugmentedDataset", "BlendedDataset", "CascadedFitter", "CropFace", "FaceMix",
+    "FlipFace", "LandmarkDataset", "MixedDataset", "RandomExpression", "RandomFaceLighting", "RandomHeadPose",
     "RandomVirtualFace", "ReposedDataset", "Scheme", "VirtualFaceDataset", "build_model", "estimate_pose",
     "infer_scheme", "load_detector", "load_model", "load_pretrained", "repose", "uniform_landmarks",
 ]
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     )
     from .transforms import (
         CropFace,
+        FaceMix,
         FlipFace,
         RandomExpression,
         RandomFaceLighting,

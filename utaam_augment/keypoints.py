@@ -44,6 +44,18 @@ def flags_of(rows: np.ndarray) -> np.ndarray | None:
     return rows[:, 2] > 0 if is_flag else None
 
 
+def shown_by(flags: np.ndarray) -> np.ndarray:
+    """Which points show, by (N,) flags of 0 and 1, or by COCO's, in which 1 is hidden and 2 visible."""
+    return flags >= _MAX_FLAG if flags.max(initial=0) >= _MAX_FLAG else flags > 0
+
+
+def updated_flags(flags: np.ndarray, visible: np.ndarray) -> np.ndarray:
+    """``visible`` in the terms and the dtype of ``flags``. A confidence is kept where its point shows."""
+    if flags.max(initial=0) >= _MAX_FLAG:
+        return (np.where(visible, _MAX_FLAG, 1) * (flags > 0)).astype(flags.dtype)
+    return (visible * np.where(flags > 0, flags, 1)).astype(flags.dtype)
+
+
 def placeholders(points: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
     """Which of the (N, 2) points only stand for "not labelled".
 

@@ -1,11 +1,12 @@
 """The sample: a plain dict that passes through albumentations and torch's default collate."""
 
-from collections.abc import Callable, Mapping, Sequence
+import bisect
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
-from .fields import describes_geometry
 from .geometry.boxes import tight_box
 from .geometry.crop import crop_image, crop_mask, square_around
 from .geometry.similarity import transform_points
@@ -14,6 +15,8 @@ from .keypoints import as_points, as_rows, check_in_pixels, flags_of
 Sample = dict[str, Any]
 
 STANDARD_KEYS = ("image", "keypoints", "box", "visible", "synthetic", "virtual", "weight")
+BOOKKEEPING = ("replay", "applied_transforms")
+"""The keys that albumentations adds to a result for its own use."""
 _OVERSHOOT = 0.1
 """Resampling can take a pixel below zero by this share of the brightest one. Normalising takes it further."""
 _MAX_DEVIATIONS = 4
@@ -144,10 +147,37 @@ def _is_sample(item: object) -> bool:
     return isinstance(item, Mapping) or is_pair
 
 
-def labels_of(samples: Samples, index: int) -> np.ndarray:
-    """One sample's (N, 2) points, without decoding its image where the sequence has ``keypoints(index)``."""
+def as_points_of(item: Any) -> np.ndarray:
+    """The (N, 2) points of what `as_sample` takes."""
+    return _labels(_as_mapping(item))[0]
+
+
+def underlying(samples: Samples, index: int) -> tuple[Any, int]:
+    """The sequence that holds an item, and its index there, behind any of torch's own Subsets and Concats."""
+    loading = sys.modules.get("torch.utils.data")
+    sequence: Any = samples
+    while loading:
+        if type(sequence) is loading.Subset:
+            sequence, index = sequence.dataset, int(sequence.indices[index])
+        elif type(sequence) is loading.ConcatDataset:
+            part = bisect.bisect_right(sequence.cumulative_sizes, index)
+            sequence, index = sequence.datasets[part], index - [0, *sequence.cumulative_sizes][part]
+        else:
+            break
+    return sequence, index
+
+
+def labels_shortcut(samples: Samples, index: int) -> np.ndarray | None:
+    """One sample's (N, 2) points without its image, if the sequence has ``keypoints(index)``; else None."""
+    samples, index = underlying(samples, index)
     shortcut = getattr(samples, "keypoints", None)
-    return as_points(shortcut(index)) if callable(shortcut) else _labels(_as_mapping(samples[index]))[0]
+    return as_points(shortcut(index)) if callable(shortcut) else None
+
+
+def labels_of(samples: Samples, index: int) -> np.ndarray:
+    """One sample's (N, 2) points. Its image is not decoded if the sequence can avoid that."""
+    points = labels_shortcut(samples, index)
+    return as_points_of(samples[index]) if points is None else points
 
 
 def spaced_indices(length: int, most: int) -> list[int]:
@@ -184,29 +214,20 @@ def moved_masks(sample: Sample, move: Callable[[np.ndarray], np.ndarray]) -> Sam
     return moved
 
 
-def geometry_keys(sample: Sample) -> list[str]:
-    """The user's keys that describe the face's place or pose, and cannot follow it as a mask does."""
-    masks = mask_keys(sample)
-    others = [key for key in own_keys(sample) if key not in masks]
-    return [
-        key for key in others if describes_geometry(str(key)) or (key == "mask" and np.ndim(sample[key]) > 1)
-    ]
-
-
-def without_geometry(sample: Sample) -> Sample:
-    stale = geometry_keys(sample)
-    return {key: value for key, value in sample.items() if key not in stale}
+def without(sample: Sample, keys: Collection[str]) -> Sample:
+    return {key: value for key, value in sample.items() if key not in keys}
 
 
 def crop_sample(sample: Sample, size: int, margin: float) -> Sample:
     """The sample cut to a square of ``size`` around its points."""
-    matrix = square_around(sample["keypoints"], sample["image"].shape, size, margin)
+    return cut_sample(sample, square_around(sample["keypoints"], sample["image"].shape, size, margin), size)
+
+
+def cut_sample(sample: Sample, matrix: np.ndarray, size: int) -> Sample:
+    """The sample cut to a square of ``size`` by a matrix from `centred_on`. Its masks follow."""
     image = crop_image(sample["image"], matrix, size)
     points = transform_points(matrix, sample["keypoints"])
     box = transform_points(matrix, sample["box"].reshape(2, 2)).ravel()
     masks = moved_masks(sample, lambda mask: crop_mask(mask, matrix, size))
-    return (
-        without_geometry(sample)
-        | masks
-        | make_sample(image, points, box, sample["visible"], sample["synthetic"], sample["virtual"])
-    )
+    cut = make_sample(image, points, box, sample["visible"], sample["synthetic"], sample["virtual"])
+    return sample | masks | cut

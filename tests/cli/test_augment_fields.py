@@ -12,6 +12,7 @@ import utaam_augment as ua
 from utaam_augment.cli import main
 from utaam_augment.io.annotations import FORMATS, Face, read_annotations, write_annotations
 from utaam_augment.io.images import read_image, write_image
+from utaam_augment.render.lids import eye_aspect_ratio
 
 
 @pytest.fixture
@@ -85,6 +86,35 @@ def test_a_tables_crop_follows_and_its_pose_is_dropped_aloud(points, tmp_path, c
     _, original, row = csv.reader((tmp_path / "out" / "f.csv").read_text().splitlines())
     assert np.allclose(np.array(row[1:4], float), crop(turned.keypoints), atol=1e-3)
     assert (original[4:6], row[4:6]) == (["6", "31"], ["", "31"]) and ": Yaw" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("format", ["csv", "coco"])
+def test_a_field_that_may_describe_the_expression_keeps_it(points, tmp_path, capsys, format):
+    if format == "coco":
+        source = coco_file(tmp_path / "in", keypoints=flat(points, 2), eyes_open=1, y=4, id=7)
+    else:
+        titles = ["image", "eyes_open", "y", "id", *(f"{axis}{k}" for k in range(68) for axis in "xy")]
+        with open(source := tmp_path / "in" / "f.csv", "w") as file:
+            csv.writer(file).writerows([titles, ["a.png", 1, 4, 7, *points.ravel()]])
+
+    def least_opening(out, *options):
+        words = ["augment", source, tmp_path / out, "--copies=12", "--yaw", 0, 9, "--expression=1", *options]
+        assert main([*map(str, words), "--seed=0", "--workers=1"]) == 0
+        return min(eye_aspect_ratio(face.keypoints) for face in read_annotations(tmp_path / out).faces)
+
+    assert least_opening("kept") > 0.7 * eye_aspect_ratio(points)
+    said = capsys.readouterr().err
+    assert "--describes 'eyes_open=nothing'" in said and "'id'" not in said and "dropped" not in said
+    assert least_opening("widened", "--describes", "eyes_open=person", "--describes=y=nothing") < 0.05
+    assert main(["augment", str(source), str(tmp_path / "no"), "--describes=eye_open=person"]) == 1
+    assert "no field 'eye_open'" in capsys.readouterr().err
+
+
+def test_a_field_with_a_row_for_each_point_is_dropped_aloud(points, tmp_path, capsys):
+    fields = {"pts": points.tolist(), "visibility": [1] * 68}
+    augmented(coco_file(tmp_path / "in", keypoints=flat(points, 2), **fields))
+    original, turned = json.loads((tmp_path / "out" / "f.json").read_text())["annotations"]
+    assert original.keys() - turned.keys() == fields.keys() and "pts, visibility" in capsys.readouterr().err
 
 
 def test_wflws_pose_attribute_follows(points, tmp_path):

@@ -38,11 +38,9 @@ def small_stages():
         yield
 
 
-@pytest.fixture(scope="module")
-def photos(tmp_path_factory):
-    root = tmp_path_factory.mktemp("photos")
+def write_photos(root, count, seed):
     faces = []
-    for index, sample in enumerate(VirtualFaceDataset(24, size=128, seed=0, yaw=40)):
+    for index, sample in enumerate(VirtualFaceDataset(count, size=128, seed=seed, yaw=40)):
         write_image(root / f"{index:02}.png", sample["image"])
         faces.append(Face(root / f"{index:02}.png", sample["keypoints"], sample["box"] + [-3, -9, 3, 0]))
     write_annotations(root, faces)
@@ -50,10 +48,16 @@ def photos(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    return write_photos(tmp_path_factory.mktemp("photos"), 24, 0)
+
+
+@pytest.fixture(scope="module")
 def trained(photos, tmp_path_factory):
     path = tmp_path_factory.mktemp("trained") / "detector.npz"
-    options = ["--copies=1", "--blends=2", "--virtual=30", "--starts=500", "--seed=0", "--compare", photos]
-    status, out, err = command("train", photos, path, *options)
+    options = ["--copies=1", "--blends=2", "--virtual=30", "--starts=500", "--seed=0", "--compare"]
+    held_out = write_photos(tmp_path_factory.mktemp("held-out"), 6, 1)
+    status, out, err = command("train", photos, path, *options, held_out)
     assert status == 0, err
     return path, out
 
@@ -72,6 +76,17 @@ def test_train_prints_the_weights_that_it_saved_and_the_comparison(trained):
     ]
     np.testing.assert_allclose(np.array(printed, float).T, load_detector(path).weights, atol=1e-3)
     assert re.search(r"real only +detector.npz\nNME +\d\.\d\d +\d\.\d\d", out)
+
+
+def test_the_photos_that_it_compares_on_are_not_trained_on(tmp_path):
+    write_photos(tmp_path / "photos" / "train", 12, 0)
+    test = write_photos(tmp_path / "photos" / "test", 4, 1)
+    for suffix in ".png", ".pts":
+        shutil.copy(test / f"00{suffix}", tmp_path / "photos" / f"copy{suffix}")
+    options = "--copies=0", "--virtual=0", "--starts=100", "--compare", test
+    _, out, err = command("train", tmp_path / "photos", tmp_path / "a.npz", *options)
+    assert "on 12 real faces" in out and "not training on 5 photo(s)" in err
+    assert "held out" in refusal("train", test, tmp_path / "b.npz", *options)
 
 
 def test_points_of_no_scheme_train_on_the_photos_alone(photos, tmp_path):

@@ -1,49 +1,66 @@
+from collections import Counter
+
 import numpy as np
 import pytest
-from torch.utils.data import DataLoader
+import torch
+from torch.utils.data import (
+    ConcatDataset,
+    DataLoader,
+    Subset,
+    SubsetRandomSampler,
+    WeightedRandomSampler,
+    random_split,
+)
 
 import utaam_augment as ua
-from utaam_augment.datasets.base import same_every_time
-from utaam_augment.plan import Plan
+from utaam_augment.io.formats.pts import write_pts
+from utaam_augment.io.images import write_image
 from utaam_augment.render.lids import eye_aspect_ratio
-
-KINDS = {"re-posed", "blended", "virtual"}
 
 
 @pytest.fixture(scope="module")
 def real():
-    faces = ua.VirtualFaceDataset(60, size=96, yaw=15, seed=0)
+    faces = ua.VirtualFaceDataset(60, size=96, yaw=15, pitch=8, seed=0)
     return [{"image": face["image"], "keypoints": face["keypoints"]} for face in faces]
 
 
-def share(plan, epoch, low):
-    return sum(s for s, source in zip(plan.shares(epoch), plan.sources, strict=True) if source.yaws[0] == low)
+class Logged:
+    """A user's Dataset that notes which of its photos are read."""
+
+    def __init__(self, faces):
+        self.faces, self.read = faces, []
+
+    def __len__(self):
+        return len(self.faces)
+
+    def __getitem__(self, index):
+        self.read.append(index)
+        return self.faces[index]
 
 
-def test_a_plan_gives_much_where_faces_are_few_and_keeps_the_missing_poses():
-    few, many = (Plan.for_faces(np.zeros(10), 0, count, 85, KINDS, 10) for count in (100, 5000))
-    assert share(few, 0, 0) > 0.6 and share(many, 0, 0) < 0.05 and few.total(0) < 0.9
-    assert share(many, 9, 0) < 0.001 and share(many, 9, 30) > 0.02
-    varied = Plan.for_faces(np.linspace(-85, 85, 99), 0.1, 50_000, 85, KINDS | {"closed eyes"}, 10)
-    assert varied.total(0) < 0.01
-
-
-def test_profiles_fade_further_than_other_missing_poses_only_beside_many_faces():
-    some, many = (Plan.for_faces(np.zeros(10), 0, count, 85, KINDS, 10) for count in (900, 5000))
-    assert share(some, 9, 60) == pytest.approx(share(some, 9, 30))
-    assert share(many, 0, 60) == pytest.approx(share(many, 0, 30))
-    assert 0 < share(many, 9, 60) < share(many, 9, 30) / 4
+def planned(dataset, kind):
+    return sum(source.start for source in dataset.plan.sources if source.kind == kind)
 
 
 def test_it_is_as_long_as_the_real_faces_and_shows_what_it_prints(real, capsys):
-    dataset = ua.AugmentedDataset(real, size=64, epochs=4, seed=0)
+    dataset = ua.AugmentedDataset(real, size=64, seed=0)
     assert "60 at 0-30, 0 at 30-60" in capsys.readouterr().err and len(dataset) == 60
-    loader, yaws = DataLoader(dataset, 60), []
-    for epoch in range(4):
-        (batch,) = loader
-        assert int(batch["synthetic"].sum()) == round(60 * dataset.plan.total(epoch))
-        yaws += [ua.estimate_pose(points)[0] for points in batch["keypoints"].numpy()]
+    torch.manual_seed(0)
+    (batch,) = DataLoader(ConcatDataset([dataset] * 6), 360)
+    yaws = ua.estimate_pose(batch["keypoints"].numpy())[:, 0]
+    assert batch["synthetic"].float().mean() == pytest.approx(dataset.plan.total(), abs=0.05)
+    assert batch["virtual"].float().mean() == pytest.approx(planned(dataset, "virtual"), abs=0.08)
     assert 0.04 < np.mean(np.abs(yaws) > 60) < 0.15 and min(yaws) < -60 and max(yaws) > 60
+
+
+def test_with_epochs_the_shares_fade(real):
+    dataset = ua.AugmentedDataset(real * 10, size=16, epochs=10, seed=0)
+    shares = []
+    for epoch in 0, 9:
+        dataset.set_epoch(epoch)
+        shares.append(np.mean([dataset[index]["synthetic"] for index in range(300)]))
+        assert shares[-1] == pytest.approx(dataset.plan.total(epoch), abs=0.08)
+    assert shares[1] < shares[0] - 0.15
 
 
 def test_max_yaw_narrows_it(real):
@@ -51,9 +68,111 @@ def test_max_yaw_narrows_it(real):
     assert 28 < max(abs(ua.estimate_pose(item["keypoints"])[0]) for item in dataset) < 45
 
 
-def test_faces_with_masks_get_only_sources_that_have_them(real):
-    dataset = ua.AugmentedDataset([face | {"mask": face["image"][..., 0]} for face in real], size=32, seed=0)
-    assert next(iter(DataLoader(dataset, 20)))["mask"].shape == (20, 32, 32)
+def test_a_sampler_gets_the_faces_that_it_asks_for(real):
+    dataset = ua.AugmentedDataset([face | {"index": k} for k, face in enumerate(real)], 16, seed=0)
+    sampler = WeightedRandomSampler([9] * 6 + [1] * 54, 120, generator=torch.Generator().manual_seed(0))
+    asked = list(sampler)
+    batches = list(DataLoader(dataset, 20, sampler=asked))
+    assert torch.cat([batch["index"] for batch in batches]).tolist() == asked
+    assert any(batch["virtual"].any() for batch in batches)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda dataset, part: list(DataLoader(Subset(dataset, part), 12, shuffle=True)),
+        lambda dataset, part: list(DataLoader(dataset, 12, sampler=SubsetRandomSampler(part))),
+        lambda dataset, part: list(DataLoader(Subset(ConcatDataset([dataset]), part), None)),
+        lambda dataset, part: [dataset[index] for index in part],
+    ],
+)
+def test_no_face_crosses_a_split_of_it(real, read):
+    logged = Logged(real)
+    dataset = ua.AugmentedDataset(logged, 32, seed=0)
+    for part in range(0, 60, 2), range(1, 60, 2):
+        logged.read.clear()
+        read(dataset, list(part))
+        assert set(logged.read) == set(part)
+
+
+def test_a_batch_has_blends(real):
+    logged = Logged(real)
+    dataset = ua.AugmentedDataset(logged, 32, seed=0)
+    logged.read.clear()
+    torch.manual_seed(0)
+    list(DataLoader(dataset, 20))
+    assert len(logged.read) - 60 > 0.5 * 60 * planned(dataset, "blended")
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        ua.ReposedDataset,
+        ua.BlendedDataset,
+        lambda real, size: ua.MixedDataset(real, ua.ReposedDataset(real, 1), size=size),
+        lambda real, size: ConcatDataset([ua.ReposedDataset(real, size=size)]),
+    ],
+)
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_split_of_several_copies_of_each_face_is_refused(real, make, workers):
+    dataset = make(real[:12], size=16)
+    assert len(list(DataLoader(Subset(dataset, range(4))))) == 4
+    parts = random_split(dataset, [0.75, 0.25])
+    with pytest.raises(ValueError, match="Split the real faces first"):
+        next(iter(DataLoader(parts[0], num_workers=workers)))
+
+
+def test_a_split_by_samplers_is_refused_and_one_of_virtual_faces_is_not(real):
+    turned = ua.ReposedDataset(real[:4], size=16)
+    loaders = [DataLoader(turned, sampler=SubsetRandomSampler(range(k, 16, 2))) for k in (0, 1)]
+    with pytest.raises(ValueError, match="Split the real faces first"):
+        next(iter(loaders[0]))
+    parts = random_split(ua.MixedDataset(real[:4], ua.VirtualFaceDataset(9, 32), size=16), [6, 2])
+    assert len(list(DataLoader(parts[0]))) == 6
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        ua.AugmentedDataset,
+        ua.FaceMix,
+        ua.ReposedDataset,
+        ua.BlendedDataset,
+        lambda real: ua.VirtualFaceDataset(labelled_like=real),
+        lambda real: ua.MixedDataset(real, ua.VirtualFaceDataset(9, 32)),
+        lambda real: ua.RandomHeadPose(labelled_like=real),
+    ],
+)
+@pytest.mark.parametrize("points", [slice(None), [45, 8, 36, 30, 54, 48]])
+def test_each_photo_is_read_at_most_once_in_construction(real, make, points):
+    logged = Logged([face | {"keypoints": face["keypoints"][points]} for face in real])
+    make(Subset(logged, range(50)))
+    assert max(Counter(logged.read).values()) == 1
+
+
+def test_behind_a_subset_only_a_few_photos_of_a_folder_are_decoded(real, tmp_path, monkeypatch):
+    for number, face in enumerate(real):
+        write_image(tmp_path / f"{number}.png", face["image"])
+        write_pts(tmp_path / f"{number}.pts", face["keypoints"])
+    folder, decoded = ua.LandmarkDataset(tmp_path), []
+    monkeypatch.setattr(
+        "utaam_augment.datasets.sources.read_image", lambda *_: decoded.append(1) or real[0]["image"]
+    )
+    ua.AugmentedDataset(Subset(ConcatDataset([folder, folder]), range(30, 110)))
+    assert len(decoded) == 5
+
+
+@pytest.mark.parametrize(("size", "margin"), [(24, 0.3), (128, 0.05), (96, 1)])
+def test_a_crop_has_the_face_in_its_middle_and_its_mask_on_it(real, size, margin):
+    def with_nose(face):
+        return face | {"mask": np.hypot(*(np.indices((96, 96)).T - face["keypoints"][30]).T).T < 5}
+
+    dataset = ua.AugmentedDataset(list(map(with_nose, real[:30])), size, seed=0, margin=margin, max_yaw=45)
+    for item in dataset:
+        points = item["keypoints"]
+        assert np.allclose(points.min(axis=0) + points.max(axis=0), size - 1, atol=1.5)
+        assert np.ptp(points, axis=0).max() == pytest.approx(size / (1 + 2 * margin), rel=0.1)
+        assert item["mask"][tuple(np.rint(points[30, ::-1]).astype(int))] and not item["virtual"]
 
 
 @pytest.mark.parametrize(
@@ -84,22 +203,15 @@ def test_the_eye_aspect_ratio_is_the_opening_over_the_width():
 
 
 def test_eyes_are_closed_less_often_where_the_photos_have_many_closed_ones():
-    awake = ua.load_pretrained().synthesize()
+    awake = ua.load_pretrained().synthesize(size=96) | {"virtual": False}
     asleep = ua.repose(awake["image"], awake["keypoints"], expression="closed_eyes")
     lacking, having = (ua.AugmentedDataset([face] * 3000, seed=0) for face in (awake, asleep))
-    assert str(lacking.plan.sources[-1]) == str(having.plan.sources[-1]) == "closed eyes"
-    assert lacking.plan.shares(0)[-1] > 0.03 > 10 * having.plan.shares(0)[-1]
-    items = [same_every_time(lacking.synthetic[-1], index) for index in range(15)]
-    assert np.median([eye_aspect_ratio(item["keypoints"]) for item in items]) < 0.01
+    assert planned(lacking, "closed eyes") > 0.03 > 10 * planned(having, "closed eyes")
+    items = [lacking[index] for index in range(400)]
+    closed = sum(eye_aspect_ratio(item["keypoints"]) < 0.01 and not item["virtual"] for item in items)
+    assert 8 < closed < 35
 
 
 def test_no_eyes_are_closed_in_a_scheme_without_lids(real):
     five = [face | {"keypoints": face["keypoints"][[45, 42, 36, 39, 33]]} for face in real]
-    assert all(source.kind != "closed eyes" for source in ua.AugmentedDataset(five).plan.sources)
-
-
-def test_faces_keep_an_expression_that_their_own_key_may_describe():
-    face = ua.load_pretrained().synthesize() | {"awake": True}
-    items = list(ua.AugmentedDataset([face] * 60, seed=0, max_yaw=25))
-    assert sum(item["synthetic"] for item in items) > 30
-    assert min(eye_aspect_ratio(item["keypoints"]) for item in items if item["awake"]) > 0.15
+    assert planned(ua.AugmentedDataset(five), "closed eyes") == 0

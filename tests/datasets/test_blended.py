@@ -3,7 +3,7 @@ import pytest
 
 import utaam_augment as ua
 from utaam_augment.detectors.origins import copies_of
-from utaam_augment.edit.morph import Mix, morph
+from utaam_augment.edit.morph import Blend, BlendWeights
 from utaam_augment.features.faces import crop_faces
 from utaam_augment.geometry.similarity import align
 
@@ -25,12 +25,13 @@ def dotted(face, index):
 @pytest.mark.parametrize("index", [30, 36, 54])
 def test_the_labels_are_the_blended_shape_and_lie_on_both_photos_pixels(faces, detail, index):
     pair = faces[0], faces[2]
-    shapes, mix = tuple(face["keypoints"] for face in pair), Mix(0.5, 0, np.full((4, 4), detail))
-    image, points, _ = morph(tuple(dotted(face, index) for face in pair), shapes, mix, 160, 0.3)
+    shapes, weights = [face["keypoints"] for face in pair], BlendWeights(0.5, 0, np.full((4, 4), detail))
+    blend = Blend(shapes[0], (128, 128), pair[1] | {"image": dotted(pair[1], index)}, weights)
+    image, points = blend.image(dotted(pair[0], index)), blend.landmarks
     assert np.allclose(align(points, halfway := (shapes[0] + align(*shapes[::-1])) / 2), halfway, atol=1e-3)
     weights = (image[..., 0] - np.percentile(image[..., 0], 99.9)).clip(0)
     centre = (
-        np.array([(weights * axis).sum() for axis in np.meshgrid(range(160), range(160))]) / weights.sum()
+        np.array([(weights * axis).sum() for axis in np.meshgrid(range(128), range(128))]) / weights.sum()
     )
     assert np.linalg.norm(centre - points[index]) < 1
 
@@ -51,6 +52,16 @@ def test_points_of_no_scheme_and_gaps(faces):
     assert blend["image"].shape == (64, 64, 3) and np.isnan(blend["keypoints"][:, 0]).tolist() == [
         k == 4 for k in range(23)
     ]
+
+
+@pytest.mark.parametrize("kept", [[], [30], [36, 45], [27, 28, 29, 30], [36, 45, 8], list(range(0, 68, 2))])
+@pytest.mark.parametrize("size", [None, 64])
+def test_a_mostly_unlabelled_face_is_given_as_it_is_or_blended(faces, kept, size):
+    sparse = np.where(np.isin(np.arange(68), kept)[:, None], faces[0]["keypoints"], np.nan)
+    blends = ua.BlendedDataset([faces[0] | {"keypoints": sparse}, *faces[1:]], size=size, seed=0)
+    for index, blend in enumerate(blends):
+        labelled = np.flatnonzero(np.isfinite(blend["keypoints"][:, 0])).tolist()
+        assert labelled == (list(range(68)) if index % 8 else sorted(kept))
 
 
 def test_a_held_out_faces_blends_are_held_out_even_when_turned(faces):

@@ -60,18 +60,19 @@ def test_300w_splits_open_with_their_boxes(data):
 
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])
-def test_seeded_items_depend_on_the_epoch_and_not_on_the_workers(folder, start):
-    counted, told = (mixed(folder, 3, synthetic_weight=lambda epoch: 1 / (1 + epoch)) for _ in range(2))
-    workers = DataLoader(counted, 3, num_workers=2, persistent_workers=True, multiprocessing_context=start)
+def test_epochs_and_schedules_reach_persistent_workers(folder, start):
+    loaded, alone = (mixed(folder, 3, synthetic_weight=lambda epoch: 1 / (1 + epoch)) for _ in range(2))
+    workers = DataLoader(loaded, 3, num_workers=2, persistent_workers=True, multiprocessing_context=start)
     states = random.getstate(), np.random.get_state()[1].copy()  # noqa: NPY002
-    first, second = noses(workers), noses(workers)
-    assert not set(first) & set(second)
+    assert not set(noses(workers)) & set(noses(workers))
     assert min(min(batch["weight"]) for batch in workers) == pytest.approx(1 / 3)
-    for epoch, expected in enumerate([first, second]):
-        told.set_epoch(epoch)
-        assert noses(DataLoader(told, 5)) == expected
-    counted.set_epoch(1)
-    assert noses(workers) == noses(workers) == second
+    for epoch in 0, 5:
+        loaded.set_epoch(epoch)
+        alone.set_epoch(epoch)
+        first = noses(workers)
+        assert first == noses(DataLoader(alone, 5)) and not set(first) & set(noses(workers))
+    loaded.freeze()
+    assert noses(workers) == noses(workers)
     assert random.getstate() == states[0] and np.array_equal(np.random.get_state()[1], states[1])  # noqa: NPY002
 
 
@@ -122,7 +123,7 @@ def test_box_and_visible_follow_a_flat_transform(pretrained, folder):
     )[2]
     left, top, right, bottom = before["box"]
     assert after["image"].shape == (3, 140, 112) and after["keypoints"].shape == (68, 2)
-    assert np.allclose(after["box"], [111 - right, 2 * top, 111 - left, 2 * bottom], atol=0.6)
+    assert np.allclose(after["box"], [111 - right, 2 * top + 0.5, 111 - left, 2 * bottom + 0.5], atol=0.01)
     assert np.array_equal(
         after["visible"], before["visible"][pretrained.mirror] & (after["keypoints"][:, 1] < 139.5)
     )

@@ -78,3 +78,18 @@ def test_our_mirror_orders_are_mmposes(scheme, name):
 
     theirs = parse_pose_metainfo({"from_file": f"configs/_base_/datasets/{name}.py"})["flip_indices"]
     assert utaam_augment.geometry.schemes.resolve_scheme(scheme).mirror.tolist() == theirs
+
+
+def test_face_mix_is_named_in_a_config_and_leaves_the_crop_where_it_was(root):
+    before = first(root)
+    steps = [{"type": "LoadImage"}, {"type": "GetBBoxCenterScale"}]
+    steps.append({"type": "FaceMix", "real": str(root / "faces.json"), "supervise_hidden": True})
+    dataset = Face300WDataset(
+        data_root=str(root), ann_file="faces.json", data_prefix={"img": ""}, pipeline=steps
+    )
+    np.random.seed(0)  # noqa: NPY002
+    afters = [dataset[0] for _ in range(20)]
+    assert sum(not np.array_equal(after["img"], before["img"]) for after in afters) > 12
+    for after in afters:
+        assert np.allclose(after["bbox_center"], before["bbox_center"], atol=1)
+        assert after["keypoints_visible"].all()

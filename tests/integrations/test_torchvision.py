@@ -91,3 +91,46 @@ def test_a_datasets_seed_reaches_it(portrait):
     )
     assert torch.equal(dataset[0]["image"], dataset[0]["image"])
     assert not np.allclose(dataset[0]["keypoints"], dataset[1]["keypoints"], atol=0.5)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        v2.Resize(50),
+        v2.RandomResizedCrop(64),
+        v2.RandomApply([v2.RandomRotation(90, v2.InterpolationMode.BILINEAR, expand=True)], 1),
+        v2.RandomAffine(40, (0.1, 0.1), (0.5, 1.5), 10),
+        v2.RandomPerspective(p=1),
+        v2.ElasticTransform(200.0, 8.0),
+        v2.ScaleJitter((100, 100)),
+        v2.RandomZoomOut(p=1),
+        v2.RandomErasing(1),
+    ],
+)
+def test_under_a_dataset_a_visible_point_is_within_a_pixel_of_what_it_labelled(pretrained, read_at, step):
+    x, y = np.meshgrid(range(200), range(200))
+    points = pretrained.synthesize(3, size=200, margin=0.15)["keypoints"]
+    ramp = np.dstack([x + 20, y + 20, x]).astype(np.uint8), points
+    misses = []
+    for item in ua.MixedDataset([ramp] * 10, [[ramp]], 0, transform=v2.Compose([step]), seed=0):
+        under = read_at(item["image"].permute(1, 2, 0).double().numpy(), item["keypoints"]) - 20
+        misses += (under - points)[item["visible"]].tolist()
+    assert len(misses) > 300 and np.abs(misses).max() <= 1 and not step._forward_hooks
+
+
+def test_face_mix_keeps_the_box_and_the_keys_true(portrait, inputs):
+    real = list(ua.VirtualFaceDataset(12, 96, seed=0, yaw=10))
+    given = {key: inputs[key] for key in ("image", "keypoints", "visible")}
+    given |= {"pts": inputs["keypoints"].data.clone(), "virtual": False, "index": 3}
+    pipeline = v2.Compose([ua.FaceMix(real)])
+    outs = [pipeline(given) for _ in range(20)]
+    for out in outs:
+        centres = (one["keypoints"].amin(0) + one["keypoints"].amax(0) for one in (given, out))
+        assert torch.allclose(*centres, atol=0.6) and torch.equal(out["pts"], out["keypoints"].data)
+    assert 2 < sum(out["virtual"] for out in outs) < 18
+
+
+def test_a_torchvision_that_clamps_keypoints_is_refused(inputs, monkeypatch):
+    monkeypatch.setattr("torchvision.__version__", "0.23.0+cpu")
+    with pytest.raises(ImportError, match=r"0\.24 or later"):
+        ua.FlipFace()(inputs)

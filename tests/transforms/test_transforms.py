@@ -335,3 +335,48 @@ def test_placeholders_act_as_nan_and_come_back_as_they_came(portrait, placeholde
 def test_crop_takes_any_dtype(portrait, dtype):
     out = ua.CropFace(64)(image=portrait["image"].astype(dtype), keypoints=portrait["keypoints"])["image"]
     assert out.dtype == dtype and np.abs(out - run(ua.CropFace(64), portrait)["image"]).max() <= 2
+
+
+def test_an_all_true_bool_field_follows_a_turn(portrait):
+    pipeline = compose(ua.RandomHeadPose(yaw=(40, 40), pitch=0, p=1), labels=["visible"])
+    expected = ua.repose(portrait["image"], portrait["keypoints"], 40)["visible"]
+    assert np.array_equal(run(pipeline, portrait, visible=np.ones(68, bool))["visible"], expected)
+
+
+@pytest.mark.parametrize("p", [0, 1])
+@pytest.mark.parametrize("flags", [np.ones(68, bool), [1] * 68])
+def test_a_later_step_that_takes_points_off_the_image_hides_them(portrait, p, flags):
+    shift = A.Affine(translate_px={"x": (120, 120), "y": (0, 0)}, p=1)
+    out = run(compose(ua.FlipFace(p=p), shift, labels=["visible"]), portrait, visible=flags)
+    assert np.array_equal(out["visible"], out["keypoints"][:, 0] < 255.5) and 10 < sum(out["visible"]) < 60
+
+
+@pytest.mark.parametrize("kind", [ua.RandomHeadPose, ua.RandomVirtualFace, ua.RandomExpression])
+def test_an_edit_in_a_tight_crop_keeps_every_point_on_the_image(pretrained, kind):
+    face = pretrained.synthesize(3, size=128, margin=0.02)
+    pipeline = A.Compose([kind(p=1)], keypoint_params=A.KeypointParams("xy"), seed=0)
+    assert {len(run(pipeline, face)["keypoints"]) for _ in range(40)} == {68}
+
+
+def test_arrays_by_position_need_no_torchvision(portrait):
+    image, points = ua.RandomHeadPose(yaw=(20, 20), pitch=0, p=1)(portrait["image"], portrait["keypoints"])
+    assert same(
+        {"image": image, "keypoints": points}, ua.repose(portrait["image"], portrait["keypoints"], 20)
+    )
+
+
+def test_a_seldom_chosen_transform_fires_at_other_items_in_each_worker_and_epoch(portrait):
+    class Flips(torch.utils.data.Dataset):
+        pipeline = compose(A.OneOf([ua.FlipFace(p=1)], p=0.1), seed=0)
+
+        def __len__(self):
+            return 40
+
+        def __getitem__(self, index):
+            return float(run(self.pipeline, portrait)["keypoints"][0, 1] != portrait["keypoints"][0, 1])
+
+    loader = torch.utils.data.DataLoader(
+        Flips(), None, num_workers=2, generator=torch.Generator().manual_seed(0)
+    )
+    by_worker = np.reshape([list(loader) for _ in range(4)], (4, 20, 2))
+    assert len(set(by_worker.argmax(axis=1).ravel())) > 3

@@ -11,16 +11,23 @@ from pathlib import Path
 
 from ..arguments import shortened
 from ..geometry.schemes import SchemeLike
-from ..io.annotations import FORMATS, read_annotations, stale_fields
+from ..io.annotations import FORMATS, judge_fields, read_annotations
 from ..io.formats.registry import FALLBACK
 from ..io.photos import Photos
 from ..jobs.copies import Copies, Turner
 from ..jobs.job import Job, check_outside, run_job, shared_settings
 from ..jobs.workers import one_thread
+from ..keys import Keys
 from ..model.utaam import resolve_model
 from ..pose.settle import settle_scheme
 from ..recipes import ReposeRecipe
-from .options import add_images_argument, add_job_arguments, add_look_arguments, whole_number
+from .options import (
+    DESCRIBES_OPTION,
+    add_images_argument,
+    add_job_arguments,
+    add_look_arguments,
+    whole_number,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +50,8 @@ def run(args: argparse.Namespace) -> None:
     annotations = read_annotations(args.source, args.images)
     if report := annotations.report():
         print(f"left out: {report}", file=sys.stderr)
-    if stale := stale_fields(annotations):
+    keys, stale = judge_fields(annotations, dict(args.describes))
+    if stale:
         print(
             f"dropped from turned faces, which they would not describe: {shortened(', '.join(stale))}",
             file=sys.stderr,
@@ -56,10 +64,10 @@ def run(args: argparse.Namespace) -> None:
     with tempfile.TemporaryFile() as spool:
         copies = Copies(annotations, spool, args.out, args.copies, args.originals)
         del annotations  # A long job does not hold them in memory.
-        print(_write(copies, scheme, args))
+        print(_write(copies, scheme, keys, args))
 
 
-def _write(copies: Copies, scheme: SchemeLike, args: argparse.Namespace) -> str:
+def _write(copies: Copies, scheme: SchemeLike, keys: Keys, args: argparse.Namespace) -> str:
     model = resolve_model(args.model)
     with one_thread():
         recipe = ReposeRecipe(
@@ -71,10 +79,17 @@ def _write(copies: Copies, scheme: SchemeLike, args: argparse.Namespace) -> str:
             args.lighting,
             args.expression,
             labelled_like=list(copies.shapes),
+            held=keys.held,
         )
+    for note in keys.notes(recipe.barred, DESCRIBES_OPTION):
+        print(note, file=sys.stderr)
     settings = {"command": "augment", "input": copies.digest(), "number of copies": args.copies}
     settings |= {"choice of --originals": args.originals, "max_yaw": args.max_yaw}
-    settings |= {"lighting": args.lighting, "expression": args.expression}
+    settings |= {
+        "lighting": args.lighting,
+        "expression": args.expression,
+        "choice of --describes": keys.describes,
+    }
     settings |= shared_settings(args.model, scheme, args.yaw, args.pitch)
     labels = copies.format, copies.labels_name, recipe.editor.fitter, copies.header
     return run_job(Job(args.out, settings, copies.tasks, Turner(recipe), *labels), args.seed, args.workers)

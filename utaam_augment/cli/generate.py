@@ -10,13 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
+from ..edit.virtual import OCCLUDERS
 from ..io.annotations import FORMATS
 from ..io.face import NO_POINTS, Face
 from ..io.formats import yolo
 from ..io.paths import files_under
 from ..jobs.job import Job, Task, check_outside, digest, run_job, shared_settings
 from ..pose.fit import shape_fitter
-from ..recipes import OCCLUDERS, VirtualRecipe
+from ..recipes import VirtualRecipe
 from ..sample import Sample
 from .options import add_job_arguments, whole_number
 
@@ -58,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
 
     folder, labels, header = args.out, f"faces{FORMATS[args.format]}", None
     if args.format == "yolo":
-        mirror = recipe.points.mirror
+        mirror = recipe.people.points.mirror
         header = yolo.Header({} if mirror is None else {"flip_idx": mirror.tolist()})
         folder, labels = args.out / "images" / "train", "data.yaml"
 

@@ -4,9 +4,11 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
+from ..edit.draws import EXPRESSION_SHARE, LIGHTING_SHARE
+from ..keys import DESCRIPTIONS
 from ..multilinear.weights import MAX_YAW
-from ..recipes import EXPRESSION, LIGHTING
 
+DESCRIBES_OPTION = "--describes '{}={}'"
 SCHEMES = "a built-in scheme, such as 68, wflw, lapa or 478, or a JSON file"
 
 
@@ -38,7 +40,7 @@ def add_max_yaw_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def add_look_arguments(parser: argparse.ArgumentParser) -> None:
-    for name, default in ("lighting", LIGHTING), ("expression", EXPRESSION):
+    for name, default in ("lighting", LIGHTING_SHARE), ("expression", EXPRESSION_SHARE):
         parser.add_argument(
             f"--{name}",
             type=float,
@@ -46,6 +48,21 @@ def add_look_arguments(parser: argparse.ArgumentParser) -> None:
             metavar="SHARE",
             help=f"the share of the copies whose {name} changes too (default: {default:g})",
         )
+    parser.add_argument(
+        "--describes",
+        type=_described_field,
+        action="append",
+        default=[],
+        metavar="FIELD=WHAT",
+        help=f"what a field of your own describes: {', '.join(DESCRIPTIONS)}; give it once for each field",
+    )
+
+
+def _described_field(text: str) -> tuple[str, str]:
+    name, _, described = text.rpartition("=")
+    if not name or described not in DESCRIPTIONS:
+        raise argparse.ArgumentTypeError(f"give FIELD= and one of {', '.join(DESCRIPTIONS)}, not {text!r}")
+    return name, described
 
 
 def add_face_arguments(parser: argparse.ArgumentParser, angles: str, scheme: str) -> None:

@@ -1,4 +1,4 @@
-"""Draw labelled photos with their re-posed copies, AugmentedDataset's mix, and the poses before and after."""
+"""Draw labelled photos with their re-posed copies, FaceMix's faces, and the poses before and after."""
 
 import argparse
 import sys
@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from ..edit.mix import Mix
 from ..edit.photo import self_occluded
 from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike
-from ..io.annotations import read_annotations
+from ..io.annotations import judge_fields, read_annotations
 from ..io.atomic import new_file, refuse_existing
 from ..io.images import read_image, write_image
 from ..io.photos import Photos
@@ -19,7 +20,14 @@ from ..model.utaam import UTAAM, resolve_model
 from ..pose.settle import settle_scheme
 from ..recipes import ReposeRecipe
 from ..sample import Sample, Samples, crop_sample, make_sample
-from .options import add_face_arguments, add_images_argument, add_look_arguments, whole_number
+from ..survey import Survey
+from .options import (
+    DESCRIBES_OPTION,
+    add_face_arguments,
+    add_images_argument,
+    add_look_arguments,
+    whole_number,
+)
 
 _TILE = 192
 _TITLE_HEIGHT = 21
@@ -48,11 +56,12 @@ def run(args: argparse.Namespace) -> None:
     rng = np.random.default_rng(args.seed)
     faces = [annotations.faces[i] for i in rng.permutation(len(annotations.faces))[:_POSES]]
     shapes = [face.keypoints for face in faces]
-    scheme, shares = (
-        settle_scheme(Photos(annotations.faces), model, args.scheme),
-        (args.lighting, args.expression),
-    )
-    recipe = ReposeRecipe(model, scheme, args.yaw, args.pitch, args.max_yaw, *shares, labelled_like=shapes)
+    scheme = settle_scheme(Photos(annotations.faces), model, args.scheme)
+    keys, _ = judge_fields(annotations, dict(args.describes))
+    changes = args.yaw, args.pitch, args.max_yaw, args.lighting, args.expression
+    recipe = ReposeRecipe(model, scheme, *changes, labelled_like=shapes, held=keys.held)
+    for note in keys.notes(recipe.barred, DESCRIBES_OPTION):
+        print(note, file=sys.stderr)
 
     rows = []
     for face in tqdm(faces[: args.rows], "Turning", unit="face"):
@@ -70,19 +79,20 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _mix(real: Samples, model: UTAAM, scheme: SchemeLike, args: argparse.Namespace) -> list[list[Sample]]:
-    """A row for each source that `AugmentedDataset` chooses for these photos. It prints their shares."""
-    from ..datasets import AugmentedDataset
-    from ..datasets.base import same_every_time
-
-    mix = AugmentedDataset(real, _TILE, seed=args.seed, max_yaw=args.max_yaw, model=model, scheme=scheme)
-    rng, rows = np.random.default_rng(args.seed), []
-    for source, faces, share in zip(mix.plan.sources, mix.synthetic, mix.plan.shares(0), strict=True):
-        rows.append(
-            [
-                crop_sample(same_every_time(faces, int(k)), _TILE, MARGIN)
-                for k in rng.integers(len(faces), size=args.copies + 1)
-            ]
-        )
+    """A row for each source that `FaceMix` chooses for these photos. It prints their shares."""
+    survey = Survey(real)
+    mix = Mix.for_survey(survey, model, scheme, args.max_yaw, None)
+    partners = mix.partners_from(survey)
+    find_partner = partners.draw if partners else None
+    print(f"utaam-augment: {mix.plan}", file=sys.stderr)
+    rng = np.random.default_rng(args.seed)
+    rows: list[list[Sample]] = []
+    for source, share in zip(mix.plan.sources, mix.plan.shares(), strict=True):
+        rows.append([])
+        for index in rng.integers(len(real), size=args.copies + 1).tolist():
+            face = real[index]
+            change = mix.change(source, face["keypoints"], face["image"].shape, rng, find_partner)
+            rows[-1].append(crop_sample(change.sample(face) if change else face, _TILE, MARGIN))
         tile, title = rows[-1][0]["image"], f"{source}: {share:.0%}"
         tile[:_TITLE_HEIGHT] = 0
         cv2.putText(tile, title, (4, 15), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 255), 1, cv2.LINE_AA)

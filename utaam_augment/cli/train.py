@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..detectors.detector import Detector
@@ -9,6 +10,8 @@ from ..detectors.trainers import CCR, MIN_FACES, SDM
 from ..features.faces import CroppedFaces, crop_faces
 from ..geometry.schemes import SchemeLike, resolve_scheme
 from ..io.atomic import new_file, refuse_existing
+from ..io.face import Face
+from ..io.paths import copies_among
 from ..model.utaam import resolve_model
 from ..multilinear.points import point_map
 from ..sample import Samples
@@ -77,6 +80,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from torch.utils.data import Subset
+
     from ..datasets import LandmarkDataset
 
     refuse_existing(args.out)
@@ -90,10 +95,10 @@ def run(args: argparse.Namespace) -> None:
     n_points = resolve_scheme(args.scheme).n_points if args.scheme else None
     own_points = not resolve_model(args.model).ibug68
     photos = LandmarkDataset(args.source, images=args.images, scheme=None if own_points else args.scheme)
-    real = crop_faces(photos, "real faces", True, n_points)
+    test = labelled_faces(args.compare, None, {len(photos.keypoints(0))}) if args.compare else []
+    real = crop_faces(Subset(photos, _not_among(test, photos.faces)), "real faces", True, n_points)
     if not len(real):
         raise ValueError(f"{args.source} has no face whose points lie on its image")
-    test = labelled_faces(args.compare, None, {real.shapes.shape[1]}) if args.compare else None
     if test and len(real) < MIN_FACES:
         raise ValueError(f"--compare needs at least {MIN_FACES} real faces to train on, not {len(real)}")
     synthetic = _synthetic_sources(args, real, photos.scheme)
@@ -109,6 +114,20 @@ def run(args: argparse.Namespace) -> None:
         starts = trainer.count_starts([len(real), *map(len, synthetic.values())])
         baseline = SDM(args.seed, scheme=args.scheme, starts=sum(starts)).fit(real)
         report({"real only": baseline, args.out.name: detector}, test)
+
+
+def _not_among(test: Sequence[Face], faces: Sequence[Face]) -> list[int]:
+    """The indices of the faces whose photo is no test photo, nor a copy of one."""
+    shared = copies_among((face.image for face in faces), (face.image for face in test))
+    kept = [index for index, face in enumerate(faces) if face.image not in shared]
+    if not kept:
+        raise ValueError("every training photo is also one of --compare; give it photos that are held out")
+    if shared:
+        print(
+            f"not training on {len(shared):,} photo(s) that --compare tests on (first: {min(shared)})",
+            file=sys.stderr,
+        )
+    return kept
 
 
 def _schedule(args: argparse.Namespace) -> str | list[float]:

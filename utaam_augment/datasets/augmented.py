@@ -1,60 +1,71 @@
-"""The recipe for a network in one line."""
+"""The recipe for a network, as a Dataset."""
 
-import contextlib
-import operator
 import sys
-from collections.abc import Iterable
+import threading
+from collections import deque
+from functools import partial
+from types import FrameType
 from typing import Any
 
 import numpy as np
 
-from ..arguments import check_max_yaw
-from ..edit.photo import PhotoFace
-from ..geometry.crop import MARGIN
+from ..edit.mix import Mix
+from ..edit.partners import Partners, can_blend
+from ..edit.plan import TURNED, Plan, Source
+from ..geometry.crop import MARGIN, centred_on, square_around
 from ..geometry.schemes import SchemeLike
+from ..keys import GEOMETRY, PER_POINT, Describes
 from ..model.utaam import ModelLike
-from ..multilinear.weights import CLOSED_EYES, MAX_YAW
-from ..plan import Plan, Source
-from ..pose.fit import ShapeFitter, UnfittableShape, shape_fitter
+from ..multilinear.weights import MAX_YAW
 from ..pose.settle import settle_scheme
-from ..recipes import EXPRESSION
-from ..render.lids import CLOSED_RATIO, eye_aspect_ratio
-from ..sample import Sample, Samples, geometry_keys, own_keys, spaced_labels
-from .base import Draw, fetch, probe
-from .blended import BlendedDataset
+from ..sample import Sample, Samples, crop_sample, cut_sample
+from .base import FaceDataset, has_pose, survey_of
 from .calling import Transform
-from .mixed import MixedDataset
-from .sources import ReposedDataset, VirtualFaceDataset
+from .draws import Draw
 
-_PARTNERS = 16
-_LEAST_TO_BLEND = 10
-_VIRTUAL_SIZE = 256
+_TURN_MARGIN = 0.5
+"""The room around a face, as a share of its extent, from which a turn may bring pixels into the crop."""
+_LEAST_FACE = 48
+"""A face is edited at this many pixels or more, however small the crop."""
+_MOST_PARTNERS = 64
 
 
-class AugmentedDataset(MixedDataset):
-    """``real`` with some of its items replaced by synthetic faces, most of all at the poses that it lacks.
+class _Batch(threading.local):
+    """The index and the points of each real face that has been read for the present batch."""
 
-    It is as long as ``real``, so epochs and learning-rate schedules stay as they are.
+    def __init__(self) -> None:
+        self._batch: FrameType | None = None
+        self._faces: deque[tuple[int, np.ndarray]] = deque(maxlen=_MOST_PARTNERS)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Batch, ()
+
+    def add(self, batch: FrameType | None, index: int, points: np.ndarray) -> None:
+        if batch is None or batch is not self._batch:
+            self._batch = batch
+            self._faces.clear()
+        self._faces.append((index, points))
+
+    def shapes(self) -> dict[int, np.ndarray]:
+        return {index: points for index, points in self._faces if can_blend(points)}
+
+
+class AugmentedDataset(FaceDataset):
+    """``real`` through `FaceMix`: item i is face i, or a turned, blended or virtual face in its place.
+
+    So lengths, samplers and splits mean what they meant for ``real``. A blend's partner comes from the same
+    batch, which no split crosses. Where there is none, as outside a loader, the face is a virtual one.
 
     Parameters
     ----------
-    real : any sequence of samples or of ``(image, keypoints)`` pairs. If its samples have keys of their own,
-        such as masks, only re-posed faces are added, since no others could supply them. They keep their
-        expressions, which such a key may describe.
-    epochs : the length of the run. Given it, the sources that the real faces cover fade out.
-    max_yaw : lower it if your detector never sees profiles.
-    model, scheme : as in `ReposedDataset`.
-    verbose : whether to print the plan on standard error.
+    real : any sequence of samples or of ``(image, keypoints)`` pairs.
+    epochs, max_yaw, describes, model, scheme, verbose : as in `FaceMix`.
     size, transform, seed, margin, pose : as in `LandmarkDataset`.
-
-    Attributes
-    ----------
-    plan : what was chosen: its ``sources``, and their ``shares(epoch)``.
 
     Examples
     --------
     >>> real = ua.LandmarkDataset("photos/")
-    >>> len(ua.AugmentedDataset(real, size=96, epochs=60, seed=0)) == len(real)
+    >>> len(ua.AugmentedDataset(real, size=96, seed=0)) == len(real)
     True
     """
 
@@ -69,66 +80,67 @@ class AugmentedDataset(MixedDataset):
         max_yaw: float = MAX_YAW,
         margin: float = MARGIN,
         pose: bool = False,
+        describes: Describes = None,
         model: ModelLike = None,
         scheme: SchemeLike = None,
         verbose: bool = True,
     ) -> None:
-        if epochs is not None and operator.index(epochs) < 1:
-            raise ValueError(f"epochs must be 1 or more, not {epochs}")
-        if not len(real):
-            raise ValueError("there are no real faces")
-        first = probe(real)[0]
-        self.model, self.scheme = model, settle_scheme(real, model, scheme)
-        fitter = shape_fitter(model, self.scheme)
-        faces = _fitted(fitter, spaced_labels(real))
-        eyes = [eye_aspect_ratio(face.rest.vertices) for face in faces if face.lids is not None]
-        self._has_own_keys = not set(own_keys(first)) <= set(geometry_keys(first))
-        kinds = {"re-posed"}
-        if not self._has_own_keys:
-            kinds |= {"virtual"} if fitter.points.known.all() else set()
-            kinds |= {"blended"} if len(real) >= _LEAST_TO_BLEND else set()
-            kinds |= {"closed eyes"} if 2 * len(eyes) > len(faces) else set()
-        yaws = np.array([face.fit.yaw for face in faces])
-        closed_share = sum(ratio < CLOSED_RATIO for ratio in eyes) / max(len(eyes), 1)
-        reach = min(check_max_yaw(max_yaw), max(map(abs, fitter.model.yaw_range)))
-        self.plan = Plan.for_faces(yaws, closed_share, len(real), reach, kinds, epochs)
-        sources = [self._source(source, real, size, margin) for source in self.plan.sources]
-        settings: dict[str, Any] = {
-            "length": len(real),
-            "match_labels": False,
-            "pose": pose,
-            "model": model,
-            "scheme": self.scheme,
-        }
-        super().__init__(
-            real, sources, self.plan.total, 1.0, size, transform, seed, margin=margin, **settings
-        )
+        super().__init__(len(real), size, margin, transform, seed, pose or has_pose(real))
+        survey = survey_of(real, describes)
+        self.real, self.model = real, model
+        self.scheme = settle_scheme(survey, model, scheme)
+        self.take_keys(survey.keys, GEOMETRY, PER_POINT)
+        self._mix = Mix.for_survey(survey, model, self.scheme, max_yaw, epochs)
+        self._batch = _Batch()
         if verbose:
             print(f"utaam-augment: {self.plan}", file=sys.stderr)
 
-    def _source(self, source: Source, real: Samples, size: int | None, margin: float) -> Samples:
-        settings: dict[str, Any] = {"model": self.model, "scheme": self.scheme}
-        if source.yaws is None:
-            settings |= {"yaw": 0, "pitch": 0, "max_yaw": 0, "lighting": 0, "expression": 1}
-            return ReposedDataset(real, copies=1, expressions={CLOSED_EYES: 1}, **settings)
-        settings["min_yaw"], settings["max_yaw"] = source.yaws
-        if source.kind == "blended":
-            return BlendedDataset(real, _PARTNERS, size, margin=margin, scheme=self.scheme)
-        if source.kind == "virtual":
-            return VirtualFaceDataset(
-                size=size or _VIRTUAL_SIZE, margin=margin, labelled_like=real, **settings
-            )
-        return ReposedDataset(real, copies=1, expression=0 if self._has_own_keys else EXPRESSION, **settings)
+    @property
+    def plan(self) -> Plan:
+        """What was chosen: its ``sources``, and their ``shares()``."""
+        return self._mix.plan
 
-    def synthetic_item(self, turn: int, turns: int, draw: Draw) -> Sample:
-        shares = self.plan.shares(draw.moment.epoch)
-        source = self.synthetic[draw.rng.choice(len(shares), p=shares / shares.sum())]
-        return fetch(source, int(draw.rng.integers(len(source))), draw)
+    def wrapped(self) -> list[Samples]:
+        return [self.real]
 
+    def make(self, index: int, draw: Draw) -> Sample:
+        sample: Sample = self.fetch(self.real, index) | {"weight": np.float32(1)}
+        self._batch.add(draw.batch, index, sample["keypoints"])
+        source = self.plan.draw(draw.epoch, draw.rng)
+        if self.size is None:
+            return self._changed(sample, source, index, draw.rng)
+        if source is None:
+            return self._keys.following(sample, crop_sample(sample, self.size, self.margin))
+        # The new face lies where the old one did. So the crop comes first, and the cost follows its size.
+        face = self.size / (1 + 2 * self.margin)
+        zoom = max(1.0, _LEAST_FACE / face)
+        room = round(max(_TURN_MARGIN - self.margin, 0) * face * zoom) if source.kind == TURNED else 0
+        side = round(self.size * zoom)
+        matrix = square_around(sample["keypoints"], sample["image"].shape, side, self.margin)
+        matrix[:, 2] += room
+        wide = self._cut(sample, matrix, side + 2 * room)
+        changed = self._changed(wide, source, index, draw.rng)
+        if side + 2 * room == self.size:
+            return changed
+        middle = room + (side - 1) / 2
+        return self._cut(changed, centred_on(middle, middle, self.size / side, self.size), self.size)
 
-def _fitted(fitter: ShapeFitter, shapes: Iterable[np.ndarray]) -> list[PhotoFace]:
-    faces = []
-    for points in filter(len, shapes):
-        with contextlib.suppress(UnfittableShape):
-            faces.append(PhotoFace(fitter, points))
-    return faces
+    def cropped(self, sample: Sample, size: int) -> Sample:
+        return sample
+
+    def _cut(self, sample: Sample, matrix: np.ndarray, size: int) -> Sample:
+        return self._keys.following(sample, cut_sample(sample, matrix, size))
+
+    def _changed(self, sample: Sample, source: Source | None, index: int, rng: np.random.Generator) -> Sample:
+        if source is None:
+            return sample
+        points, shape = sample["keypoints"], sample["image"].shape
+        change = self._mix.change(source, points, shape, rng, partial(self._partner, index), self._keys.held)
+        return sample if change is None else change.sample(sample, self._keys)
+
+    def _partner(self, own: int, points: np.ndarray, rng: np.random.Generator) -> Sample | None:
+        shapes = self._batch.shapes()
+        if len(shapes) < 2:
+            return None
+        mirror = self._mix.editor.fitter.points.mirror
+        return Partners(shapes, partial(self.fetch, self.real), mirror).draw(points, rng, own)

@@ -1,29 +1,29 @@
-"""What the Datasets share: seeds and epochs, the crop, and the user's transform."""
+"""What the Datasets share: the draws, the user's keys, the crop and the user's transform."""
 
 import operator
 import zlib
-from typing import Any, NamedTuple
+from contextvars import ContextVar
+from functools import partial
+from multiprocessing.context import get_spawning_popen
+from typing import Any, Self
 
 import numpy as np
 import torch
 
 from ..arguments import check_margin, check_size
 from ..geometry.schemes import SchemeLike
+from ..keys import GEOMETRY, PER_POINT, PLACE, POSE, Describes, Keys
+from ..loop import Reading, current_reading, is_split
 from ..model.utaam import ModelLike, resolve_model
 from ..pose.fit import ShapeFitter, shape_fitter
-from ..sample import Sample, Samples, as_sample, crop_sample, on_image, spaced_indices
-from .calling import Transform, check_transform
-from .epochs import Clock, Moment
+from ..sample import Sample, Samples, as_sample, crop_sample, underlying, without
+from ..survey import MOST_SHAPES, Survey
+from .calling import Caller, Transform, check_transform, edits_faces
+from .draws import Draw, Draws
 from .transformed import transformed
 
-_PROBES = 5
-
-
-class Draw(NamedTuple):
-    """What a Dataset passes on to those that it wraps, for one item."""
-
-    rng: np.random.Generator
-    moment: Moment
+_wrappers_draw: ContextVar[Draw | None] = ContextVar("wrappers_draw", default=None)
+"""That of the item that is being made. It reaches wrapped Datasets through any of the user's in between."""
 
 
 class FaceDataset(torch.utils.data.Dataset[Sample]):
@@ -31,20 +31,33 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
 
     scheme: SchemeLike = None
     model: ModelLike = None
+    repeats_faces = False
+    """Whether several items are made from one real face, so that no split of the items is clean."""
 
     def __init__(
-        self, size: int | None, margin: float, transform: Transform | None, seed: int | None, pose: bool
+        self,
+        length: int,
+        size: int | None,
+        margin: float,
+        transform: Transform | None,
+        seed: int | None,
+        pose: bool,
     ) -> None:
         if size is not None:
             check_size(size)
         if seed is not None and operator.index(seed) < 0:
             raise ValueError(f"seed must be zero or more, not {seed}")
         check_transform(transform)
-        self.size, self.margin, self.transform, self.seed = size, check_margin(margin), transform, seed
-        self.pose, self._clock = pose, Clock()
+        self.length, self.size, self.margin = length, size, check_margin(margin)
+        self.transform, self.seed, self.pose = transform, seed, pose
+        self._draws = Draws(seed, zlib.crc32(type(self).__name__.encode()), length)
+        self._caller = Caller()
+        self._keys = Keys.with_roles({})
+        self._left_out: frozenset[str] = frozenset()
+        self._checked_readers: set[tuple[int, ...]] = set()
 
     def __len__(self) -> int:
-        raise NotImplementedError
+        return self.length
 
     def make(self, index: int, draw: Draw) -> Sample:
         raise NotImplementedError
@@ -52,35 +65,81 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
     def wrapped(self) -> list[Samples]:
         return []
 
+    def take_keys(self, keys: Keys, *lost_in_making: str) -> None:
+        """Note the user's own keys, and leave out those that this Dataset would make false.
+
+        ``lost_in_making`` are the roles of the keys that `make` would.
+        """
+        roles = list(lost_in_making)
+        if self.size or self.transform:
+            roles += [PLACE, GEOMETRY]
+        if self.transform:
+            roles += [POSE, PER_POINT] if edits_faces(self.transform) else [POSE]
+        self._keys, self._left_out = keys, keys.leave_out(*roles)
+
+    @property
+    def describes(self) -> dict[str, str]:
+        """What the user said of their own keys. A Dataset around this one goes by it too."""
+        return self._keys.describes
+
     @property
     def epoch(self) -> int:
-        return self._clock.epoch
+        """That of the last item: the epoch that was set, and one more for each ``len(self)`` items served."""
+        return self._draws.epoch
 
     def set_epoch(self, epoch: int) -> None:
-        """Fix the epoch. Until this is first called, each pass of a DataLoader is a new one."""
+        """Start this epoch. With a seed, each item's next reading then depends on nothing else.
+
+        A frozen Dataset ignores it.
+        """
         if operator.index(epoch) < 0:
             raise ValueError(f"epoch must be zero or more, not {epoch}")
-        self._clock.set(epoch)
+        if not self._draws.is_frozen:
+            self._draws.set_epoch(epoch)
+            self.start_epoch(epoch)
+
+    def start_epoch(self, epoch: int) -> None:
+        """Tell the user's own Datasets in this one. Ours get the epoch with each item."""
         for dataset in self.wrapped():
-            _set_epoch(dataset, epoch)
+            _start_epoch(dataset, epoch)
+
+    def freeze(self) -> Self:
+        """Give the same items in every pass from now on, as for validation.
+
+        Nothing undoes it, and other readers of a wrapped Dataset still get new draws.
+
+        Returns
+        -------
+        This Dataset.
+        """
+        self._draws.freeze()
+        return self
 
     def __getitem__(self, index: int) -> Sample:
-        return self.draw(index, None)
-
-    def draw(self, index: int, wrappers: Draw | None) -> Sample:
-        """Item ``index``. Without a seed or an epoch of its own, this Dataset takes those of its wrapper."""
         index = range(len(self))[operator.index(index)]
-        moment = self._clock.now(wrappers and wrappers.moment)
-        if self.seed is not None:
-            kind = zlib.crc32(type(self).__name__.encode())
-            rng = np.random.default_rng([self.seed, moment.epoch, index, kind + moment.rank])
+        wrapper = _wrappers_draw.get()
+        if wrapper is None:
+            reading = current_reading()
+            self._refuse_split(reading)
+            draw = self._draws.outermost(reading, index)
         else:
-            rng = wrappers.rng if wrappers else np.random.default_rng()
-        sample = self.make(index, Draw(rng, moment))
+            draw = self._draws.inside(wrapper, index)
+        token = _wrappers_draw.set(draw)
+        try:
+            return self._finished(self.make(index, draw), draw)
+        finally:
+            _wrappers_draw.reset(token)
+
+    def fetch(self, dataset: Samples, index: int) -> Sample:
+        """A full sample of a wrapped dataset, with only those of the user's keys that will stay true."""
+        return self._keys.with_visibility(without(as_sample(dataset[index]), self._left_out))
+
+    def _finished(self, sample: Sample, draw: Draw) -> Sample:
         if self.size is not None:
             sample = self.cropped(sample, self.size)
         if self.transform is not None:
-            sample = transformed(sample, self.transform, rng, self.fitter())
+            outcome = self._caller(self.transform, sample, draw)
+            sample = self._keys.following(sample, transformed(sample, outcome, self.fitter()))
         if self.pose:
             sample = sample | {"pose": self._pose_of(sample["keypoints"])}
         return sample
@@ -96,41 +155,60 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
         return shape_fitter(self.model, self.scheme) if known else None
 
     def cropped(self, sample: Sample, size: int) -> Sample:
-        return crop_sample(sample, size, self.margin)
+        return self._keys.following(sample, crop_sample(sample, size, self.margin))
+
+    def _refuse_split(self, reading: Reading) -> None:
+        if not self.repeats_faces:
+            return
+        datasets = reading.datasets
+        reader = reading.in_loader, *map(id, datasets)
+        if reader not in self._checked_readers and (reading.in_loader or datasets[1:]):
+            self._check_not_split(datasets)
+            self._checked_readers.add(reader)
+
+    def _check_not_split(self, datasets: list[Any]) -> None:
+        if any(map(is_split, datasets)):
+            name = type(self).__name__
+            raise ValueError(
+                f"this {name} was split, but several of its items come from each real face, so one part "
+                f"would show the faces of the other. Split the real faces first, and give {name} the "
+                "training part"
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A spawned worker gets only one part of a split, and could not tell.
+        if self.repeats_faces and get_spawning_popen():
+            self._check_not_split([self])
+        return vars(self)
 
 
-def _set_epoch(dataset: Any, epoch: int) -> None:
-    if hasattr(dataset, "set_epoch"):
+def _start_epoch(dataset: Any, epoch: int) -> None:
+    if isinstance(dataset, FaceDataset):
+        if not dataset._draws.is_frozen:
+            FaceDataset.start_epoch(dataset, epoch)
+    elif hasattr(dataset, "set_epoch"):
         dataset.set_epoch(epoch)
     elif isinstance(dataset, torch.utils.data.Subset):
-        _set_epoch(dataset.dataset, epoch)
+        _start_epoch(dataset.dataset, epoch)
     elif isinstance(dataset, torch.utils.data.ConcatDataset):
         for part in dataset.datasets:
-            _set_epoch(part, epoch)
+            _start_epoch(part, epoch)
 
 
-def fetch(dataset: Samples, index: int, draw: Draw) -> Sample:
-    """A full sample from one of our Datasets or from any other."""
-    while isinstance(dataset, torch.utils.data.Subset):
-        dataset, index = dataset.dataset, dataset.indices[index]  # type: ignore[assignment]
-    return as_sample(dataset.draw(index, draw) if isinstance(dataset, FaceDataset) else dataset[index])
+def same_every_time(dataset: Samples, index: int) -> Any:
+    """An item that does not vary between runs, even if it comes from one of our Datasets that has no seed."""
+    token = _wrappers_draw.set(Draw(np.random.default_rng(index)))
+    try:
+        return dataset[index]
+    finally:
+        _wrappers_draw.reset(token)
 
 
-def same_every_time(dataset: Samples, index: int) -> Sample:
-    return fetch(dataset, index, Draw(np.random.default_rng(index), Moment()))
+def survey_of(dataset: Samples, describes: Describes = None, most: int = MOST_SHAPES) -> Survey:
+    return Survey(dataset, describes, partial(same_every_time, dataset), most)
 
 
 def has_pose(dataset: Samples) -> bool:
     """Whether this is one of our Datasets with ``pose=True``. Its wrapper then gives poses too."""
-    while isinstance(dataset, torch.utils.data.Subset):
-        dataset = dataset.dataset  # type: ignore[assignment]
-    return isinstance(dataset, FaceDataset) and dataset.pose
-
-
-def probe(dataset: Samples) -> list[Sample]:
-    """A few samples of a dataset that is being wrapped, so that what is wrong with them shows now."""
-    samples = [same_every_time(dataset, index) for index in spaced_indices(len(dataset), _PROBES)]
-    labelled = [sample for sample in samples if np.isfinite(sample["keypoints"]).any()]
-    if sum(not on_image(s["keypoints"], s["image"].shape).any() for s in labelled) > len(labelled) / 2:
-        raise ValueError("the points lie off their images: were those cropped or resized after labelling?")
-    return [{k: v for k, v in s.items() if k != "pose"} for s in samples] if has_pose(dataset) else samples
+    source = underlying(dataset, 0)[0] if len(dataset) else dataset
+    return isinstance(source, FaceDataset) and source.pose

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from multiprocessing.context import get_spawning_popen
 from typing import Any
 
-import torch
+import numpy as np
 
-from .epochs import Moment
+from ..progress import Shared
 
 Schedule = float | Callable[[int], float]
 """A number, or a function of the epoch."""
@@ -20,7 +20,7 @@ class Scheduled:
     def __init__(self, schedule: Schedule, check: Callable[[float], float]) -> None:
         self._schedule, self._check = schedule, check
         self._table: list[float] = []
-        self._set = torch.tensor([-1, self._at(0)], dtype=torch.float64).share_memory_()
+        self._set = Shared(np.array([-1.0, self._at(0)]))
         """The epoch that was set last, and its value."""
 
     def __getstate__(self) -> dict[str, Any]:
@@ -32,20 +32,15 @@ class Scheduled:
             table.append(value)
         return vars(self) | {"_schedule": None, "_table": table}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._set.share_memory_()
-
     def set_epoch(self, epoch: int) -> None:
-        self._set[1] = self._at(epoch)
-        self._set[0] = epoch
+        self._set.values[:] = epoch, self._at(epoch)
 
-    def __call__(self, moment: Moment) -> float:
+    def __call__(self, epoch: int) -> float:
         """A pass may go beyond the epochs that the function was written for. Its last value then holds."""
-        set_for, value = self._set.tolist()
-        if set_for == moment.epoch:
+        set_for, value = self._set.values.tolist()
+        if set_for == epoch:
             return value
-        values = map(self._defined_at, range(moment.epoch, -1, -1))
+        values = map(self._defined_at, range(epoch, -1, -1))
         return next(value for value in values if value is not None)
 
     def _at(self, epoch: int) -> float:

@@ -6,21 +6,25 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..arguments import FilePath, Range
+from ..edit.draws import EXPRESSION_SHARE, LIGHTING_SHARE
 from ..edit.photo import self_occluded
+from ..edit.virtual import OCCLUDERS
 from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike
 from ..io.annotations import read_annotations
 from ..io.images import read_image
 from ..io.photos import Photos
+from ..keys import GEOMETRY, PER_POINT, PLACE, Describes
 from ..model.utaam import ModelLike
 from ..multilinear.weights import MAX_YAW
 from ..pose.fit import shape_fitter
 from ..pose.settle import settle_scheme
-from ..recipes import EXPRESSION, LIGHTING, OCCLUDERS, ReposeRecipe, VirtualRecipe
+from ..recipes import ReposeRecipe, VirtualRecipe
 from ..render.scene import Backgrounds
-from ..sample import Sample, Samples, geometry_keys, make_sample, spaced_labels
-from .base import Draw, FaceDataset, fetch, has_pose, probe
+from ..sample import Sample, Samples, make_sample
+from .base import FaceDataset, has_pose, survey_of
 from .calling import Transform
+from .draws import Draw
 
 
 class LandmarkDataset(FaceDataset):
@@ -30,7 +34,8 @@ class LandmarkDataset(FaceDataset):
     ----------
     size : if given, each item is a square crop of this side around the face.
     transform : called as ``transform(image=..., keypoints=...)``, after the crop.
-    seed : if given, an item depends on the seed, the epoch and its index alone.
+    seed : makes a run repeatable, together with torch's own seed. Outside a loader, an item is then the same
+        each time.
     margin : the crop's room on each side of the points, as a share of their extent.
     scheme : by default the built-in one that the faces fit, or else the one that `infer_scheme` finds.
     pose : whether each item also has a ``pose``: its (3,) yaw, pitch and roll after the transform.
@@ -54,15 +59,12 @@ class LandmarkDataset(FaceDataset):
         scheme: SchemeLike = None,
         images: FilePath | None = None,
     ) -> None:
-        super().__init__(size, margin, transform, seed, pose)
         self.annotations = read_annotations(path, images)
         self.faces = self.annotations.faces
+        super().__init__(len(self.faces), size, margin, transform, seed, pose)
         self.scheme = settle_scheme(Photos(self.faces), None, scheme, required=pose)
         if report := self.annotations.report():
             warnings.warn(f"{path}: {report}", stacklevel=2)
-
-    def __len__(self) -> int:
-        return len(self.faces)
 
     def keypoints(self, index: int) -> np.ndarray:
         """A face's points in its photo, without reading the photo."""
@@ -120,20 +122,17 @@ class VirtualFaceDataset(FaceDataset):
         model: ModelLike = None,
         scheme: SchemeLike = None,
     ) -> None:
-        super().__init__(size, margin, transform, seed, pose)
         if length < 0:
             raise ValueError(f"length must be zero or more, not {length}")
+        super().__init__(length, size, margin, transform, seed, pose)
+        self.model, shapes = model, []
         if labelled_like is not None:
-            scheme = settle_scheme(labelled_like, model, scheme)
-        self.length, self.model = length, model
-        shapes = [] if labelled_like is None else spaced_labels(labelled_like)
+            survey = survey_of(labelled_like)
+            scheme, shapes = settle_scheme(survey, model, scheme), survey.shapes
         scene = backgrounds, occluders, margin, camera
         self.recipe = VirtualRecipe(model, size, scheme, yaw, pitch, *scene, shapes, max_yaw, min_yaw)
-        self.scheme = self.recipe.points.scheme
+        self.scheme = self.recipe.people.points.scheme
         self.recipe.model.renderer.appearance.prepare()
-
-    def __len__(self) -> int:
-        return self.length
 
     def make(self, index: int, draw: Draw) -> Sample:
         return self.recipe(draw.rng)
@@ -152,6 +151,7 @@ class ReposedDataset(FaceDataset):
     min_yaw : if given, every head turns to a yaw between this and ``max_yaw``.
     lighting, expression : the shares of items that also get these changed.
     expressions : for the items that get a new expression, the chance of each, as in `RandomExpression`.
+    describes : as in `FaceMix`. Only those changes are made that keep the samples' own keys true.
     model : a model, a path or a pretrained name.
     scheme : by default as in `LandmarkDataset`. It is an error if most of the faces do not fit it.
     size, transform, seed, margin, pose : as in `LandmarkDataset`.
@@ -176,27 +176,28 @@ class ReposedDataset(FaceDataset):
         pitch: float | Range | None = None,
         min_yaw: float = 0.0,
         max_yaw: float = MAX_YAW,
-        lighting: float = LIGHTING,
-        expression: float = EXPRESSION,
+        lighting: float = LIGHTING_SHARE,
+        expression: float = EXPRESSION_SHARE,
         expressions: Mapping[str, float] | None = None,
+        describes: Describes = None,
         model: ModelLike = None,
         scheme: SchemeLike = None,
     ) -> None:
-        super().__init__(size, margin, transform, seed, pose or has_pose(dataset))
         if copies < 1:
             raise ValueError(f"copies must be 1 or more, not {copies}")
+        super().__init__(len(dataset) * copies, size, margin, transform, seed, pose or has_pose(dataset))
         self.dataset, self.copies, self.model = dataset, copies, model
-        if stale := [key for sample in probe(dataset)[:1] for key in geometry_keys(sample)]:
-            warnings.warn(f"left out, since they would not describe a turned face: {stale}", stacklevel=2)
-        self.scheme = settle_scheme(dataset, model, scheme)
-        shapes = spaced_labels(dataset)
+        self.repeats_faces = copies > 1
+        survey = survey_of(dataset, describes)
+        self.take_keys(survey.keys, PLACE, GEOMETRY, PER_POINT)
+        self.scheme = settle_scheme(survey, model, scheme)
+        changes = yaw, pitch, max_yaw, lighting, expression
         self.recipe = ReposeRecipe(
-            model, self.scheme, yaw, pitch, max_yaw, lighting, expression, shapes, min_yaw, expressions
+            model, self.scheme, *changes, survey.shapes, min_yaw, expressions, survey.keys.held
         )
+        for note in survey.keys.notes(self.recipe.barred):
+            warnings.warn(note, stacklevel=2)
         self.recipe.editor.prepare(max_yaw)
-
-    def __len__(self) -> int:
-        return len(self.dataset) * self.copies
 
     def wrapped(self) -> list[Samples]:
         return [self.dataset]
@@ -206,4 +207,4 @@ class ReposedDataset(FaceDataset):
         return [index % len(self.dataset)]
 
     def make(self, index: int, draw: Draw) -> Sample:
-        return self.recipe(fetch(self.dataset, index % len(self.dataset), draw), draw.rng)
+        return self.recipe(self.fetch(self.dataset, index % len(self.dataset)), draw.rng, keys=self._keys)

@@ -6,25 +6,22 @@ import numpy as np
 
 from ..edit.photo import self_occluded
 from ..geometry.boxes import carry_box, tight_box
-from ..geometry.similarity import transform_points
+from ..geometry.similarity import fit_affine, transform_points
 from ..pose.fit import ShapeFitter
-from ..sample import Sample, mask_keys, on_image, own_keys, without_geometry
-from .calling import Outcome, Transform, call
+from ..sample import Sample, mask_keys, on_image, own_keys, without
+from .outcome import Outcome
 
 
-def transformed(
-    sample: Sample, transform: Transform, rng: np.random.Generator, fitter: ShapeFitter | None
-) -> Sample:
-    """The sample after ``transform``. ``fitter`` is that of its scheme, if it has one."""
-    outcome, before = call(transform, sample, rng), sample["keypoints"]
-    masks = mask_keys(sample)
-    kept = {key: value for key, value in without_geometry(sample).items() if key not in masks}
+def transformed(sample: Sample, outcome: Outcome, fitter: ShapeFitter | None) -> Sample:
+    """The sample after the transform that gave ``outcome``. ``fitter`` is its scheme's, if it has one."""
+    before, masks = sample["keypoints"], mask_keys(sample)
+    kept = without(sample, masks)
     if not len(before):
         return kept | outcome.values
     mirror = None if fitter is None else fitter.points.mirror
-    after, values = outcome.points, outcome.values
+    after, values, shown = outcome.points, outcome.values, _shown(outcome)
     order = _guessed_order(before, after, mirror) if outcome.order is None else outcome.order
-    matrix, is_flat = _affine(before[order], after)
+    matrix, is_flat = fit_affine(before[order], after)
     is_swapped = bool((order != np.arange(len(order))).any())
     if _reflects(matrix) != is_swapped and (mirror is not None or not is_swapped):
         if mirror is None:
@@ -32,7 +29,7 @@ def transformed(
                 "the transform mirrors the face, and it is not known which points swap sides: "
                 "give the Dataset a scheme= with a mirror order"
             )
-        after, order = after[mirror], order[mirror]
+        after, order, shown = after[mirror], order[mirror], shown[mirror]
         values = {k: v if k == "image" or k in masks else _reordered(v, mirror) for k, v in values.items()}
     kept |= {key: _reordered(kept[key], order) for key in own_keys(kept)}
     for key in own_keys(values):
@@ -47,12 +44,12 @@ def transformed(
         )
         visible = could_show[order] & ~self_occluded(fitter, after)
     box = _box(sample["box"], before, after, matrix, is_flat)
-    return kept | values | {"keypoints": after, "box": box, "visible": visible & _on_photo(after, outcome)}
+    return kept | values | {"keypoints": after, "box": box, "visible": visible & shown}
 
 
 def _guessed_order(before: np.ndarray, after: np.ndarray, mirror: np.ndarray | None) -> np.ndarray:
     """For a transform that carried no indices: the mirror order if that alone explains its points."""
-    if mirror is not None and not _affine(before, after)[1] and _affine(before[mirror], after)[1]:
+    if mirror is not None and not fit_affine(before, after)[1] and fit_affine(before[mirror], after)[1]:
         return mirror
     return np.arange(len(before))
 
@@ -79,25 +76,11 @@ def _blank(maps: Any, chosen: np.ndarray) -> None:
         maps[(slice(None),) * axis + (np.flatnonzero(chosen).tolist(),)] = 0
 
 
-def _on_photo(points: np.ndarray, outcome: Outcome) -> np.ndarray:
-    """Which points lie on the image, and not on its padding."""
+def _shown(outcome: Outcome) -> np.ndarray:
+    """Which of the outcome's points lie on the image, and not on its padding."""
     image = outcome.values["image"]
     size = tuple(image.shape[-2:] if hasattr(image, "detach") else np.shape(image)[:2])
-    inside = on_image(points, size)
-    if outcome.on_photo is not None and outcome.on_photo.shape == size:
-        x, y = np.floor(points[inside] + 0.5).astype(int).T
-        inside[inside] = outcome.on_photo[y, x]
-    return inside
-
-
-def _affine(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, bool]:
-    """The best affine map between two shapes, and whether it is all that happened."""
-    both = np.isfinite(before[:, 0] + before[:, 1] + after[:, 0] + after[:, 1])
-    if both.sum() < 3:
-        return np.eye(2, 3), False
-    design, after = np.column_stack([before[both], np.ones(both.sum())]), after[both]
-    solution = np.linalg.lstsq(design, after, rcond=None)[0]
-    return solution.T, bool(np.abs(design @ solution - after).max() < 2e-3 * np.ptp(after, axis=0).max())
+    return on_image(outcome.points, size) & (True if outcome.shown is None else outcome.shown)
 
 
 def _box(

@@ -18,7 +18,8 @@ from ..pose.labelling import Relabeller
 from ..pose.settle import settle_scheme
 from ..regression.cascade import Cascade
 from ..regression.training import ONE_REGION, Starts, Trial, Weights, exchange_errors, train_cascade
-from ..sample import Sample, Samples, as_sample, as_sources
+from ..sample import Sample, Samples, as_sample, as_sources, spaced_indices
+from ..survey import MOST_SHAPES
 from .confidence import Verifier
 from .detector import Detector
 from .eyelids import Eyelids
@@ -205,7 +206,8 @@ class SDM(Detector):
             relabel: Callable[[Sample], Sample] = as_sample
             if scheme is not None:
                 read = partial(_sample_at, source)
-                relabel = Relabeller(shape_fitter(None, scheme), sources[0].samples, read, len(source))
+                shapes = sources[0].shapes[spaced_indices(len(sources[0]), MOST_SHAPES)]
+                relabel = Relabeller(shape_fitter(None, scheme), shapes, read, len(source))
             sources.append(crop_faces(source, name, self.progress, n_points, relabel))
         if (total := sum(map(len, sources))) < MIN_FACES:
             raise ValueError(f"training needs at least {MIN_FACES} labelled faces, and got {total}")

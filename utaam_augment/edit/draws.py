@@ -19,6 +19,8 @@ WIDE_SHARE = 0.3
 _FRONTAL_YAW = 8
 """A face within this yaw shows both of its sides, and may turn either way."""
 LIGHT_STRENGTH = (0.4, 1.0)
+LIGHTING_SHARE, EXPRESSION_SHARE = 0.4, 0.3
+"""The shares of re-posed faces that also get a new light and a new expression."""
 
 _EXPRESSION_CHANGES = {
     "smiling": (0.3, -0.4, 0.7),

@@ -11,7 +11,7 @@ import numpy as np
 from ..geometry.warp import areas, resample
 from ..model.utaam import UTAAM
 from ..multilinear.texture_vector import unpack
-from .blend import blend_matched, white_of
+from .colours import blend_matched, white_of
 from .warp import FaceWarp
 
 _TURNED_YAW, _FRONTWARD_TURN = 15, 5

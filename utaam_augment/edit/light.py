@@ -9,7 +9,7 @@ from ..compiled import kernel
 from ..geometry.warp import interpolate
 from ..model.utaam import UTAAM
 from ..multilinear.regions import spread
-from .blend import white_of
+from .colours import white_of
 from .warp import FaceWarp
 
 

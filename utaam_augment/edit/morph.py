@@ -8,115 +8,157 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..compiled import kernel
 from ..geometry.boxes import face_size
 from ..geometry.crop import crop_image, square_around
+from ..geometry.mesh import spreading_weights
 from ..geometry.similarity import fit_similarity, transform_points
 from ..geometry.warp import identity_map, rasterize, resample, triangulate
-from .blend import single_hue
+from ..sample import Sample, on_image
+from .change import FaceChange, window_around
+from .colours import colour_match, is_monochrome, skin_colour, white_of
+from .framing import in_place
 
-_RING = 0.9 * np.exp(2j * np.pi * np.arange(10) / 10)
-"""In face sizes from the face's centre. The first photo stays still from here on."""
-_COARSE = 32
-"""The side of the maps of shading and weight."""
-_SHADING_BLUR, _EDGE_BLUR = 0.09, 0.04
+_RING = 0.9 * np.exp(2j * np.pi * np.arange(10) / 10)[:, None].view(np.float64)
+"""In face sizes from the face's centre. The photo stays still from here on."""
+_COARSE_FACE = 20
+"""The size of the face in the maps of shading and weight, in their pixels."""
+_SHADING_BLUR, _EDGE_BLUR = 0.09 * _COARSE_FACE, 0.04 * _COARSE_FACE
 _FIELD_CELLS, _FIELD_SPREAD = 4, 0.25
-_BLACK = 6.0
-"""Added to the shading, so that the detail of a dark patch is not mostly noise."""
+_BLACK = 0.04
+"""This share of the skin's brightness is added to the shading, so that a dark patch's detail is not noise."""
 
 
-class Mix(NamedTuple):
-    """How much of each aspect is the second face's, from 0 to 1."""
+class BlendWeights(NamedTuple):
+    """How much of each aspect is the partner's, from 0 to 1."""
 
     shape: float
     shading: float
     detail: np.ndarray
-    """A coarse field over the picture, so that the eyes may be one person's and the mouth the other's."""
+    """A coarse field over the face, so that the eyes may be one person's and the mouth the other's."""
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "Mix":
+    def draw(cls, rng: np.random.Generator) -> "BlendWeights":
         shape, shading, detail = rng.uniform((0.1, 0, 0.2), (0.9, 0.7, 0.8)).tolist()
         return cls(shape, shading, rng.normal(detail, _FIELD_SPREAD, (_FIELD_CELLS,) * 2).clip(0, 1))
 
 
-def morph(
-    images: tuple[np.ndarray, np.ndarray],
-    shapes: tuple[np.ndarray, np.ndarray],
-    mix: Mix,
-    size: int,
-    margin: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A ``size`` px crop of the blend of two RGB photos, in the surroundings of the first.
+class Blend(FaceChange):
+    """The face at ``points``, in an image of ``shape``, blended with that of the sample ``partner``.
 
-    Returns
-    -------
-    The crop; its (N, 2) points, NaN where either shape has none; and the matrix from the first photo to it.
+    The blend lies at the old face's place and size, and has the photo's colours.
     """
-    both = np.isfinite(shapes[0] + shapes[1]).all(axis=1)
-    own, other = (shape[both].astype(np.float64) for shape in shapes)
-    between = own + mix.shape * (transform_points(fit_similarity(other, own), other) - own)
-    into_crop = square_around(between, images[0].shape, size, margin)
-    target = transform_points(into_crop, between)
-    side = float(face_size(target))
-    ring = target.mean(axis=0) + side * np.column_stack([_RING.real, _RING.imag])
-    triangles = triangulate(np.vstack([target, ring]))
-    corners = np.vstack([target, ring])[triangles]
 
-    # The second photo is cropped at the first's scale, with room for its roll.
-    wide = int(2 * side) + 2
-    crops = [
-        (into_crop, size),
-        (square_around(other, images[1].shape, wide, (wide / np.ptp(target, axis=0).max() - 1) / 2), wide),
-    ]
-    warped = []
-    for number, (image, points, (matrix, extent)) in enumerate(zip(images, (own, other), crops, strict=True)):
-        places = transform_points(matrix, points)
-        to_crop = fit_similarity(target, places) if number else np.eye(2, 3)
-        sources = cv2.transform(identity_map(size, size), to_crop) if number else identity_map(size, size)
-        rasterize(corners, np.vstack([places, transform_points(to_crop, ring)])[triangles], sources)
-        border = cv2.BORDER_REPLICATE if number else cv2.BORDER_CONSTANT
-        warped.append(resample(crop_image(image, matrix, extent, border), sources))
+    def __init__(
+        self, points: np.ndarray, shape: tuple[int, ...], partner: Sample, weights: BlendWeights
+    ) -> None:
+        self.given, self._shape, self._partner, self._weights = points, shape, partner, weights
+        self._labelled = np.isfinite(points).all(axis=1)
+        self._own = own = points[self._labelled].astype(np.float64)
+        self._other = _completed(partner["keypoints"][self._labelled].astype(np.float64), own)
+        aligned = transform_points(fit_similarity(self._other, own), self._other)
+        between = own + weights.shape * (aligned - own)
+        matrix = in_place(own, between, shape)
+        self._target = between if matrix is None else transform_points(matrix, between)
+        self._side = float(face_size(self._target))
+        self._ring = self._target.mean(axis=0) + self._side * _RING
+        self.window, self._corner, self._size = window_around(np.vstack([self._ring, self._target]), shape)
 
-    points = np.full(shapes[0].shape, np.nan)
-    points[both] = target
-    return (
-        _mixed(warped[0], warped[1], mix, target * (_COARSE / size), side * _COARSE / size),
-        points,
-        into_crop,
-    )
+    @property
+    def landmarks(self) -> np.ndarray:
+        points = self.given.astype(np.float64)
+        points[self._labelled] = self._target
+        return points
 
+    def visible_given(self, before: np.ndarray) -> np.ndarray:
+        return before & self._partner["visible"] & on_image(self.landmarks, self._shape)
 
-def _mixed(first: np.ndarray, second: np.ndarray, mix: Mix, points: np.ndarray, side: float) -> np.ndarray:
-    """Shading is mixed geometrically, and detail, a picture over its shading, inside the ``points`` alone."""
-    small = [cv2.resize(image, (_COARSE,) * 2, interpolation=cv2.INTER_LINEAR) for image in (first, second)]
-    if single_hue(small[0]) is not None:
-        second, small[1] = (
-            cv2.cvtColor(cv2.cvtColor(x, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB) for x in (second, small[1])
+    def painted(self, window: np.ndarray) -> np.ndarray:
+        target, ring = self._target - self._corner, self._ring - self._corner
+        triangles = triangulate(np.vstack([target, ring]))
+        corners = np.vstack([target, ring])[triangles]
+
+        def warped(image: np.ndarray, points: np.ndarray, placement: np.ndarray) -> np.ndarray:
+            sources = cv2.transform(identity_map(*self._size), placement)
+            places = np.vstack([points, transform_points(placement, ring)])
+            return resample(image, rasterize(corners, places[triangles], sources))
+
+        own = self._own - self._corner
+        first = warped(window, own, np.eye(2, 3))
+        # The partner is cropped at this face's scale, with room for its roll.
+        side = int(2 * self._side) + 2
+        margin = (side / np.ptp(target, axis=0).max() - 1) / 2
+        into_crop = square_around(self._other, self._partner["image"].shape, side, margin)
+        crop = crop_image(self._partner["image"], into_crop, side, cv2.BORDER_REPLICATE)
+        other = transform_points(into_crop, self._other)
+        second = warped(crop, other, fit_similarity(target, other))
+
+        skin = skin_colour(window, own)
+        match = colour_match(skin_colour(crop, other), skin, is_monochrome(window))
+        match = match[: 3 if window.shape[2] >= 3 else 1]
+        gains = self._gains(first, second, match, target, _BLACK * float(skin.max()) + 1e-6)
+        rounding = 0.0 if first.dtype.kind == "f" else 0.5
+        _mix(first, second, match, *gains, np.float32(white_of(window)), np.float32(rounding))
+        return first
+
+    def _gains(
+        self, first: np.ndarray, second: np.ndarray, match: np.ndarray, points: np.ndarray, black: float
+    ) -> list[np.ndarray]:
+        """The (H, W, C) factors on the two warped pictures, whose sum is the blend.
+
+        Shading is mixed geometrically. Detail, a picture over its shading, is mixed inside the points alone.
+        """
+        size = first.shape[1::-1]
+        coarse = tuple(max(round(length * _COARSE_FACE / self._side), 1) for length in size)
+        small_first, small_second = (
+            np.atleast_3d(cv2.resize(image, coarse)).astype(np.float32) for image in (first, second)
         )
-    inside = cv2.fillConvexPoly(
-        np.zeros((_COARSE,) * 2, np.float32), cv2.convexHull(np.rint(points - 0.5).astype(np.int32)), 1
-    )
-    # Taken over the face alone, the shading has no halo of the backgrounds.
-    weights = inside[..., None] + np.float32(1e-3)
-    own, other = (_blurred(image * weights, _SHADING_BLUR * side) for image in small)
-    total = _blurred(weights, _SHADING_BLUR * side)[..., None]
-    own, other = own / total + _BLACK, other / total + _BLACK
-    around = np.clip(3 * total, 0, 1)
-    shading = own * (other / own) ** (mix.shading * around)
-    field = cv2.resize(mix.detail.astype(np.float32), (_COARSE,) * 2, interpolation=cv2.INTER_CUBIC).clip(
-        0, 1
-    )
-    share = (field * _blurred(inside, _EDGE_BLUR * side))[..., None]
-    gains = (
-        cv2.resize(gain, first.shape[1::-1])
-        for gain in ((1 - share) * shading / own, share * shading / other)
-    )
-    return cv2.add(
-        *(
-            cv2.multiply(image, gain, dtype=cv2.CV_8U)
-            for image, gain in zip((first, second), gains, strict=True)
+        hull = cv2.convexHull(np.rint(points * np.divide(coarse, size) - 0.5).astype(np.int32))
+        inside = cv2.fillConvexPoly(np.zeros(coarse[::-1], np.float32), hull, 1)[..., None]
+        # Taken over the face alone, the shading has no halo of the backgrounds.
+        weights = inside + np.float32(1e-3)
+        total = _blurred(weights, _SHADING_BLUR)
+        own, other = (
+            np.maximum(_blurred(image * weights, _SHADING_BLUR) / total, 0) + black
+            for image in (small_first[..., : len(match)], small_second @ match.T)
         )
-    )
+        shading = own * (other / own) ** (self._weights.shading * np.clip(3 * total, 0, 1))
+        field = cv2.resize(self._weights.detail.astype(np.float32), coarse, interpolation=cv2.INTER_CUBIC)
+        share = field.clip(0, 1)[..., None] * _blurred(inside, _EDGE_BLUR)
+        gains = (1 - share) * shading / own, share * shading / other
+        return [np.atleast_3d(cv2.resize(gain, size)) for gain in gains]
+
+
+def _completed(shape: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """``shape``, with each unlabelled point placed among its neighbours as it is in the shape ``like``."""
+    known = np.isfinite(shape).all(axis=1)
+    if known.all():
+        return shape
+    guess = transform_points(fit_similarity(like[known], shape[known]), like)
+    return guess + spreading_weights(guess[known], guess) @ (shape - guess)[known]
 
 
 def _blurred(image: np.ndarray, sigma: float) -> np.ndarray:
-    return cv2.GaussianBlur(image, (0, 0), sigma)
+    return cv2.GaussianBlur(image, (0, 0), sigma).reshape(image.shape)
+
+
+@kernel(fastmath=True)
+def _mix(
+    first: np.ndarray,
+    second: np.ndarray,
+    match: np.ndarray,
+    first_gain: np.ndarray,
+    second_gain: np.ndarray,
+    white: np.float32,
+    rounding: np.float32,
+) -> None:
+    """Put in ``first`` the sum of both pictures times their gains. ``match`` recolours the RGB ``second``."""
+    for y in range(first.shape[0]):
+        for x in range(first.shape[1]):
+            red = np.float32(second[y, x, 0])
+            green = np.float32(second[y, x, 1])
+            blue = np.float32(second[y, x, 2])
+            for c in range(len(match)):
+                theirs = match[c, 0] * red + match[c, 1] * green + match[c, 2] * blue
+                value = first_gain[y, x, c] * np.float32(first[y, x, c]) + second_gain[y, x, c] * theirs
+                first[y, x, c] = min(value + rounding, white)

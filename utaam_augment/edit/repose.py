@@ -98,7 +98,7 @@ def repose(
         retouch = Retouch(editor, face, edit, image.shape)
         sample = make_sample(retouch.image(image), retouch.landmarks, None, retouch.visible, bool(edit))
         if depth_column is not None:
-            rows[:, depth_column] = face.depths(rows[:, depth_column], retouch.warp.target)
+            rows[:, depth_column] = retouch.depths(rows[:, depth_column])
     if (flags := flags_of(rows)) is not None:
         sample["visible"] &= flags | (face is not None and face.self_occluded)
     sample["keypoints"] = np.hstack(

@@ -6,12 +6,14 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ..geometry.boxes import carry_box, tight_box
+from ..geometry.boxes import tight_box
 from ..geometry.warp import resample, soften_seams
 from ..render.lids import EYES, Lid, lid_shifts
-from ..render.mouth import bare_lips, lip_gap, paint_mouth
-from .blend import single_hue
+from ..render.mouth import STUDIO_SKIN, bare_lips, lip_gap, paint_mouth
+from .change import FaceChange
+from .colours import colour_match, is_monochrome, skin_colour
 from .editor import Editor
+from .framing import Framing, on_the_image
 from .photo import Edit, PhotoFace, Posed
 from .warp import FaceWarp
 
@@ -21,12 +23,13 @@ _CLEARANCE = 2.5
 """Pixels around a face's points that belong to that face."""
 _NEIGHBOUR_FADE = 0.3
 """Over how much of the model's unit an edit fades out toward another face."""
-_FACE_IN_BOX, _BOX_ON_FACE = 0.6, 0.4
-"""A box is the face's own if it holds this share of the face, and the face fills this share of it."""
 
 
-class Retouch:
-    """``edit`` of ``face`` in an image of ``shape``, leaving the (K, n, 2) ``others`` faces as they are."""
+class Retouch(FaceChange):
+    """``edit`` of ``face`` in an image of ``shape``, leaving the (K, n, 2) ``others`` faces as they are.
+
+    With a ``framing``, the new face is also moved to the place that it gives.
+    """
 
     def __init__(
         self,
@@ -35,9 +38,14 @@ class Retouch:
         edit: Edit,
         shape: tuple[int, ...],
         others: np.ndarray | None = None,
+        framing: Framing | None = None,
     ) -> None:
         self.editor, self.face, self.edit = editor, face, edit
+        self.given = face.points
         self.warp = FaceWarp(editor.layers, face, self._target(), shape)
+        if framing and (matrix := framing(face.points, self.landmarks, shape)) is not None:
+            self.warp.reframe(matrix)
+        self.window = self.warp.window
         self._others = [] if others is None else [o for o in others if self._is_near(o)]
 
     def _target(self) -> Posed:
@@ -45,7 +53,6 @@ class Retouch:
 
     @property
     def landmarks(self) -> np.ndarray:
-        """The face's new (n, 2) points."""
         if not (closing := self.face.closing(self.edit)):
             return self.warp.landmarks
         return self.warp.landmarks + self.face.fitter.points.weights @ lid_shifts(self.warp.after, closing)
@@ -62,7 +69,7 @@ class Retouch:
         return self.warp.visible
 
     def visible_given(self, before: np.ndarray) -> np.ndarray:
-        """`visible`, where what a hand hid stays hidden, and what only the old pose hid may now show."""
+        """A point that an object covered stays hidden. One that the head itself hid is judged again."""
         if self.warp.target is self.face.rest:
             return before
         return self.visible if before.all() else self.visible & (before | self.face.self_occluded)
@@ -96,7 +103,7 @@ class Retouch:
         theirs, ours = (np.maximum(distance - _CLEARANCE, 0) for distance in self._distances)
         return np.clip(1 - theirs / np.minimum(theirs + ours + 1e-6, _NEIGHBOUR_FADE * self.face.unit), 0, 1)
 
-    def _painted(self, window: np.ndarray) -> np.ndarray:
+    def _retouched(self, window: np.ndarray) -> np.ndarray:
         warp, face = self.warp, self.face
         if self._lids:
             window = window.copy()
@@ -113,35 +120,22 @@ class Retouch:
         if self.edit.expression is not None and face.model.ibug68:
             opened = lip_gap(warp.target.vertices) - lip_gap(face.rest.vertices)
             if opened > 0:
-                photo = single_hue(window), bare_lips(window, warp.before)
-                paint_mouth(out, warp.drawn, warp.after, face.unit, opened, self.edit.look, *photo)
+                skin = skin_colour(window, warp.before[: face.model.n_points])
+                match = colour_match(STUDIO_SKIN, skin, is_monochrome(window))
+                bare = bare_lips(window, warp.before)
+                paint_mouth(out, warp.drawn, warp.after, warp.unit, opened, self.edit.look, match, bare)
         if self.edit.illumination is not None:
             self.editor.relight(out, warp, self.edit.illumination)
         return out
 
-    def _replaced(self, array: np.ndarray, change: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        out = array.copy()
-        if min(self.warp.size):
-            out[self.warp.window] = change(array[self.warp.window])
-        return out
-
-    def image(self, image: np.ndarray) -> np.ndarray:
-        """The edited (H, W) or (H, W, C) image, of the same dtype."""
-
-        def change(window: np.ndarray) -> np.ndarray:
-            native = window.dtype in (np.uint8, np.uint16, np.float32, np.float64)
-            pixels = np.ascontiguousarray(window.reshape(*self.warp.size, -1), None if native else np.float32)
-            out = self._painted(pixels)
-            if self._others:
-                kept = self._kept[..., None]
-                out = np.where(kept == 1, pixels, out + kept * (pixels - out.astype(np.float32)))
-            return out.reshape(window.shape)
-
-        return self._replaced(image, change)
+    def painted(self, window: np.ndarray) -> np.ndarray:
+        out = self._retouched(window)
+        if not self._others:
+            return out
+        kept = self._kept[..., None]
+        return np.where(kept == 1, window, out + kept * (window - out.astype(np.float32)))
 
     def mask(self, mask: np.ndarray) -> np.ndarray:
-        """The warped mask, of any dtype, with no new values."""
-
         def change(window: np.ndarray) -> np.ndarray:
             closed = window.copy() if self._lids else window
             for lid in self._lids:
@@ -151,10 +145,9 @@ class Retouch:
                 out[self._kept > 0.5] = window[self._kept > 0.5]
             return out
 
-        return self._replaced(mask, change) if self.warp.target is not self.face.rest else mask
+        return self.replaced(mask, change) if self.warp.target is not self.face.rest else mask
 
     def points(self, points: np.ndarray) -> np.ndarray:
-        """Where the pixels at any (M, 2) points go."""
         moved = self.warp.move(points)
         if self._others and all(self.warp.size):
             in_window = np.nan_to_num(points - self.warp.corner).round()
@@ -162,20 +155,13 @@ class Retouch:
             moved = np.where(self._kept[y, x, None] > 0.5, points, moved)
         return moved
 
-    def boxes(self, boxes: np.ndarray) -> np.ndarray:
-        """(M, 4) ``x_min, y_min, x_max, y_max``, moved with what they hold."""
-        out, own = np.array(boxes, np.float64), tight_box(self.face.points)
-        grid = np.stack(np.meshgrid(*[np.linspace(0, 1, 9)] * 2), axis=-1).reshape(-1, 2)
-        for box in out:
-            shared = np.prod(np.maximum(np.minimum(box[2:], own[2:]) - np.maximum(box[:2], own[:2]), 0))
-            # The corners of a box around the whole face lie on the background, which does not move.
-            if shared > _FACE_IN_BOX * np.prod(own[2:] - own[:2]) and shared > _BOX_ON_FACE * np.prod(
-                box[2:] - box[:2]
-            ):
-                box[:] = carry_box(box, self.face.points, self.landmarks)
-            else:
-                box[:] = tight_box(self.points(box[:2] + grid * (box[2:] - box[:2])))
-        return out
+    def depths(self, given: np.ndarray) -> np.ndarray:
+        depths = self.face.depths(given, self.warp.target)
+        moved = self.face.labelled & np.isfinite(depths)
+        if self.warp.unit == self.face.unit or not moved.any():
+            return depths
+        middle = depths[moved].mean()
+        return np.where(moved, middle + (depths - middle) * (self.warp.unit / self.face.unit), depths)
 
 
 def clear_of(
@@ -185,10 +171,11 @@ def clear_of(
     edit: Edit,
     shape: tuple[int, ...],
     kind: Callable[..., Retouch] = Retouch,
+    framing: Framing = on_the_image,
 ) -> Retouch | None:
     """The retouch for ``edit``, or for as much of it as keeps clear of the other faces; None if none does."""
     for _ in range(3):
-        retouch = kind(editor, face, edit, shape, others)
+        retouch = kind(editor, face, edit, shape, others, framing)
         if not (min(retouch.warp.size) and retouch.collides):
             return retouch
         edit = edit.halved()

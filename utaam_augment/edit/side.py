@@ -10,11 +10,10 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ..compiled import kernel
 from ..model.utaam import UTAAM
 from ..multilinear.texture_vector import planes_of, unpack
 from ..sample import on_image
-from .blend import LUMA, single_hue, white_of
+from .colours import colour_match, is_bgr, is_monochrome, lay_over, white_of
 from .warp import FaceWarp
 
 _KEPT_LANDMARKS = np.r_[5:12, 17:68]
@@ -47,23 +46,22 @@ class SideFiller:
         matte = planes_of(vector, mesh.size)[1][2]
         cv2.multiply(matte, self._borrowed_share, matte, 1 / 255)
         texture = unpack(vector, mesh.size)
-        layer, _ = model.renderer.warp_texture(texture, *warp.whole_head, warp.face.unit, warp.size)
-        _lay_over(out, layer, tint, np.float32(white_of(window)))
+        layer, _ = model.renderer.warp_texture(texture, *warp.whole_head, warp.unit, warp.size)
+        lay_over(out, layer, tint, np.float32(white_of(window)))
 
     def _best_match(self, window: np.ndarray, warp: FaceWarp, view: int) -> tuple[int, np.ndarray]:
         """The person to borrow from, and the (3, 3) matrix from their colours in ``view`` to the photo's."""
         places = warp.before[: self.mesh.n_face].clip(0, np.subtract(warp.size[::-1], 1)).astype(int)
         photo = window[places[:, 1], places[:, 0]].astype(np.float32)
         photo = photo[:, [0, 1, 2] if photo.shape[1] >= 3 else [0, 0, 0]]
-        grey = single_hue(window) is not None
         skin, compared = self._probes[warp.target.yaw > 0]
         own_skin = (skin @ photo).clip(min=1e-6)
         pattern = np.sqrt(np.abs(photo)[compared] / own_skin)
+        pattern = pattern[:, ::-1] if is_bgr(own_skin) else pattern
         differences = np.square(self._patterns[warp.target.yaw > 0] - pattern).sum(axis=2)
         person = int((differences @ on_image(warp.before[compared], warp.size)).argmin())
         their_skin = skin @ self._colours[person, view]
-        tint = np.outer(own_skin, LUMA) / (their_skin @ LUMA) if grey else np.diag(own_skin / their_skin)
-        return person, tint.astype(np.float32)
+        return person, colour_match(their_skin, own_skin, is_monochrome(window))
 
     @cached_property
     def _probes(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -107,19 +105,3 @@ class SideFiller:
         share[cv2.fillConvexPoly(np.zeros_like(outside), face, 1) == 0] = 1
         share *= np.interp((np.arange(height) - points[8, 1]) / face_width, _NECK_FADE, (1, 0))[:, None]
         return cv2.resize(255 * share, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA).astype(np.uint8)
-
-
-@kernel(fastmath=True)
-def _lay_over(image: np.ndarray, layer: np.ndarray, tint: np.ndarray, white: np.float32) -> None:
-    for y in range(image.shape[0]):
-        for x in range(image.shape[1]):
-            if layer[y, x, 3]:
-                alpha = np.float32(layer[y, x, 3]) * np.float32(1 / 255)
-                red, green, blue = (
-                    np.float32(layer[y, x, 0]),
-                    np.float32(layer[y, x, 1]),
-                    np.float32(layer[y, x, 2]),
-                )
-                for c in range(min(image.shape[2], 3)):
-                    value = min(tint[c, 0] * red + tint[c, 1] * green + tint[c, 2] * blue, white)
-                    image[y, x, c] = np.float32(image[y, x, c]) + alpha * (value - np.float32(image[y, x, c]))

@@ -1,7 +1,6 @@
 """Replacing the face in a photo with a virtual person's."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from ..geometry.similarity import transform_points
 from ..multilinear.weights import FaceWeights
 from ..pose.labelling import offset_at
 from ..sample import on_image
-from .blend import blend_matched
+from .colours import blend_matched
 from .editor import Editor
 from .photo import Edit, PhotoFace, Posed
 from .retouch import Retouch
@@ -25,6 +24,8 @@ class Swap(Retouch):
     Since the old face lies exactly under the new one, no second outline shows.
     """
 
+    virtual = True
+
     def __init__(self, person: FaceWeights, editor: Editor, face: PhotoFace, edit: Edit, *rest: Any) -> None:
         yaw, pitch = face.angles(edit)
         self._person = replace(person, yaw=yaw, pitch=pitch, mirrored=False)
@@ -36,13 +37,13 @@ class Swap(Retouch):
         vertices[:, :2] += self.face.model.jaw_shifts(self._person.yaw)
         return replace(self.face.posed(self.edit), vertices=vertices, yaw=self._person.yaw)
 
-    @cached_property
+    @property
     def landmarks(self) -> np.ndarray:
         face, mixes = self.face, self.face.fitter.points
         labels = mixes.weights @ self._head.points
         if face.offset is not None:
             labels += offset_at(face.offset, self._person.yaw)
-        points = transform_points(face.fit.placement, labels)
+        points = transform_points(self.warp.placement, labels)
         drawn = mixes.known & face.labelled
         return points if drawn.all() else np.where(drawn[:, None], points, self.warp.landmarks)
 
@@ -52,9 +53,9 @@ class Swap(Retouch):
         shown = np.where(mixes.known, mixes.shares @ self._head.visible >= 0.5, self.warp.visible)
         return shown & on_image(self.landmarks, self.warp.shape)
 
-    def _painted(self, window: np.ndarray) -> np.ndarray:
-        out = super()._painted(window)
-        placement = self.face.fit.placement.copy()
+    def _retouched(self, window: np.ndarray) -> np.ndarray:
+        out = super()._retouched(window)
+        placement = self.warp.placement.copy()
         placement[:, 2] -= self.warp.corner
         renderer = self.face.model.renderer
         layer, _ = renderer.layer(self._person, self._head, placement, self.warp.size, face_only=True)

@@ -11,6 +11,8 @@ from ..geometry.silhouette import rounding_triangles
 from ..geometry.similarity import invert, transform_points
 from ..geometry.warp import drawing_order, identity_map, interpolate, rasterize, triangle_index
 from ..sample import on_image
+from .change import window_around
+from .framing import Pan, chained
 from .layers import Layers
 from .photo import PhotoFace, Posed
 
@@ -40,19 +42,31 @@ class FaceWarp:
         self._order = drawing_order(self._after, layers.triangles, layers.n_top)
         self.drawn = layers.triangles.take(self._order, axis=0)
 
-        pixels = transform_points(face.fit.placement, vertices[..., :2])
-        reach = self._head_pixels() if self.shows_new_side else pixels
-        left, right = _pixel_range(reach[..., 0], shape[1])
-        top, bottom = _pixel_range(reach[..., 1], shape[0])
-        self.window = slice(top, bottom), slice(left, right)
-        self.size = bottom - top, right - left
-        self.corner = np.array([left, top])
-        self.before, self.after = pixels - self.corner
+        self.placement, self.unit = face.fit.placement, face.unit
+        """From the model's frame to the image for the new face, and its pixels to the model's unit."""
+        self._pan: Pan | None = None
+        self._pixels = transform_points(self.placement, vertices[..., :2])
+        self._set_window(self._reach())
+
+    def reframe(self, matrix: np.ndarray) -> None:
+        """Also scale and shift the new head by a `Framing`'s matrix. Call it before anything is drawn."""
+        self._pan = Pan(matrix, np.vstack([self._reach().reshape(-1, 2), *self._pixels]))
+        self.placement = chained(self.placement, matrix)
+        self.unit *= float(matrix[0, 0])
+        self._pixels[1] = transform_points(matrix, self._pixels[1])
+        self._set_window(self._pan.after)
+
+    def _reach(self) -> np.ndarray:
+        return self._head_pixels() if self.shows_new_side else self._pixels
+
+    def _set_window(self, reach: np.ndarray) -> None:
+        self.window, self.corner, self.size = window_around(reach, self.shape)
+        self.before, self.after = self._pixels - self.corner
         """The vertices of `Layers`, in the window's pixels."""
 
     def _head_pixels(self) -> np.ndarray:
         points = self.target.vertices[:, :2] - self.face.model.jaw_shifts(self.target.yaw)
-        return transform_points(self.face.fit.placement, points)
+        return transform_points(self.placement, points)
 
     @cached_property
     def whole_head(self) -> tuple[np.ndarray, np.ndarray]:
@@ -69,7 +83,12 @@ class FaceWarp:
             under = np.count_nonzero(self._order >= self.layers.n_top)
             corners = np.concatenate([corners[:under], slivers, corners[under:]])
             values = np.concatenate([values[:under], mixes @ self.before, values[under:]])
-        return rasterize(corners, values, identity_map(*self.size))
+        sources = identity_map(*self.size)
+        if pan := self._pan:
+            rasterize(
+                pan.after[pan.triangles] - self.corner, pan.before[pan.triangles] - self.corner, sources
+            )
+        return rasterize(corners, values, sources)
 
     def spread(self, values: np.ndarray, face_only: bool = False) -> np.ndarray:
         """(H, W, 2): two values for each vertex, over the warped window or only its face."""
@@ -99,7 +118,8 @@ class FaceWarp:
         """Where the pixels at any (M, 2) points of the image go."""
         placement = self.face.fit.placement
         moved, _, _ = self._follow_pixels(transform_points(invert(placement), points))
-        return transform_points(placement, moved[:, :2])
+        moved = transform_points(placement, moved[:, :2])
+        return self._pan.move(moved) if self._pan else moved
 
     def _follow_pixels(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """In the model's frame: where points go (with a depth), their triangles' corners and weights."""
@@ -112,13 +132,13 @@ class FaceWarp:
         moved[(found < 0) | (order[found] >= layers.n_top), 2] = -np.inf
         return moved, corners, weights
 
-    @cached_property
+    @property
     def landmarks(self) -> np.ndarray:
         """The face's new (n, 2) points."""
         face = self.face
         if self.target is face.rest:
             return face.points
-        points = transform_points(face.fit.placement, self._moved[0][:, :2])
+        points = transform_points(self.placement, self._moved[0][:, :2])
         return np.where(face.labelled[:, None], points, face.points)
 
     @cached_property
@@ -173,7 +193,3 @@ def _shows_new_side(face: PhotoFace, target: Posed) -> bool:
     was = np.sign(target.yaw) * face.rest.yaw
     wide = abs(target.yaw) > max(was, 0) + WIDE_TURN
     return bool(wide and was < _SIDE_SEEN and face.model.has_whole_heads)
-
-
-def _pixel_range(coordinates: np.ndarray, length: int) -> tuple[int, int]:
-    return int(min(max(coordinates.min(), 0), length)), int(min(max(coordinates.max() + 2, 0), length))

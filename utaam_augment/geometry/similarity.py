@@ -2,6 +2,9 @@
 
 import numpy as np
 
+_AFFINE_SLACK = 2e-3
+"""A change is affine if no point strays from that by this share of the shape's extent."""
+
 
 def similarity(scale: float = 1.0, roll: float = 0.0, shift: tuple[float, float] = (0.0, 0.0)) -> np.ndarray:
     """The paper's G. ``roll`` is in degrees, clockwise on screen."""
@@ -16,6 +19,20 @@ def fit_similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     centred = s - s.mean()
     factor = np.vdot(centred, t) / np.vdot(centred, centred)
     return similarity_of(factor, t.mean() - factor * s.mean())
+
+
+def fit_affine(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The least-squares affine map between two (N, 2) shapes, and whether it explains all of the change.
+
+    Points that are NaN in either are left out.
+    """
+    both = np.isfinite(source[:, 0] + source[:, 1] + target[:, 0] + target[:, 1])
+    if both.sum() < 3:
+        return np.eye(2, 3), False
+    design, target = np.column_stack([source[both], np.ones(both.sum())]), target[both]
+    solution = np.linalg.lstsq(design, target, rcond=None)[0]
+    misses = np.abs(design @ solution - target)
+    return solution.T, bool(misses.max() < _AFFINE_SLACK * np.ptp(target, axis=0).max())
 
 
 def similarity_of(factor: complex, shift: complex) -> np.ndarray:

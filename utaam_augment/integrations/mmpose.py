@@ -1,5 +1,6 @@
 """Our transforms for MMPose's pipelines. Importing this module registers them under their own names."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ from mmcv.transforms import BaseTransform
 from mmpose.registry import TRANSFORMS
 
 from .. import transforms
+from ..arguments import FilePath
+from ..datasets import LandmarkDataset
 from ..geometry.boxes import box_centre
 from ..sample import on_image
 
@@ -86,3 +89,16 @@ class RandomExpression(_FaceEdit):
 @TRANSFORMS.register_module()
 class RandomFaceLighting(_FaceEdit):
     """`utaam_augment.RandomFaceLighting`."""
+
+
+@TRANSFORMS.register_module()
+class FaceMix(_FaceEdit):
+    """`utaam_augment.FaceMix`. A config names its training faces as ``real``, the annotation file.
+
+    ``images`` is their folder, as in `LandmarkDataset`.
+    """
+
+    def __init__(self, real: Any, images: FilePath | None = None, prob: float = 1.0, **settings: Any) -> None:
+        if isinstance(real, str | os.PathLike):
+            real = LandmarkDataset(real, images=images, scheme=settings.get("scheme"))
+        super().__init__(prob, real=real, **settings)

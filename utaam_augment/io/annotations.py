@@ -11,9 +11,10 @@ import numpy as np
 
 from ..arguments import FilePath, shortened
 from ..keypoints import check_in_pixels, placeholders
+from ..keys import GEOMETRY, LANDMARKS, PER_POINT, PLACE, POINTS, VISIBILITY, Describes, Keys
 from ..sample import on_image
 from .atomic import refuse_existing
-from .face import Face
+from .face import Face, Field
 from .formats import folder, yolo
 from .formats.drawn import in_one_order
 from .formats.registry import REGISTRY, SUFFIXES, Format, format_of
@@ -182,14 +183,25 @@ def write_annotations(
         write(path, faces, header)
 
 
-def stale_fields(found: Annotations) -> list[str]:
-    """The fields that describe a face's geometry and cannot follow it, and so are dropped if it moves."""
-    if found.format == "pts":
-        return []
-    module = REGISTRY[found.format]
-    return list(
-        dict.fromkeys(name for face in found.faces for name in module.stale_fields(face, found.header))
-    )
+def judge_fields(found: Annotations, describes: Describes = None) -> tuple[Keys, list[str]]:
+    """What the file's other fields describe, and the names of those that a writer drops from a moved face.
+
+    Each record is told those names.
+    """
+    firsts: dict[str, Field] = {}
+    if found.format != "pts":
+        for face in found.records:
+            for name, value in REGISTRY[found.format].fields(face, found.header).items():
+                firsts.setdefault(name, value)
+    if unknown := set(describes or ()) - set(firsts):
+        raise ValueError(f"{found.path} has no field {min(unknown)!r}; its own are {shortened([*firsts])}")
+    values = {name: first.value for name, first in firsts.items()}
+    known = {name: first.role for name, first in firsts.items() if first.role}
+    keys = Keys(values, found.faces[0].keypoints, describes, known)
+    stale = keys.having(GEOMETRY, PLACE, PER_POINT, LANDMARKS, POINTS, VISIBILITY)
+    names = frozenset(stale)
+    found.records = [replace(face, stale=names) for face in found.records]
+    return keys, stale
 
 
 def by_photo(faces: Iterable[Face]) -> dict[Path, list[Face]]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,8 @@ class Face:
         The coordinates that its file gave the unlabelled points. A file of that format gets them back.
     read_as : (N, 2) float32 or None
         The points as they were read. A writer compares them, to see whether the other fields still hold.
+    stale : frozenset of str
+        The names of the other fields that are dropped once the face has moved.
     """
 
     image: Path
@@ -51,6 +53,7 @@ class Face:
     extra: Any = None
     placeholders: tuple[str, np.ndarray] | None = None
     read_as: np.ndarray | None = None
+    stale: frozenset[str] = frozenset()
 
     @property
     def moved(self) -> bool:
@@ -87,6 +90,13 @@ class Face:
     def any_box(self) -> np.ndarray:
         """The box, or else the points' tight box, for formats that need one."""
         return tight_box(as_points(self.keypoints)) if self.box is None else self.box
+
+
+class Field(NamedTuple):
+    """A further value that a file holds for a face, with its role in `Keys` if the format fixes that."""
+
+    value: Any
+    role: str | None = None
 
 
 NO_POINTS = np.zeros((0, 2), np.float32)

@@ -1,8 +1,9 @@
 """Find the files that annotations name, as they were named on another system."""
 
+import hashlib
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 _STRAY_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
@@ -21,6 +22,25 @@ def caseless(name: str) -> str:
 def is_hidden(name: str) -> bool:
     """Dot files include the ``._name`` twins that macOS leaves on other disks."""
     return name.startswith(".") or name == "__MACOSX"
+
+
+def copies_among(paths: Iterable[Path], others: Iterable[Path]) -> set[Path]:
+    """Those of ``paths`` that are one of ``others``, by whatever name, or that have the same bytes as one."""
+    places = {other.resolve() for other in others}
+    if not places:
+        return set()
+    sizes = {place.stat().st_size for place in places if place.is_file()}
+    contents = {_digest(place) for place in places if place.is_file()}
+
+    def is_copy(path: Path) -> bool:
+        return path.is_file() and path.stat().st_size in sizes and _digest(path) in contents
+
+    return {path for path in set(paths) if path.resolve() in places or is_copy(path)}
+
+
+def _digest(path: Path) -> bytes:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:

@@ -9,7 +9,7 @@ import numpy as np
 from ..geometry.boxes import carry_box
 from ..geometry.schemes import Scheme
 from ..geometry.similarity import invert, transform_points
-from ..sample import Sample, Samples, make_sample, spaced_indices, spaced_labels
+from ..sample import Sample, make_sample, spaced_indices
 from .fit import ShapeFitter, UnfittableShape, shape_fitter
 from .layout import find_scheme
 
@@ -68,14 +68,14 @@ def _side_weights(yaw: float) -> np.ndarray:
 
 
 class Relabeller:
-    """Gives the virtual samples of a source the scheme and the annotation bias of ``real``.
+    """Gives the virtual samples of a source the scheme and the annotation bias of the ``real`` shapes.
 
     The source's own bias is measured too, on ``read(index)`` for indices below ``length``. So its faces may
     come from any model, and labelling them twice changes nothing. Other samples pass through.
     """
 
     def __init__(
-        self, fitter: ShapeFitter, real: Samples, read: Callable[[int], Sample], length: int
+        self, fitter: ShapeFitter, real: Iterable[np.ndarray], read: Callable[[int], Sample], length: int
     ) -> None:
         self._fitter, self._real, self._read, self._length = fitter, real, read, length
 
@@ -132,4 +132,4 @@ class Relabeller:
     @cached_property
     def _offset(self) -> np.ndarray:
         virtual = (self._in_scheme(sample)[0] for sample in self._virtual_shapes)
-        return learn_offset(self._fitter, spaced_labels(self._real)) - learn_offset(self._fitter, virtual)
+        return learn_offset(self._fitter, self._real) - learn_offset(self._fitter, virtual)

@@ -36,6 +36,8 @@ _TONGUE_HEIGHT, _TONGUE_CLEARANCE, _TONGUE_FADE = 0.21, 0.12, 0.15
 _EDGE_PIXELS = 1.3
 _DARK, _TONGUE = np.array([(0.16, 0.07, 0.07), (0.55, 0.25, 0.26)], np.float32)
 """RGB, as shares of the skin's brightness."""
+STUDIO_SKIN = np.array([1.0, 0.79, 0.71], np.float32)
+"""The usual colour of the skin beside those colours, in the same unit."""
 _PROBED = np.linspace(-0.8, 0.8, 17)
 _PROBE_DEPTHS = np.linspace(0, 1, 15)[:, None, None]
 _LIP_LINE_DEPTH = (0.03, 0.06)
@@ -82,7 +84,7 @@ def paint_mouth(
     unit: float,
     opened: float,
     look: float,
-    hue: np.ndarray | None = None,
+    match: np.ndarray | None = None,
     bare: np.ndarray | None = None,
 ) -> None:
     """Paint teeth and darkness, in place, between lips that have been parted.
@@ -95,7 +97,7 @@ def paint_mouth(
     unit : pixels to the model's unit.
     opened : by how much the lips have parted.
     look : from 0 to 1, chooses whose teeth show, and how far.
-    hue : the one hue to paint a monochrome image in.
+    match : the (3, 3) matrix from `STUDIO_SKIN` to a photo's skin. The mouth then has the photo's colours.
     bare : from `bare_lips`. What lies over the lips is not painted on.
     """
     gaps = np.linalg.norm(pixels[[60, 67, 66, 65, 64]] - pixels[60:65], axis=1) / unit
@@ -118,10 +120,9 @@ def paint_mouth(
     across, below = fields[inside].T
     above = np.interp(across, ACROSS, gaps) - below
 
-    colour = skin_brightness(image, pixels) * _colours(across, below, above, look)
-    colour = np.minimum(colour, window.max(initial=0))
-    if hue is not None:
-        colour = colour[:, 1:2] * hue / hue.max()
+    colour = _colours(across, below, above, look)
+    colour = colour * skin_brightness(image, pixels) if match is None else colour @ match[: window.shape[2]].T
+    colour *= np.minimum(window.max(initial=0) / (colour.max(axis=1, keepdims=True) + 1e-9), 1)
     cover = strength * np.clip(np.minimum(below, above) * unit / _EDGE_PIXELS + 0.3, 0, 1)
     if bare is not None:
         cover *= np.interp(across, _PROBED, bare)

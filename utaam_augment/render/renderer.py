@@ -141,8 +141,19 @@ class Renderer:
         """Draw the head over an (H, W, 3) uint8 ``canvas``, in place."""
         layer, sources = self.layer(face, head, placement, canvas.shape)
         _lay_over(layer.reshape(-1), canvas.reshape(-1))
+        self._soften(canvas, sources, placement)
+
+    def cutout(
+        self, face: FaceWeights, head: Head, placement: np.ndarray, shape: tuple[int, ...]
+    ) -> np.ndarray:
+        """The finished head as an RGBA image of ``shape``, to be laid over a photo."""
+        layer, sources = self.layer(face, head, placement, shape)
+        self._soften(layer, sources, placement)
+        return layer
+
+    def _soften(self, image: np.ndarray, sources: np.ndarray, placement: np.ndarray) -> None:
         texels_per_pixel = self._texels_per_unit / np.hypot(*placement[:, 0])
-        soften_seams(canvas, sources, _SEAM_TEXELS * max(1.0, texels_per_pixel))
+        soften_seams(image, sources, _SEAM_TEXELS * max(1.0, texels_per_pixel))
 
     def portrait(
         self,

@@ -22,6 +22,8 @@ Backgrounds = str | os.PathLike[str] | Sequence[Any] | None
 
 _SCENE = 256
 _NOISE_VALUES = 2**20
+_BLUR_FACE = 160
+"""A camera's blur is drawn in pixels of a face of this size."""
 
 
 @cache
@@ -103,6 +105,7 @@ def occlude(image: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> 
         mask = np.zeros(window.shape[:2], np.uint8)
         cv2.fillPoly(mask, [np.rint(16 * (corners - low)).astype(np.int32)], 255, cv2.LINE_AA, 4)
         pattern = _cut(scenes[rng.integers(len(scenes))][:128, :128], window.shape[1::-1], rng, 0.3)
+        pattern = cv2.cvtColor(pattern, cv2.COLOR_RGB2RGBA) if image.shape[2] == 4 else pattern
         share = mask * np.float32(1 / 255)
         window[:] = cv2.blendLinear(pattern, window, share, 1 - share)
 
@@ -118,25 +121,27 @@ def wear_glasses(image: np.ndarray, points: np.ndarray, rng: np.random.Generator
     lenses = [eye.mean(axis=0) + 0.2 * down + circle @ [width * (eye[3] - eye[0]), down] for eye in eyes]
     lines = [[lenses[0][19], lenses[1][11]], [lenses[0][11], points[0]], [lenses[1][19], points[16]]]
     strokes = [np.rint(16 * np.array(stroke)).astype(np.int32) for stroke in lenses + lines]
-    colour = (rng.uniform(0, 1) ** 3 * 200 + rng.uniform(0, 30, 3)).tolist()
+    colour = [*(rng.uniform(0, 1) ** 3 * 200 + rng.uniform(0, 30, 3)).tolist(), 255]
     if rng.random() < 0.3:
-        tinted = cv2.fillPoly(image.copy(), strokes[:2], (15, 12, 12), cv2.LINE_AA, 4)
+        tinted = cv2.fillPoly(image.copy(), strokes[:2], (15, 12, 12, 255), cv2.LINE_AA, 4)
         shade = rng.uniform(0.4, 0.95)
         cv2.addWeighted(tinted, shade, image, 1 - shade, 0, image)
     thickness = max(round(np.hypot(*down) * rng.uniform(0.04, 0.25)), 1)
     cv2.polylines(image, strokes, True, colour, thickness, cv2.LINE_AA, 4)
 
 
-def photograph(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """An (H, W, 3) uint8 image as some camera would take it: exposure, white balance, blur and noise."""
+def photograph(image: np.ndarray, rng: np.random.Generator, face_size: float) -> np.ndarray:
+    """A uint8 RGB or RGBA image as some camera would take it: exposure, white balance, blur and noise."""
     blur, bend, gain, black, grain, place = rng.random(6).tolist()
-    sigma = (2.4 * blur**2 - 0.3) * len(image) / 256
+    sigma = (2.4 * blur**2 - 0.3) * face_size / _BLUR_FACE
     if sigma > 0.35:
         image = cv2.GaussianBlur(image, (2 * int(1.6 * sigma + 1) + 1,) * 2, sigma)
     gains = np.empty(image.shape[1:], np.float32)
-    gains[:] = (0.75 + 0.4 * gain) * rng.normal(1, 0.04, 3)
+    gains[:] = (0.75 + 0.4 * gain) * rng.normal(1, 0.04, image.shape[2])
+    alpha = image[..., 3:].copy()
     noise = _noise()[int(place * _NOISE_VALUES / 2) :]
     _expose(image.reshape(len(image), -1), gains.ravel(), bend - 0.4, 30 * black**2, noise, 0.2 * grain**2)
+    image[..., 3:] = alpha
     return image
 
 

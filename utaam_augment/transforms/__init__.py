@@ -2,9 +2,11 @@
 
 from .edits import RandomExpression, RandomFaceLighting, RandomHeadPose, RandomVirtualFace
 from .flat import CropFace, FlipFace
+from .mix import FaceMix
 
 __all__ = [
     "CropFace",
+    "FaceMix",
     "FlipFace",
     "RandomExpression",
     "RandomFaceLighting",

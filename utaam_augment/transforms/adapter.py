@@ -1,7 +1,6 @@
 """One base class for albumentations 2.0 and AlbumentationsX, which share a name but not their hooks."""
 
 import os
-import random
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,11 +9,13 @@ import numpy as np
 from albumentations.core.type_definitions import Targets
 
 from ..geometry.schemes import Scheme
-from ..keypoints import check_in_pixels
+from ..keypoints import check_in_pixels, shown_by, updated_flags
 from ..model.utaam import UTAAM
+from ..sample import as_array
 from .columns import Columns
-from .streams import start_stream
-from .tensors import call_on_tensors
+from .streams import join_stream
+from .tensors import call_on_tensors, like_image
+from .visibility import hide_points_off_the_image
 
 _IS_X = hasattr(A.DualTransform, "sample_parameters")
 if _IS_X:
@@ -65,36 +66,57 @@ class FaceTransform(A.DualTransform):
     _targets = tuple(target for target in Targets if target.name.lower() in _FLAT_KINDS)
     visibility_column: int | None = None
     depth_column: int | None = None
+    own_seed: int | None = None
+    """A seed that the transform was made with. A ``Compose`` sets ``seed`` to its own."""
+    edits_faces = False
+    """Whether it changes the face itself, and not only the picture's frame."""
 
     def change(self, points: np.ndarray, size: tuple[int, int], seed: int) -> Change | None:
         """The change for an image of ``size`` (height, width) with these (M, 2) keypoints; None for none."""
         raise NotImplementedError
 
     def __call__(self, *inputs: Any, **data: Any) -> Any:
-        """Targets by name are albumentations' way. Inputs by position are torchvision's."""
-        return call_on_tensors(self, inputs) if inputs else super().__call__(**data)
+        """Targets by name are albumentations' way. By position they are two arrays, or torchvision's."""
+        if not inputs:
+            return super().__call__(**data)
+        if len(inputs) == 2 and isinstance(inputs[1], np.ndarray):
+            out = super().__call__(image=as_array(inputs[0]), keypoints=inputs[1], **data)
+            return like_image(out["image"], inputs[0]), out["keypoints"]
+        return call_on_tensors(self, inputs)
 
     def apply_with_params(self, drawn: Any, *_: Any, **data: Any) -> dict[str, Any]:
-        processor = self.get_processor("keypoints")
-        return self.apply_seeded(
-            data, (drawn.params if _IS_X else drawn)["seed"], processor and processor.params
-        )
+        seed = (drawn.params if _IS_X else drawn)["seed"]
+        return self.apply_seeded(data, seed, self.get_processor("keypoints"))
 
     def apply_seeded(
-        self, data: dict[str, Any], seed: int, params: Any = None, visibility_column: int | None = None
+        self, data: dict[str, Any], seed: int, processor: Any = None, visibility_column: int | None = None
     ) -> dict[str, Any]:
-        """The targets after the change that ``seed`` gives. ``params`` are those of a ``Compose``."""
-        picture = data["image"] if data.get("image") is not None else data["images"][0]
-        size, rows = picture.shape[:2], _rows(data.get("keypoints"))
-        columns = Columns(rows, params, visibility_column or self.visibility_column, self.depth_column)
+        """The targets after the change that ``seed`` gives. ``processor`` is that of a ``Compose``."""
+        rows = _rows(data.get("keypoints"))
+        columns = Columns(rows, processor, visibility_column or self.visibility_column, self.depth_column)
         check_in_pixels(columns.points)
-        change = self.change(columns.points, size, seed)
-        if change is None:
-            return data
-        out = dict(data)
+        return self.apply_to_columns(data, columns, seed)
+
+    def apply_to_columns(self, data: dict[str, Any], columns: Columns, seed: int) -> dict[str, Any]:
+        change = self.change(columns.points, self.picture_of(data).shape[:2], seed)
+        return data if change is None else self.applied(change, data, columns)
+
+    def picture_of(self, data: dict[str, Any]) -> np.ndarray:
+        return data["image"] if data.get("image") is not None else data["images"][0]
+
+    def kind_of(self, key: str) -> str | None:
+        """The kind of target that a key is, such as ``"mask"``; None if it is no target."""
+        kind = self._additional_targets.get(key, key)
+        return kind if kind in _FLAT_KINDS + _SOLID_KINDS else None
+
+    def applied(self, change: Change, data: dict[str, Any], columns: Columns) -> dict[str, Any]:
+        """Each target after ``change``."""
+        out, size = dict(data), self.picture_of(data).shape[:2]
+        if (flags := np.asarray(data.get("visible"))).shape == (len(columns.points),):
+            out["visible"] = updated_flags(flags, change.visible(shown_by(flags)))[change.order()]
         for key, value in data.items():
-            kind = self._additional_targets.get(key, key)
-            if kind not in _FLAT_KINDS + _SOLID_KINDS or value is None or not len(value):
+            kind = self.kind_of(key)
+            if kind is None or value is None or not len(value):
                 continue
             if kind in ("image", "mask"):
                 out[key] = getattr(change, kind)(value)
@@ -136,6 +158,10 @@ class FaceTransform(A.DualTransform):
         def sample_parameters(self, params: Any, data: Any, targets: Any, sampling: Any) -> Any:
             return SampledParams(params={"seed": sampling.py_random.getrandbits(62)})
 
+        def apply_in_invocation(self, *invocation: Any, **data: Any) -> Any:
+            hide_points_off_the_image(self.get_processor("keypoints"))
+            return super().apply_in_invocation(*invocation, **data)
+
     else:
 
         def get_params(self) -> dict[str, Any]:
@@ -143,16 +169,11 @@ class FaceTransform(A.DualTransform):
 
         def set_random_seed(self, seed: int | None) -> None:
             super().set_random_seed(seed)
-            self._process: int | None = None
+            join_stream(self, [seed, self.own_seed])
 
-        def set_random_state(self, random_generator: np.random.Generator, py_random: random.Random) -> None:
-            super().set_random_state(random_generator, py_random)
-            self._process = os.getpid()
-
-        def should_apply(self, force_apply: bool = False) -> bool:
-            if self._process != os.getpid():
-                start_stream(self)
-            return super().should_apply(force_apply)
+        def set_processors(self, processors: dict[str, Any]) -> None:
+            super().set_processors(processors)
+            hide_points_off_the_image(processors.get("keypoints"))
 
 
 def _rows(value: Sequence[Any] | np.ndarray | None) -> np.ndarray:

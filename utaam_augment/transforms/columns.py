@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from ..keypoints import STAND_IN, as_points, flags_of, keypoint_format
+from .visibility import FlagColumn
 
 _LEADING = 5
 """In a ``Compose`` a row is x, y, z, angle and scale, then any further columns, then the label fields."""
 _Z = 2
-_COCO_HIDDEN, _COCO_VISIBLE = 1, 2
 
 
 class Columns:
-    """The (M, C) ``rows`` that a transform got from a ``Compose`` with these ``params``, or else directly.
+    """The (M, C) ``rows`` that a transform got from a ``Compose`` with this ``processor``, or directly.
 
     Attributes
     ----------
@@ -22,9 +22,10 @@ class Columns:
     """
 
     def __init__(
-        self, rows: np.ndarray, params: Any, visibility_column: int | None, depth_column: int | None
+        self, rows: np.ndarray, processor: Any, visibility_column: int | None, depth_column: int | None
     ) -> None:
-        composed = params is not None and rows.shape[1] >= _LEADING
+        composed = processor is not None and rows.shape[1] >= _LEADING
+        params: Any = processor.params if composed else None
         fields = list(params.label_fields or ()) if composed else []
         letters, first = (keypoint_format(params), _LEADING) if composed else ("xy", 2)
         last = rows.shape[1] - len(fields)
@@ -35,15 +36,15 @@ class Columns:
             return first + column - len(letters)
 
         self._rows = rows
-        self._visibility = [last + fields.index("visible")] if "visible" in fields else []
+        self._visibility = [field] if composed and (field := FlagColumn.of_label_field(processor)) else []
         if visibility_column is not None and len(rows):
-            self._visibility.append(inside(visibility_column, "visibility"))
+            self._visibility.append(FlagColumn(inside(visibility_column, "visibility")))
         self.depth = _Z if letters == "xyz" else None
         if depth_column is not None and len(rows) and depth_column != self.depth:
             self.depth = inside(depth_column, "depth")
         shown: np.ndarray | None
         if self._visibility:
-            shown = rows[:, self._visibility[0]] > 0
+            shown = self._visibility[0].read(rows) > 0
         else:
             shown = flags_of(rows[:, [0, 1, first]]) if last == first + 1 else None
         self._stand_ins = (rows[:, first:last] == STAND_IN).any(axis=1)
@@ -67,11 +68,4 @@ class Columns:
     def update_visibility(self, rows: np.ndarray, visible_after: Any) -> None:
         """Put ``visible_after(visible before)`` in each column that says what shows, in its own terms."""
         for column in self._visibility:
-            flags = rows[:, column]
-            if flags.max() >= _COCO_VISIBLE:
-                now = np.where(visible_after(flags >= _COCO_VISIBLE), _COCO_VISIBLE, _COCO_HIDDEN) * (
-                    flags > 0
-                )
-            else:
-                now = visible_after(flags > 0) * np.where(flags > 0, flags, 1)
-            rows[:, column] = np.where(np.isnan(self.points[:, 0]), flags, now)
+            column.update(rows, visible_after, np.isnan(self.points[:, 0]))

@@ -1,7 +1,6 @@
 """Transforms that move the model's weights on the face in a photo."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -16,58 +15,19 @@ from ..edit.swap import Swap
 from ..geometry.schemes import SchemeLike
 from ..model.utaam import ModelLike
 from ..multilinear.weights import MAX_YAW, random_face
+from ..pose.fit import shape_fitter
 from ..pose.labelling import learn_offset
 from ..pose.settle import settle_scheme
-from ..sample import Samples, spaced_labels
-from .adapter import Change, FaceTransform, split_faces
-
-
-@dataclass
-class _Retouches(Change):
-    """The retouches of an image's faces, applied one after the other. ``numbers`` are their faces'."""
-
-    faces: np.ndarray
-    steps: list[Retouch]
-    numbers: list[int]
-
-    def image(self, image: np.ndarray) -> np.ndarray:
-        for retouch in self.steps:
-            image = retouch.image(image)
-        return image
-
-    def mask(self, mask: np.ndarray) -> np.ndarray:
-        for retouch in self.steps:
-            mask = retouch.mask(mask)
-        return mask
-
-    def keypoints(self, rows: np.ndarray, are_faces: bool) -> np.ndarray:
-        if are_faces:
-            rows[:, :2] = self.faces.reshape(-1, 2)
-        else:
-            for retouch in self.steps:
-                rows[:, :2] = retouch.points(rows[:, :2])
-        return rows
-
-    def boxes(self, corners: np.ndarray) -> np.ndarray:
-        for retouch in self.steps:
-            corners = retouch.boxes(corners)
-        return corners
-
-    def depths(self, before: np.ndarray) -> np.ndarray:
-        after = before.reshape(len(self.faces), -1).copy()
-        for number, retouch in zip(self.numbers, self.steps, strict=True):
-            after[number] = retouch.face.depths(after[number], retouch.warp.target)
-        return after.ravel()
-
-    def visible(self, before: np.ndarray) -> np.ndarray:
-        after = before.reshape(len(self.faces), -1).copy()
-        for number, retouch in zip(self.numbers, self.steps, strict=True):
-            after[number] = retouch.visible_given(after[number])
-        return after.ravel()
+from ..sample import Samples
+from ..survey import Survey
+from .adapter import FaceTransform, split_faces
+from .faces import FaceChanges, change_each
 
 
 class _FaceEdit(FaceTransform):
     """Fits each face, has `draw` choose an edit, and applies it."""
+
+    edits_faces = True
 
     def __init__(self, model: ModelLike, scheme: SchemeLike, multiple_faces: bool, p: float) -> None:
         super().__init__(p=p)
@@ -80,17 +40,15 @@ class _FaceEdit(FaceTransform):
     def kind(self, rng: np.random.Generator) -> Callable[..., Retouch]:
         return Retouch
 
-    def change(self, points: np.ndarray, size: tuple[int, int], seed: int) -> _Retouches | None:
+    def change(self, points: np.ndarray, size: tuple[int, int], seed: int) -> FaceChanges | None:
         rng, editor = np.random.default_rng(seed), self._editor
-        steps: dict[int, Retouch] = {}
-        faces = split_faces(points, editor.fitter.points.n_points, self.multiple_faces).copy()
-        for number, given in enumerate(faces):
-            if face := editor.face(given.copy()):
-                others = np.delete(faces, number, axis=0) if len(faces) > 1 else None
-                if retouch := clear_of(others, editor, face, self.draw(face, rng), size, self.kind(rng)):
-                    faces[number] = retouch.landmarks
-                    steps[number] = retouch
-        return _Retouches(faces, list(steps.values()), list(steps)) if steps else None
+
+        def retouch(given: np.ndarray, others: np.ndarray | None) -> Retouch | None:
+            if (face := editor.face(given)) is None:
+                return None
+            return clear_of(others, editor, face, self.draw(face, rng), size, self.kind(rng))
+
+        return change_each(split_faces(points, editor.fitter.points.n_points, self.multiple_faces), retouch)
 
 
 class RandomHeadPose(_FaceEdit):
@@ -136,14 +94,13 @@ class RandomHeadPose(_FaceEdit):
         visibility_column: int | None = None,
         depth_column: int | None = None,
     ) -> None:
-        if labelled_like is not None and not isinstance(labelled_like, Mapping):
-            scheme = settle_scheme(labelled_like, model, scheme)
-        super().__init__(model, scheme, multiple_faces, p)
-        self.visibility_column, self.depth_column = visibility_column, depth_column
         # What is learnt is kept in place of the samples, so that the transform can be saved.
         if labelled_like is not None and not isinstance(labelled_like, Mapping):
-            offset = learn_offset(self._editor.fitter, spaced_labels(labelled_like))
-            labelled_like = {"offset": offset.tolist()}
+            survey = Survey(labelled_like)
+            scheme = settle_scheme(survey, model, scheme)
+            labelled_like = {"offset": learn_offset(shape_fitter(model, scheme), survey.shapes).tolist()}
+        super().__init__(model, scheme, multiple_faces, p)
+        self.visibility_column, self.depth_column = visibility_column, depth_column
         self.labelled_like = labelled_like
         self._editor.offset = None if labelled_like is None else np.array(labelled_like["offset"])
         self._turns = Turns(self._editor.model, yaw, pitch, max_yaw, lighting, expression)

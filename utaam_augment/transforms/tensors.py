@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+from PIL.Image import Image, fromarray
 
 from ..sample import as_array
+from ..versions import torchvision_tensors
 
 
 def call_on_tensors(transform: Any, inputs: tuple[Any, ...]) -> Any:
@@ -14,10 +16,9 @@ def call_on_tensors(transform: Any, inputs: tuple[Any, ...]) -> Any:
     flip's order. As in torchvision, the draws come from torch's generator.
     """
     import torch
-    from PIL.Image import Image
     from torch.utils._pytree import tree_flatten, tree_unflatten
-    from torchvision import tv_tensors
 
+    tv_tensors = torchvision_tensors()
     given = inputs if len(inputs) > 1 else inputs[0]
     leaves, structure = tree_flatten(given)
 
@@ -44,7 +45,13 @@ def call_on_tensors(transform: Any, inputs: tuple[Any, ...]) -> Any:
     masks, boxes = places(tv_tensors.Mask), places(tv_tensors.BoundingBoxes)
     targets: dict[str, Any] = {"masks": [_channels_last(leaves[place]) for place in masks]}
     targets["bboxes"] = np.concatenate([np.zeros((0, 4)), *(_shares(leaves[place]) for place in boxes)])
-    out = transform.apply_seeded(data | targets, seed, visibility_column=2)
+    handled = {id(flags), *(id(leaves[place]) for place in images + points + masks + boxes)}
+    own = {
+        key: value
+        for key, value in (given.items() if isinstance(given, dict) else ())
+        if not transform.kind_of(key) and handled.isdisjoint(map(id, tree_flatten(value)[0]))
+    }
+    out = transform.apply_seeded(own | data | targets, seed, visibility_column=2)
     size = out["image"].shape[:2]
     order = out["keypoints"][:, 3].astype(int).tolist()
 
@@ -54,15 +61,21 @@ def call_on_tensors(transform: Any, inputs: tuple[Any, ...]) -> Any:
             leaves[place] = torch.from_numpy(out["keypoints"][:, 2]).to(leaf.dtype).reshape(leaf.shape)
         elif place not in images and leaf.shape[:1] == (count,):
             leaves[place] = leaf[order]
-    leaves[images[0]] = _like(out["image"], image)
+    leaves[images[0]] = like_image(out["image"], image)
     moved = torch.from_numpy(out["keypoints"][:, :2].copy()).reshape(keypoints.shape)
     leaves[points[0]] = tv_tensors.KeyPoints(moved, canvas_size=size)
     for place, mask in zip(masks, out["masks"], strict=True):
-        leaves[place] = _like(mask, leaves[place])
+        leaves[place] = like_image(mask, leaves[place])
     ends = np.cumsum([len(leaves[place]) for place in boxes], dtype=int)
     for place, shares in zip(boxes, np.split(out["bboxes"], ends), strict=False):
         leaves[place] = _boxes_like(shares, leaves[place], size)
-    return tree_unflatten(leaves, structure)
+    result = tree_unflatten(leaves, structure)
+    for key, value in own.items():
+        if key not in out:
+            del result[key]
+        elif out[key] is not value:
+            result[key] = out[key]
+    return result
 
 
 def _named(nest: Any, name: str) -> list[Any]:
@@ -75,12 +88,14 @@ def _channels_last(tensor: Any) -> np.ndarray:
     return np.ascontiguousarray(np.moveaxis(tensor.numpy(), 0, 2)) if tensor.ndim == 3 else tensor.numpy()
 
 
-def _like(pixels: np.ndarray, original: Any) -> Any:
+def like_image(pixels: np.ndarray, original: Any) -> Any:
+    """An (H, W) or (H, W, C) array as the kind of image that ``original`` is."""
+    if isinstance(original, np.ndarray):
+        return pixels
+    if isinstance(original, Image):
+        return fromarray(pixels)
     import torch
-    from PIL import Image
 
-    if isinstance(original, Image.Image):
-        return Image.fromarray(pixels)
     tensor = torch.from_numpy(np.ascontiguousarray(np.moveaxis(pixels, 2, 0) if pixels.ndim == 3 else pixels))
     return tensor if type(original) is torch.Tensor else type(original)(tensor)
 

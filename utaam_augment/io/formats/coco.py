@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from ...arguments import shortened
-from ...fields import describes_geometry
+from ...keys import GEOMETRY
 from ..atomic import atomic_write
-from ..face import NO_POINTS, Face, checked_box, checked_points, relative_name, stated_size
+from ..face import NO_POINTS, Face, Field, checked_box, checked_points, relative_name, stated_size
 from ..images import image_size
 from ..text import format_number, line_error, read_text
 
@@ -21,6 +21,7 @@ _PIXELS_PER_SCALE = 200
 """MMPose's 300-W and WFLW loaders crop by ``center`` and ``scale``, a box's side in this unit."""
 _PLAIN, _WHOLE_BODY = ("keypoints", "bbox"), ("face_kpts", "face_box")
 _FOLLOWING = ("center", "scale", "num_keypoints")
+_BOOKKEEPING = ("id", "image_id", "category_id", "iscrowd", "area", "face_valid")
 _BODY = ("keypoints", "bbox", "segmentation", "foot", "lefthand", "righthand")
 _HEAD_POINTS = 5
 
@@ -111,8 +112,8 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
         shutil.copyfileobj(images, file)
         names = [f"kpt-{index}" for index in range(n_points)]
         category = {"id": 1, "name": "face", "supercategory": "person", "keypoints": names, "skeleton": []}
-        fields = {"info": {}, "categories": [category]} | header.fields
-        file.write(f"\n],\n{_dump(fields)[1:]}\n".encode())
+        rest = {"info": {}, "categories": [category]} | header.fields
+        file.write(f"\n],\n{_dump(rest)[1:]}\n".encode())
 
 
 class _Ids:
@@ -170,15 +171,16 @@ def _face(photo: Face, annotation: dict[str, Any], where: str) -> Face:
     )
 
 
-def stale_fields(face: Face, header: object = None) -> list[str]:
-    """What is dropped once the face has moved. A whole body's other parts stay where they were."""
+def fields(face: Face, header: object = None) -> dict[str, Field]:
+    """A whole body's other parts stay where they were, all but those of the head."""
     if not isinstance(face.extra, _Entry):
-        return []
-    following = *face.extra.keys, *_FOLLOWING
-    stale = [name for name in face.extra.annotation if describes_geometry(name) and name not in following]
+        return {}
+    ours = *face.extra.keys, *_FOLLOWING, *_BOOKKEEPING
+    found = {name: Field(value) for name, value in face.extra.annotation.items() if name not in ours}
     if face.extra.keys == _PLAIN:
-        return stale
-    return [*(name for name in stale if not name.startswith(_BODY)), "the body's nose, eyes and ears"]
+        return found
+    found = {name: field for name, field in found.items() if not name.startswith(_BODY)}
+    return found | {"the body's nose, eyes and ears": Field(None, GEOMETRY)}
 
 
 def _flags(face: Face, entry: _Entry, header: Header) -> np.ndarray:
@@ -195,45 +197,44 @@ def _flags(face: Face, entry: _Entry, header: Header) -> np.ndarray:
 
 
 def _annotation(face: Face, entry: _Entry, header: Header) -> dict[str, Any]:
-    fields, (points_key, box_key) = dict(entry.annotation), entry.keys
+    entries, (points_key, box_key) = dict(entry.annotation), entry.keys
     left, top, right, bottom = _numbers(face.any_box)
     width, height = round(right - left, 9), round(bottom - top, 9)
     from_box: dict[str, Any] = {box_key: [left, top, width, height]}
     if entry.keys == _PLAIN:
         from_box["area"] = round(width * height, 3)
-        fields["num_keypoints"] = int(face.labelled.sum())
+        entries["num_keypoints"] = int(face.labelled.sum())
     if entry.flags is None:
         centre = [round((left + right) / 2, 3), round((top + bottom) / 2, 3)]
-        fields |= from_box | {"center": centre, "scale": round(max(width, height) / _PIXELS_PER_SCALE, 6)}
+        entries |= from_box | {"center": centre, "scale": round(max(width, height) / _PIXELS_PER_SCALE, 6)}
     elif face.moved:
-        stale = stale_fields(face)
-        fields = {name: value for name, value in fields.items() if name not in stale} | from_box
-        fields |= _moved_crop(fields, face) if entry.keys == _PLAIN else _unlabelled_head(fields)
+        entries = {name: value for name, value in entries.items() if name not in face.stale} | from_box
+        entries |= _moved_crop(entries, face) if entry.keys == _PLAIN else _unlabelled_head(entries)
     elif face.box is not None:
-        x, y, width, height = map(float, fields.get(box_key) or [0] * 4)
+        x, y, width, height = map(float, entries.get(box_key) or [0] * 4)
         if not np.array_equal(np.array([x, y, x + width, y + height], np.float32), face.box):
-            fields |= from_box
+            entries |= from_box
     rows = zip(np.nan_to_num(face.coordinates("coco")), _flags(face, entry, header).tolist(), strict=True)
-    fields[points_key] = [value for point, flag in rows for value in (*_numbers(point), flag)]
+    entries[points_key] = [value for point, flag in rows for value in (*_numbers(point), flag)]
     if face.synthetic:
-        fields["synthetic"] = True
-    crowd = face.ignored and fields.get("face_valid", True)
-    return {"id": None, "image_id": None, "category_id": 1, "iscrowd": int(crowd)} | fields
+        entries["synthetic"] = True
+    crowd = face.ignored and entries.get("face_valid", True)
+    return {"id": None, "image_id": None, "category_id": 1, "iscrowd": int(crowd)} | entries
 
 
-def _moved_crop(fields: dict[str, Any], face: Face) -> dict[str, Any]:
+def _moved_crop(entries: dict[str, Any], face: Face) -> dict[str, Any]:
     """MMPose's ``center`` and ``scale``, carried along with the points."""
     (shift, factor), moved = face.crop_change, {}
-    if fields.get("center"):
-        moved["center"] = np.round(fields["center"] + shift, 3).tolist()
-    if fields.get("scale"):
-        moved["scale"] = np.round(np.multiply(fields["scale"], factor), 6).tolist()
+    if entries.get("center"):
+        moved["center"] = np.round(entries["center"] + shift, 3).tolist()
+    if entries.get("scale"):
+        moved["scale"] = np.round(np.multiply(entries["scale"], factor), 6).tolist()
     return moved
 
 
-def _unlabelled_head(fields: dict[str, Any]) -> dict[str, Any]:
+def _unlabelled_head(entries: dict[str, Any]) -> dict[str, Any]:
     """A whole body's ``keypoints`` without the nose, eyes and ears, which are no longer where they were."""
-    body = np.array(fields.get("keypoints", []))
+    body = np.array(entries.get("keypoints", []))
     body[: 3 * _HEAD_POINTS] = 0
     return {"keypoints": body, "num_keypoints": int(np.count_nonzero(body[2::3]))}
 

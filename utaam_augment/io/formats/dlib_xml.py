@@ -12,13 +12,16 @@ import numpy as np
 from defusedxml.common import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser, ParseError
 
-from ...fields import describes_geometry
 from ...geometry.schemes import MAX_POINTS
+from ...keys import NOTHING, PERSON
 from ..atomic import atomic_write
-from ..face import NO_POINTS, Face, checked_box, checked_points, relative_name, stated_size
+from ..face import NO_POINTS, Face, Field, checked_box, checked_points, relative_name, stated_size
 from ..text import line_error, parse_number, read_text
 
 _EDGES = ("left", "top", "width", "height")
+_ROLES = dict.fromkeys(["difficult", "truncated", "occluded", "ignore", "detection_score"], NOTHING)
+"""What the attributes that dlib itself gives a box describe."""
+_ROLES |= dict.fromkeys(["age", "gender"], PERSON)
 
 
 @dataclass
@@ -67,16 +70,16 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
         file.write(b"</images>\n</dataset>\n")
 
 
-def stale_fields(face: Face, header: object = None) -> list[str]:
-    """What is dropped once the face has moved."""
-    return list(filter(describes_geometry, face.extra.attributes)) if isinstance(face.extra, _Box) else []
+def fields(face: Face, header: object = None) -> dict[str, Field]:
+    attributes = face.extra.attributes if isinstance(face.extra, _Box) else {}
+    return {name: Field(value, _ROLES.get(name)) for name, value in attributes.items()}
 
 
 def _box_lines(face: Face, header: Header) -> Iterator[str]:
     extra = face.extra if isinstance(face.extra, _Box) else _Box({"ignore": "1"} if face.ignored else {})
     left, top, right, bottom = np.rint(face.any_box).astype(int).tolist()
     attributes = {"top": top, "left": left, "width": right - left + 1, "height": bottom - top + 1}
-    stale = stale_fields(face) if face.moved else ()
+    stale = face.stale if face.moved else ()
     attributes |= {key: value for key, value in extra.attributes.items() if key not in stale} | (
         {"synthetic": 1} if face.synthetic else {}
     )

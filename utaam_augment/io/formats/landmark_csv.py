@@ -3,16 +3,17 @@
 import itertools
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ...fields import describes_geometry
 from ...keypoints import are_triples
-from ..face import Face, checked_box, checked_points, relative_name, stated_size
-from ..table import Row, Table, column_key, column_keys, hidden_cell, path_cell, write_table
+from ...keys import NOTHING, PER_POINT
+from ..face import Face, Field, checked_box, checked_points, relative_name, stated_size
+from ..table import Row, Table, column_keys, hidden_cell, path_cell, write_table
 from ..text import format_number, is_number, line_error, parse_number
 
 _IMAGE_COLUMNS = (
@@ -70,7 +71,14 @@ class Header:
         self.flags = next(filter(present.issuperset, flag_columns), [])
         self.own = {self.image, *self.size, *self.box, *itertools.chain(*self.points), "hidden", "synthetic"}
         following = {*self.own, *self.flags, *_CROP_COLUMNS}
-        self.stale = [t for t in self.titles if describes_geometry(t) and column_key(t) not in following]
+        series = {i: re.sub(r"\d+", "", key) for i, key in enumerate(self.keys) if key not in following}
+        lengths = Counter(series.values())
+        self.others: dict[int, str | None] = {}
+        """The user's own columns by index, with the role of a row counter or of a series for the points."""
+        for index, name in series.items():
+            is_counter = index == 0 and name in ("", "unnamed_")
+            is_series = lengths[name] == len(self.points) > 1
+            self.others[index] = NOTHING if is_counter else PER_POINT if is_series else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,9 +120,9 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
     write_table(path, itertools.chain([header.titles], rows), header.separator)
 
 
-def stale_fields(face: Face, header: Header) -> list[str]:
-    """The columns that are left blank once the face has moved."""
-    return header.stale
+def fields(face: Face, header: Header) -> dict[str, Field]:
+    cells = face.extra.cells if isinstance(face.extra, _Cells) else {}
+    return {header.titles[i]: Field(cells[i], role) for i, role in header.others.items() if i in cells}
 
 
 def _moved_crop(face: Face, header: Header, others: dict[int, str]) -> dict[str, str]:
@@ -176,9 +184,9 @@ def _cells(face: Face, header: Header, folder: Path) -> list[str]:
         cells |= zip(header.box, corners, strict=False)
     others = face.extra.cells if isinstance(face.extra, _Cells) else {}
     if face.moved:
-        cells |= _moved_crop(face, header, others) | dict.fromkeys(
-            map(column_key, stale_fields(face, header)), ""
-        )
+        cells |= _moved_crop(face, header, others) | {
+            key: "" for key, title in zip(header.keys, header.titles, strict=True) if title in face.stale
+        }
     cells = {key: text.replace(".", header.decimal_mark) for key, text in cells.items()}
     cells |= zip(header.size, map(str, face.size or ()), strict=False)
     if face.visible is not None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..face import Face
+from ..face import Face, Field
 from ..text import read_text
 from . import celeba, coco, cvat, dlib_xml, labelme, landmark_csv, matlab, pixel_csv, retinaface, wflw, yolo
 
@@ -22,8 +22,8 @@ class Format:
     read: Callable[[Path], tuple[list[Face], Any]]
     recognises: Callable[[str], bool] = lambda text: True
     write: Callable[[Path, Iterable[Face], Any], None] | None = None
-    stale_fields: Callable[[Face, Any], list[str]] = lambda face, header: []
-    """The fields that are dropped once a face has moved."""
+    fields: Callable[[Face, Any], dict[str, Field]] = lambda face, header: {}
+    """What ``write`` passes on of a face without bringing it up to date."""
     one_photo_each: bool = False
     """Whether a file labels one photo, so that a folder of them is the dataset."""
 
@@ -33,20 +33,14 @@ REGISTRY = {
     format.name: format
     for format in [
         Format("cvat", (".xml",), cvat.read, cvat.recognises),
-        Format("dlib", (".xml",), dlib_xml.read, write=dlib_xml.write, stale_fields=dlib_xml.stale_fields),
+        Format("dlib", (".xml",), dlib_xml.read, write=dlib_xml.write, fields=dlib_xml.fields),
         Format("labelme", (".json",), labelme.read, labelme.recognises, one_photo_each=True),
-        Format("coco", (".json",), coco.read, write=coco.write, stale_fields=coco.stale_fields),
+        Format("coco", (".json",), coco.read, write=coco.write, fields=coco.fields),
         Format("retinaface", (".txt",), retinaface.read, retinaface.recognises),
         Format("celeba", (".txt",), celeba.read, celeba.recognises),
-        Format("wflw", (".txt",), wflw.read, write=wflw.write),
+        Format("wflw", (".txt",), wflw.read, write=wflw.write, fields=wflw.fields),
         Format("pixel-csv", _TABLES, pixel_csv.read, pixel_csv.recognises),
-        Format(
-            "csv",
-            _TABLES,
-            landmark_csv.read,
-            write=landmark_csv.write,
-            stale_fields=landmark_csv.stale_fields,
-        ),
+        Format("csv", _TABLES, landmark_csv.read, write=landmark_csv.write, fields=landmark_csv.fields),
         Format("yolo", (".yaml", ".yml"), yolo.read, write=yolo.write),
         Format("mat", (".mat",), matlab.read, one_photo_each=True),
     ]

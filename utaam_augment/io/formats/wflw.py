@@ -9,8 +9,9 @@ import numpy as np
 
 from ...geometry.boxes import tight_box
 from ...keypoints import are_triples, as_points
+from ...keys import EXPRESSION, LIGHT
 from ..atomic import atomic_write
-from ..face import Face, checked_box, checked_points, relative_name
+from ..face import Face, Field, checked_box, checked_points, relative_name
 from ..text import format_number, is_number, line_error, parse_number, read_text, split_lines
 
 LARGE_POSE = 30
@@ -57,6 +58,14 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
             name = relative_name(face.image, path.parent)
             words.append(f"./{name}" if is_number(name.split()[0]) else name)
             file.write(f"{' '.join(words)}\n".encode())
+
+
+def fields(face: Face, header: object = None) -> dict[str, Field]:
+    """The attributes that an edit could make false. That of the pose is brought up to date by `with_pose`."""
+    if not (isinstance(face.extra, _Line) and face.extra.attributes):
+        return {}
+    _, expression, illumination, *_ = face.extra.attributes
+    return {"expression": Field(expression, EXPRESSION), "illumination": Field(illumination, LIGHT)}
 
 
 def with_pose(face: Face, yaw: float, pitch: float) -> Face:

@@ -1,0 +1,88 @@
+"""Lending an item's random numbers to a transform that cannot be copied, such as a plain function."""
+
+import gc
+import inspect
+import os
+import random
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from .pipelines import members
+
+_MOST_OBJECTS = 20_000
+"""The search for a function's pipelines ends after this many objects, the nearest ones."""
+_locks: dict[int, threading.RLock] = {}
+"""One for each process, since a forked worker may inherit one that is held."""
+
+
+@contextmanager
+def seeded(rng: np.random.Generator, steps: Sequence[Any] = ()) -> Iterator[None]:
+    """Seed from ``rng`` the generators of Python, numpy and torch, and those of albumentations' ``steps``.
+
+    They all have their own states again afterwards. Threads take turns.
+    """
+    with _locks.setdefault(os.getpid(), threading.RLock()):
+        python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+        torch_state = torch.get_rng_state()
+        states = [(step.random_generator, step.py_random) for step in steps]
+        try:
+            python_seed, numpy_seed, torch_seed = rng.integers(2**62, size=3).tolist()
+            random.seed(python_seed)
+            np.random.seed(divmod(numpy_seed, 2**32))  # noqa: NPY002
+            torch.default_generator.manual_seed(torch_seed)
+            python_rng = random.Random(rng.bytes(16))
+            for step in steps:
+                step.set_random_state(rng, python_rng)
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002
+            torch.set_rng_state(torch_state)
+            for step, state in zip(steps, states, strict=True):
+                step.set_random_state(*state)
+
+
+def steps_within(function: Any) -> list[Any]:
+    """The albumentations pipelines and transforms that a callable holds or names, each before its members."""
+    library = sys.modules.get("albumentations")
+    if library is None:
+        return []
+    steps: list[Any] = []
+    queue, seen = deque([function]), {id(function)}
+    while queue:
+        one = queue.popleft()
+        if isinstance(one, library.BaseCompose | library.BasicTransform):
+            steps += members(one)
+            continue
+        for other in _held_by(one):
+            if id(other) not in seen and len(seen) < _MOST_OBJECTS:
+                seen.add(id(other))
+                queue.append(other)
+    # A step that was also found by itself must come after its pipeline, which sets its members' states.
+    return list({id(step): step for step in reversed(steps)}.values())[::-1]
+
+
+def _held_by(one: Any) -> list[Any]:
+    """What an object refers to. Of a module, a function refers only to what its code names."""
+    if inspect.ismodule(one):
+        return []
+    if not inspect.isfunction(one):
+        return gc.get_referents(one)
+    names = _names_in(one.__code__)
+    held = [one.__globals__[name] for name in names if name in one.__globals__]
+    held += gc.get_referents(*(one.__closure__ or ()))
+    held += [one.__defaults__, one.__kwdefaults__]
+    modules = [vars(value) for value in held if inspect.ismodule(value)]
+    return held + [module[name] for module in modules for name in names if name in module]
+
+
+def _names_in(code: Any) -> list[str]:
+    inner = filter(inspect.iscode, code.co_consts)
+    return [*code.co_names, *(name for part in inner for name in _names_in(part))]

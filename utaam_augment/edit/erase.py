@@ -1,0 +1,47 @@
+"""Painting a head out of a photo with what lies around it."""
+
+import cv2
+import numpy as np
+
+from ..geometry.mesh import band
+from ..geometry.warp import identity_map, rasterize, resample
+
+_COARSE_HEAD = 12
+"""The size of the head, in pixels, in the small picture from which its place is first filled."""
+_FILL_BLURS = ((1.0, 1.0), (4.0, 1e-2))
+"""The deviation and the weight of each blur that spreads the surroundings inward: near, then far."""
+_CLEARANCE = 2.5
+"""The mirror stands this many pixels outside the smooth fill, whose edge would show as a line."""
+_MIRROR_DEPTH = 0.9
+"""The surroundings are mirrored inward by this share of the way to the head's centre."""
+
+
+def erase(image: np.ndarray, head: np.ndarray) -> np.ndarray:
+    """A copy of an (H, W, C) image that has nothing of what lay in the convex hull of the points ``head``.
+
+    The hull is filled smoothly, and its surroundings are then mirrored into it to give it their texture.
+    Where those lie off the image, the mirror shows the smooth fill.
+    """
+    outline = cv2.convexHull(head.astype(np.float32))[:, 0].astype(np.float64)
+    filled = _filled_smoothly(image, outline)
+    outward = outline - outline.mean(axis=0)
+    outline = outline + _CLEARANCE * outward / np.linalg.norm(outward, axis=1, keepdims=True)
+    inward = -_MIRROR_DEPTH * outward
+    triangles = band(np.arange(len(outline)), len(outline) + np.arange(len(outline)))
+    places, sources = (np.vstack([outline + side * inward, outline])[triangles] for side in (1, -1))
+    return resample(filled, rasterize(places, sources, identity_map(*image.shape[:2])))
+
+
+def _filled_smoothly(image: np.ndarray, outline: np.ndarray) -> np.ndarray:
+    hole = cv2.fillConvexPoly(np.zeros(image.shape[:2], np.uint8), np.rint(outline).astype(np.int32), 1)
+    step = max(int(np.ptp(outline, axis=0).max() / _COARSE_HEAD), 1)
+    known = 1 - hole[::step, ::step, None].astype(np.float32)
+    colours = image[::step, ::step].astype(np.float32)
+    # A head that fills the whole image leaves only its own mean colour.
+    sums = 1e-6 * colours.mean(axis=(0, 1))
+    weights = np.float32(1e-6)
+    for sigma, weight in _FILL_BLURS:
+        sums = sums + weight * cv2.GaussianBlur(colours * known, (0, 0), sigma).reshape(colours.shape)
+        weights = weights + weight * cv2.GaussianBlur(known, (0, 0), sigma).reshape(known.shape)
+    fill = cv2.resize((sums / weights).astype(image.dtype), image.shape[1::-1])
+    return cv2.copyTo(fill, hole, image.copy()).reshape(image.shape)

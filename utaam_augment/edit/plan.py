@@ -1,0 +1,122 @@
+"""How much of each kind of synthetic face a network should see, given the real faces that it has."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+BLENDED, TURNED, VIRTUAL, CLOSED = "blended", "re-posed", "virtual", "closed eyes"
+
+BAND_EDGES = (0.0, 30.0, 60.0, 90.0)
+"""Degrees of yaw, either way."""
+_HALF_NEEDED, _STEEPNESS = 560, 1.7
+"""A band with this many real faces needs half the synthetic ones of an empty band; the need falls so fast."""
+_FRONT_SHARE, _CLOSED_SHARE, _MOST_SYNTHETIC = 0.75, 0.05, 0.88
+"""The shares of the items for a user who has no frontal faces, and no closed eyes."""
+_TURNED_SHARE = (0.035, 0.09)
+"""An empty band's share, beside many frontal faces and beside none. A small share of a missing pose buys
+nearly all the gain there, and it costs more the better the faces that it replaces."""
+_KEPT = 0.7
+"""In a fading plan, the most of its share that a band keeps to the end. With none, a network forgets it."""
+_FADE = (0.3, 0.8)
+"""The shares of a fading plan fall between these parts of the run."""
+_FRONT_KINDS = {BLENDED: 0.55, TURNED: 0.05, VIRTUAL: 0.4}
+"""Near the front, new people teach far more than the same ones turned a little."""
+_TURNED_KINDS = {TURNED: 0.5, VIRTUAL: 0.5}
+
+
+def _need(count: float) -> float:
+    """From 1 with no real faces of some sort, toward 0 with many."""
+    return float(1 / (1 + (count / _HALF_NEEDED) ** _STEEPNESS))
+
+
+@dataclass(frozen=True)
+class Source:
+    """One kind of face in one band of yaw, and its share of all items."""
+
+    kind: str
+    yaws: tuple[float, float] | None
+    """None if the real faces keep their poses."""
+    start: float
+    end: float
+    """The share at the end of a run, if the plan fades."""
+
+    def __str__(self) -> str:
+        return self.kind if self.yaws is None else f"{self.kind} at {self.yaws[0]:g}-{self.yaws[1]:g}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a `FaceMix` or an `AugmentedDataset` chose.
+
+    Attributes
+    ----------
+    counts : the real faces in each band of yaw.
+    sources : the kinds of synthetic face.
+    epochs : the length of the run over which their shares fade, or None if they do not.
+    notes : why some kinds of face are not made.
+    """
+
+    counts: tuple[int, ...]
+    sources: tuple[Source, ...]
+    epochs: int | None
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def for_faces(
+        cls,
+        counts: Collection[int],
+        n_closed: float,
+        max_yaw: float,
+        kinds: Collection[str],
+        epochs: int | None,
+        notes: Collection[str] = (),
+    ) -> "Plan":
+        """From the real faces' ``counts`` by band, of which ``n_closed`` have closed eyes.
+
+        ``kinds`` are those of face that can be made.
+        """
+        needs = list(map(_need, counts))
+        turned_share = float(np.interp(needs[0], (0, 1), _TURNED_SHARE))
+        rows: list[tuple[str, tuple[float, float] | None, float, float]] = []
+        for (low, high), need in zip(pairwise(BAND_EDGES), needs, strict=True):
+            if low and low >= max_yaw:
+                break
+            wanted = _TURNED_KINDS if low else _FRONT_KINDS
+            parts = {kind: part for kind, part in wanted.items() if kind in kinds}
+            share = need * (turned_share if low else _FRONT_SHARE)
+            for kind, part in parts.items():
+                yaws = low, min(high, max_yaw)
+                rows.append((kind, yaws, share * part / sum(parts.values()), _KEPT * need))
+        if CLOSED in kinds:
+            rows.append((CLOSED, None, _CLOSED_SHARE * _need(n_closed), _need(n_closed)))
+        scale = _MOST_SYNTHETIC / max(sum(row[2] for row in rows), _MOST_SYNTHETIC)
+        sources = (
+            Source(kind, band, scale * share, scale * share * kept) for kind, band, share, kept in rows
+        )
+        return cls(tuple(counts), tuple(sources), epochs, tuple(notes))
+
+    def shares(self, epoch: int = 0) -> np.ndarray:
+        """Each source's share of the items."""
+        faded = 0.0 if self.epochs is None else float(np.interp((epoch + 0.5) / self.epochs, _FADE, (0, 1)))
+        return np.array([source.start + faded * (source.end - source.start) for source in self.sources])
+
+    def total(self, epoch: int = 0) -> float:
+        """The share of the items that are synthetic."""
+        return float(self.shares(epoch).sum())
+
+    def draw(self, epoch: int, rng: np.random.Generator) -> Source | None:
+        """The source of one item; None for the real face."""
+        place = int(np.searchsorted(self.shares(epoch).cumsum(), rng.random(), "right"))
+        return self.sources[place] if place < len(self.sources) else None
+
+    def __str__(self) -> str:
+        bands = zip(self.counts, pairwise(BAND_EDGES), strict=True)
+        counts = ", ".join(f"{n:,} at {low:g}-{high:g}" for n, (low, high) in bands)
+        lines = [f"real faces by degrees of yaw: {counts}"]
+        first, last = self.shares(0), self.shares((self.epochs or 1) - 1)
+        for source, start, end in zip(self.sources, first, last, strict=True):
+            shares = f"{start:.1%}" + (f", fading to {end:.1%}" if self.epochs else "")
+            lines.append(f"  {source}: {shares}")
+        return "\n".join([*lines, *(f"  {note}" for note in self.notes)])

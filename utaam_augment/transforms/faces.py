@@ -1,0 +1,70 @@
+"""The edits of a photo's faces, as one change of each of a transform's targets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..edit.change import FaceChange
+from .adapter import Change
+
+
+@dataclass
+class FaceChanges(Change):
+    """Edits that are applied one after the other.
+
+    ``faces`` are the new (K, n, 2) points, and ``numbers`` say which face each of the ``steps`` edits.
+    """
+
+    faces: np.ndarray
+    steps: list[FaceChange]
+    numbers: list[int]
+
+    def image(self, image: np.ndarray) -> np.ndarray:
+        for step in self.steps:
+            image = step.image(image)
+        return image
+
+    def mask(self, mask: np.ndarray) -> np.ndarray:
+        for step in self.steps:
+            mask = step.mask(mask)
+        return mask
+
+    def points(self, points: np.ndarray) -> np.ndarray:
+        for step in self.steps:
+            points = step.points(points)
+        return points
+
+    def keypoints(self, rows: np.ndarray, are_faces: bool) -> np.ndarray:
+        rows[:, :2] = self.faces.reshape(-1, 2) if are_faces else self.points(rows[:, :2])
+        return rows
+
+    def boxes(self, corners: np.ndarray) -> np.ndarray:
+        for step in self.steps:
+            corners = step.boxes(corners)
+        return corners
+
+    def depths(self, before: np.ndarray) -> np.ndarray:
+        after = before.reshape(len(self.faces), -1).copy()
+        for number, step in zip(self.numbers, self.steps, strict=True):
+            after[number] = step.depths(after[number])
+        return after.ravel()
+
+    def visible(self, before: np.ndarray) -> np.ndarray:
+        after = before.reshape(len(self.faces), -1).copy()
+        for number, step in zip(self.numbers, self.steps, strict=True):
+            after[number] = step.visible_given(after[number])
+        return after.ravel()
+
+
+def change_each(
+    faces: np.ndarray, change: Callable[[np.ndarray, np.ndarray | None], FaceChange | None]
+) -> FaceChanges | None:
+    """Edit each of the (K, n, 2) faces by ``change(its points, the other faces')``; None if none changes."""
+    faces, steps = faces.copy(), {}
+    for number, points in enumerate(faces):
+        others = np.delete(faces, number, axis=0) if len(faces) > 1 else None
+        if step := change(points.copy(), others):
+            faces[number] = step.landmarks
+            steps[number] = step
+    return FaceChanges(faces, list(steps.values()), list(steps)) if steps else None
