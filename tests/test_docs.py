@@ -7,6 +7,7 @@ import pkgutil
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,26 @@ def test_a_pages_code_runs(page, scratch):
     for block in blocks(page):
         exec(compile(block, page.name, "exec"), namespace)
     assert len(namespace) > 2
+
+
+def test_the_script_in_hrnets_style_gets_new_faces_inside_its_own_crops(scratch):
+    namespace = {"__name__": "__main__"}
+    exec(blocks(ROOT / "docs" / "face-mix.md")[0], namespace)
+    items = [item for _ in range(3) for item in namespace["train"]]
+    points = np.array([meta["tpts"] for _, _, meta in items])
+    assert 0 < points.min() < points.max() < 63 and np.abs(ua.estimate_pose(points)[:, 0]).max() > 50
+    for _, heatmaps, meta in items:
+        peaks = np.unravel_index(heatmaps.reshape(68, -1).argmax(axis=1), (64, 64))
+        assert np.abs(np.transpose(peaks[::-1]) - meta["tpts"]).max() < 0.51
+
+
+def test_the_way_to_install_beside_albumentationsx_names_all_else_that_is_needed():
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    command = re.search(
+        r"--no-deps \.\npip install (.*?)\n```", (ROOT / "docs" / "transforms.md").read_text(), re.S
+    )
+    brought_by_x = ("albumentations", "numpy", "opencv", "pyyaml", "scipy")
+    assert re.findall('"(.*?)"', command[1]) == [one for one in needed if not one.startswith(brought_by_x)]
 
 
 def test_the_docstrings_examples_run(scratch):

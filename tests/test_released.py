@@ -8,7 +8,7 @@ import utaam_augment as ua
 import utaam_augment.transforms
 
 
-@pytest.fixture(scope="module", params=["c9a97aa"])
+@pytest.fixture(scope="module", params=["c9a97aa", "44a03a1"])
 def release(request, data):
     folder = data.parent / "released" / request.param
     if not folder.is_dir():
@@ -36,6 +36,8 @@ def test_a_detector(release, expected):
 
 @pytest.mark.parametrize("name", ["fitter", "fitter-own-model"])
 def test_a_fitter(release, expected, name):
+    if name.replace("-", "_") not in expected:
+        pytest.skip("this release saved no such fitter")
     result = ua.CascadedFitter.load(release / f"{name}.npz").predict(expected["image"], expected["box"])
     np.testing.assert_allclose(result.keypoints, expected[name.replace("-", "_")], atol=0.02)
     assert result.reconstruction.any()

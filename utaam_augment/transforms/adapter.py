@@ -12,12 +12,13 @@ from ..geometry.schemes import Scheme
 from ..keypoints import check_in_pixels, shown_by, updated_flags
 from ..model.utaam import UTAAM
 from ..sample import as_array
+from ..versions import is_albumentations_x
 from .columns import Columns
 from .streams import join_stream
 from .tensors import call_on_tensors, like_image
 from .visibility import hide_points_off_the_image
 
-_IS_X = hasattr(A.DualTransform, "sample_parameters")
+_IS_X = is_albumentations_x(A.__version__)
 if _IS_X:
     from albumentations.core.transform_params import SampledParams
 
