@@ -85,7 +85,9 @@ class Plan:
                 break
             wanted = _TURNED_KINDS if low else _FRONT_KINDS
             parts = {kind: part for kind, part in wanted.items() if kind in kinds}
-            share = need * (turned_share if low else _FRONT_SHARE)
+            # Near the front, a synthetic face takes the place of a real one of the same pose, which is worth
+            # more the more such faces there are. So the need counts twice.
+            share = need * (turned_share if low else _FRONT_SHARE * need)
             for kind, part in parts.items():
                 yaws = low, min(high, max_yaw)
                 rows.append((kind, yaws, share * part / sum(parts.values()), _KEPT * need))
