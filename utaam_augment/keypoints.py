@@ -8,7 +8,7 @@ STAND_IN = -12345.0
 """In a further column, this marks an unlabelled point that was given coordinates for a transform's sake."""
 _MAX_FLAG = 2
 """COCO's flags are 0, 1 and 2, and a confidence runs from 0 to 1."""
-_MAX_FRACTION = 1.5
+MAX_FRACTION = 1.5
 _FAR, _FAR_FROM_FEW = 0.75, 2.0
 """No point of a face lies this far outside the box of half its points, in that box's longer side."""
 _DENSE = 20
@@ -41,17 +41,22 @@ def as_rows(keypoints: Any) -> np.ndarray:
 def flags_of(rows: np.ndarray) -> np.ndarray | None:
     """(N,) bool from a third and last column of 0, 1 and 2; None if there is no such column."""
     is_flag = rows.shape[1] == 3 and np.isin(rows[:, 2], range(_MAX_FLAG + 1)).all() and rows[:, 2].any()
-    return rows[:, 2] > 0 if is_flag else None
+    return shown_by(rows[:, 2]) if is_flag else None
 
 
-def shown_by(flags: np.ndarray) -> np.ndarray:
-    """Which points show, by (N,) flags of 0 and 1, or by COCO's, in which 1 is hidden and 2 visible."""
-    return flags >= _MAX_FLAG if flags.max(initial=0) >= _MAX_FLAG else flags > 0
+def are_cocos(flags: np.ndarray) -> bool:
+    """Whether flags are COCO's, in which 1 is hidden and 2 visible. Others have 0 for hidden."""
+    return bool(flags.max(initial=0) >= _MAX_FLAG)
 
 
-def updated_flags(flags: np.ndarray, visible: np.ndarray) -> np.ndarray:
+def shown_by(flags: np.ndarray, cocos: bool = False) -> np.ndarray:
+    """Which points show, by their (N,) flags. With ``cocos``, those are known to be COCO's."""
+    return flags >= _MAX_FLAG if cocos or are_cocos(flags) else flags > 0
+
+
+def updated_flags(flags: np.ndarray, visible: np.ndarray, cocos: bool = False) -> np.ndarray:
     """``visible`` in the terms and the dtype of ``flags``. A confidence is kept where its point shows."""
-    if flags.max(initial=0) >= _MAX_FLAG:
+    if cocos or are_cocos(flags):
         return (np.where(visible, _MAX_FLAG, 1) * (flags > 0)).astype(flags.dtype)
     return (visible * np.where(flags > 0, flags, 1)).astype(flags.dtype)
 
@@ -102,7 +107,7 @@ def as_points(keypoints: Any, shown: np.ndarray | None = None) -> np.ndarray:
 
 def check_in_pixels(points: np.ndarray) -> None:
     """Refuse points that were divided by their image's size."""
-    if 0 < np.fmax.reduce(np.abs(points), axis=None, initial=0) <= _MAX_FRACTION:
+    if 0 < np.fmax.reduce(np.abs(points), axis=None, initial=0) <= MAX_FRACTION:
         raise ValueError("the coordinates look like fractions of the image; give them in pixels")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from .arguments import Range, check_margin, check_size
+from .edit.change import FaceChange
 from .edit.draws import EXPRESSION_SHARE, LIGHTING_SHARE, Turns
 from .edit.editor import Editor
 from .edit.retouch import clear_of
@@ -97,19 +98,16 @@ class ReposeRecipe:
         faces = filter(None, map(self.editor.face, shapes))
         return np.reshape([face.shown_angles(self.turns.draw(face, rng)) for face in faces], (-1, 2))
 
-    def __call__(
-        self,
-        sample: Sample,
-        rng: np.random.Generator,
-        others: np.ndarray | None = None,
-        keys: Keys | None = None,
-    ) -> Sample:
-        """``others`` are the (K, n, 2) points of the photo's other faces, which stay as they are.
-
-        ``keys`` are the user's own keys of the sample.
-        """
+    def change(
+        self, sample: Sample, rng: np.random.Generator, others: np.ndarray | None = None
+    ) -> FaceChange | None:
+        """None if the face cannot be turned. The photo's ``others``, (K, n, 2) points, stay as they are."""
         face = self.editor.face(sample["keypoints"])
         if face is None:
-            return sample
-        retouch = clear_of(others, self.editor, face, self.turns.draw(face, rng), sample["image"].shape)
-        return sample if retouch is None else retouch.sample(sample, keys)
+            return None
+        return clear_of(others, self.editor, face, self.turns.draw(face, rng), sample["image"].shape)
+
+    def __call__(self, sample: Sample, rng: np.random.Generator, keys: Keys | None = None) -> Sample:
+        """``keys`` are the user's own keys of the sample."""
+        change = self.change(sample, rng)
+        return sample if change is None else change.sample(sample, keys)

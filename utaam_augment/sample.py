@@ -82,6 +82,17 @@ def check_not_normalised(image: np.ndarray) -> None:
             )
 
 
+def depth_of(image: np.ndarray) -> int:
+    """How many bits a uint16 image uses: 8, 10, 12, 14 or 16. Infrared cameras store 10 to 14 in 16."""
+    bits = int(image.max(initial=0)).bit_length()
+    return max(bits + bits % 2, 8)
+
+
+def eight_bit(image: np.ndarray, bits: int | None = None) -> np.ndarray:
+    """uint8 from a uint16 image that uses so many ``bits``, or more if its own values need them."""
+    return (image >> max(bits or 0, depth_of(image)) - 8).astype(np.uint8)
+
+
 def as_rgb(image: Any) -> np.ndarray:
     """(H, W, 3) uint8 from a grey, RGB or RGBA image. Floats run from 0 to 1, as in albumentations."""
     image = as_array(image)
@@ -90,7 +101,7 @@ def as_rgb(image: Any) -> np.ndarray:
     if image.ndim != 3 or image.shape[2] > 4 or not image.size:
         raise ValueError(f"an image must be (H, W) or (H, W, 1 to 4 channels), not {image.shape}")
     if image.dtype == np.uint16:
-        image = (image >> 8).astype(np.uint8)
+        image = eight_bit(image)
     elif image.dtype != np.uint8:
         check_not_normalised(image)
         # A float image that goes well past 1 was converted from bytes without being scaled.

@@ -91,6 +91,11 @@ class Survey:
     def __len__(self) -> int:
         return len(self.indices)
 
+    @property
+    def names(self) -> list[str]:
+        """What a message calls each face."""
+        return [f"sample {index}" for index in self.indices]
+
     def keypoints(self, face: int) -> np.ndarray:
         return self.shapes[face]
 

@@ -12,7 +12,7 @@ from utaam_augment.io.annotations import FORMATS, Face, write_annotations
 from utaam_augment.io.archive import write_archive
 from utaam_augment.io.atomic import new_file
 from utaam_augment.io.formats.pts import write_pts
-from utaam_augment.io.images import IMAGE_SUFFIXES, read_image, write_image
+from utaam_augment.io.images import WRITTEN, read_image, write_image
 
 resource = pytest.importorskip("resource")
 NOISE = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
@@ -30,7 +30,7 @@ def room_for(n_bytes):
 
 
 WRITERS = {
-    **{f"a{suffix}": lambda path: write_image(path, NOISE) for suffix in sorted(IMAGE_SUFFIXES)},
+    **{f"a{suffix}": lambda path: write_image(path, NOISE) for suffix in sorted(WRITTEN)},
     **{
         f"ced.{kind}": lambda path: metrics.save_ced(path, {"a": [1, 2]})
         for kind in ("png", "jpg", "pdf", "svg")

@@ -73,6 +73,13 @@ def test_what_is_no_face_is_refused(faces, pairs):
             ua.infer_scheme(dataset)
 
 
+def test_twins_that_lie_a_little_unevenly_are_still_paired(faces):
+    chosen, lift = np.array([17, 21, 22, 26, 36, 39, 42, 45, 30, 31, 35, 48, 54, 57]), np.zeros((14, 2))
+    lift[0, 1] = -0.065 * np.ptp(faces[0]["keypoints"][36:48, 0])
+    scheme = ua.infer_scheme([(face["image"], face["keypoints"][chosen] + lift) for face in faces])
+    assert np.array_equal(chosen[scheme.mirror], MIRROR[chosen])
+
+
 def test_a_one_sided_layout_turns_but_is_not_mirrored(faces):
     scheme = ua.infer_scheme(
         [(face["image"], face["keypoints"][[36, 39, 45, 30, 48, 8, 17]]) for face in faces]

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from ..arguments import shortened
 from ..geometry.schemes import SchemeLike
-from ..io.annotations import FORMATS, judge_fields, read_annotations
+from ..io.annotations import WRITABLE, judge_fields, read_annotations
+from ..io.formats import yolo
 from ..io.formats.registry import FALLBACK
 from ..io.photos import Photos
 from ..jobs.copies import Copies, Turner
@@ -19,13 +20,15 @@ from ..jobs.job import Job, check_outside, run_job, shared_settings
 from ..jobs.workers import one_thread
 from ..keys import Keys
 from ..model.utaam import resolve_model
+from ..pose.crossed import uncross_faces
+from ..pose.fit import shape_fitter
 from ..pose.settle import settle_scheme
 from ..recipes import ReposeRecipe
 from .options import (
     DESCRIBES_OPTION,
-    add_images_argument,
     add_job_arguments,
     add_look_arguments,
+    add_reading_arguments,
     whole_number,
 )
 
@@ -40,14 +43,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--originals", action="store_true", help="also write each photo unturned")
     add_look_arguments(parser)
-    add_images_argument(parser)
+    add_reading_arguments(parser)
     add_job_arguments(parser, "changes in", "told from the points")
 
 
 def run(args: argparse.Namespace) -> None:
     for source in filter(None, (args.source, args.images)):
         check_outside(args.out, source)
-    annotations = read_annotations(args.source, args.images)
+    annotations = read_annotations(args.source, args.images, args.columns)
     if report := annotations.report():
         print(f"left out: {report}", file=sys.stderr)
     keys, stale = judge_fields(annotations, dict(args.describes))
@@ -57,7 +60,13 @@ def run(args: argparse.Namespace) -> None:
             file=sys.stderr,
         )
     scheme = settle_scheme(Photos(annotations.faces), args.model, args.scheme)
-    if annotations.format not in FORMATS:
+    fitter = shape_fitter(args.model, scheme)
+    uncross_faces(annotations, fitter)
+    if isinstance(annotations.header, yolo.Header) and (
+        mended := yolo.mend_flip(annotations.header, fitter.points.mirror)
+    ):
+        print(mended, file=sys.stderr)
+    if annotations.format not in WRITABLE:
         print(
             f"{annotations.format} cannot be written, so the labels are in {FALLBACK} format", file=sys.stderr
         )
@@ -86,6 +95,7 @@ def _write(copies: Copies, scheme: SchemeLike, keys: Keys, args: argparse.Namesp
     settings = {"command": "augment", "input": copies.digest(), "number of copies": args.copies}
     settings |= {"choice of --originals": args.originals, "max_yaw": args.max_yaw}
     settings |= {
+        "choice of --columns": args.columns,
         "lighting": args.lighting,
         "expression": args.expression,
         "choice of --describes": keys.describes,

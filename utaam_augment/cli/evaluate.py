@@ -14,8 +14,10 @@ from ..geometry.schemes import Scheme
 from ..io.annotations import read_annotations
 from ..io.atomic import new_file, refuse_existing
 from ..io.face import Face
+from ..pose.crossed import uncross_faces
 from ..pose.fit import shape_fitter
-from .options import add_images_argument
+from ..pose.layout import find_scheme
+from .options import add_reading_arguments
 from .predict import predict_faces
 
 PLOT_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
@@ -38,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--threshold", type=float, default=10.0, help="the NME, in percent, of a failure (default: 10)"
     )
     parser.add_argument("--plot", type=Path, metavar="FILE", help="a new .png, .pdf or .svg for the CED plot")
-    add_images_argument(parser)
+    add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -49,18 +51,20 @@ def run(args: argparse.Namespace) -> None:
         if args.plot.suffix.lower() not in PLOT_SUFFIXES:
             raise ValueError(f"{args.plot}: a plot's name must end in one of {', '.join(PLOT_SUFFIXES)}")
     detectors = {str(path): load_detector(path) for path in args.detectors}
-    faces = labelled_faces(args.source, args.images, {d.n_points for d in detectors.values()})
+    faces = labelled_faces(args.source, args.images, args.columns, {d.n_points for d in detectors.values()})
     report(detectors, faces, args.normalise, args.threshold, args.plot)
 
 
-def labelled_faces(source: Path, images: Path | None, counts: set[int]) -> list[Face]:
+def labelled_faces(source: Path, images: Path | None, columns: str | None, counts: set[int]) -> list[Face]:
     """The faces of ``source``, if they have the number of points that the detectors give."""
-    annotations = read_annotations(source, images)
+    annotations = read_annotations(source, images, columns)
     if left_out := annotations.report():
         print(f"left out: {left_out}", file=sys.stderr)
     n_points = len(annotations.faces[0].keypoints)
     if others := counts - {n_points}:
         raise ValueError(f"{source} has {n_points} points per face, but a detector has {min(others)}")
+    if scheme := find_scheme([face.keypoints for face in annotations.faces]):
+        uncross_faces(annotations, shape_fitter(None, scheme))
     return annotations.faces
 
 

@@ -8,8 +8,10 @@ import numpy as np
 from .. import __version__
 from ..io.annotations import read_annotations
 from ..model.utaam import PRETRAINED, resolve_model
+from ..pose.crossed import uncross_faces
 from ..pose.fit import shape_fitter
 from ..pose.layout import find_scheme
+from .options import add_reading_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,11 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         help="a model's .npz, a folder or an annotation file (default: the pretrained model)",
     )
+    add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     is_model = args.path is None or args.path in PRETRAINED or Path(args.path).suffix.lower() == ".npz"
-    facts = _of_model(args.path) if is_model else _of_photos(args.path)
+    facts = _of_model(args.path) if is_model else _of_photos(args)
     print(f"utaam-augment {__version__}")
     for name, value in facts.items():
         if value:
@@ -46,8 +49,8 @@ def _of_model(path: str | None) -> dict[str, object]:
     }
 
 
-def _of_photos(path: str) -> dict[str, object]:
-    annotations = read_annotations(path)
+def _of_photos(args: argparse.Namespace) -> dict[str, object]:
+    annotations = read_annotations(args.path, args.images, args.columns)
     faces = annotations.faces
     scheme = find_scheme([face.keypoints for face in faces])
     layout = f"the scheme {scheme.name}" if scheme else "no built-in scheme"
@@ -58,6 +61,7 @@ def _of_photos(path: str) -> dict[str, object]:
         "left out": annotations.report(),
     }
     if scheme:
+        uncross_faces(annotations, shape_fitter(None, scheme))
         yaws = np.abs(shape_fitter(None, scheme).poses(face.keypoints for face in faces)[:, 0])
         facts["turned"] = f"{(yaws > 30).sum() / len(faces):.0%} by more than 30 degrees of yaw"
         facts["not a face"] = np.isnan(yaws).sum()

@@ -23,7 +23,10 @@ def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
     return parse
 
 
-def add_images_argument(parser: argparse.ArgumentParser) -> None:
+def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--columns", metavar="FIELDS", help="those of a list or table, such as 'image box xy:68 first=1'"
+    )
     parser.add_argument(
         "--images", type=Path, metavar="FOLDER", help="where the images are, if not near their labels"
     )

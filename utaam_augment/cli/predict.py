@@ -16,9 +16,9 @@ from ..io.atomic import new_file, refuse_existing
 from ..io.boxes import read_boxes
 from ..io.face import NO_POINTS, Face
 from ..io.formats.pts import write_pts
-from ..io.images import image_exists, is_image, read_image
+from ..io.images import image_exists, is_image
 from ..jobs.job import check_outside
-from .options import add_images_argument
+from .options import add_reading_arguments
 
 LOW_CONFIDENCE = 0.5
 
@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("X_MIN", "Y_MIN", "X_MAX", "Y_MAX"),
         help="where IN is one image, a face in it; repeat it for more",
     )
-    add_images_argument(parser)
+    add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -77,7 +77,7 @@ def predict_faces(detectors: Sequence[Detector], faces: Sequence[Face]) -> list[
         usable = True
         try:
             if shown != (face.image, face.size):
-                image, shown = read_image(face.image, face.size), (face.image, face.size)
+                image, shown = face.read_photo(), (face.image, face.size)
             check_box(face.any_box, image.shape)
         except (ValueError, OSError) as error:
             usable = False
@@ -107,7 +107,7 @@ def _boxed_faces(args: argparse.Namespace) -> list[Face]:
         raise ValueError("one image needs --box, and --box needs IN to be one image")
     if args.box:
         return [Face(args.source.absolute(), NO_POINTS, np.array(box, np.float32)) for box in args.box]
-    listed = read_boxes(args.source, args.images)
+    listed = read_boxes(args.source, args.images, args.columns)
     missing = {face.image for face in listed if not image_exists(face.image)}
     faces = [face for face in listed if face.image not in missing]
     if not faces:

@@ -14,9 +14,11 @@ from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike
 from ..io.annotations import judge_fields, read_annotations
 from ..io.atomic import new_file, refuse_existing
-from ..io.images import read_image, write_image
+from ..io.images import write_image
 from ..io.photos import Photos
 from ..model.utaam import UTAAM, resolve_model
+from ..pose.crossed import uncross_faces
+from ..pose.fit import shape_fitter
 from ..pose.settle import settle_scheme
 from ..recipes import ReposeRecipe
 from ..sample import Sample, Samples, crop_sample, make_sample
@@ -24,8 +26,8 @@ from ..survey import Survey
 from .options import (
     DESCRIBES_OPTION,
     add_face_arguments,
-    add_images_argument,
     add_look_arguments,
+    add_reading_arguments,
     whole_number,
 )
 
@@ -44,19 +46,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--copies", type=whole_number(1, 30), default=5, help="of each face (default: 5)")
     parser.add_argument("--seed", type=whole_number(0, 2**64 - 1), default=0)
     add_look_arguments(parser)
-    add_images_argument(parser)
+    add_reading_arguments(parser)
     add_face_arguments(parser, "changes in", "told from the points")
 
 
 def run(args: argparse.Namespace) -> None:
     refuse_existing(args.out)
-    annotations, model = read_annotations(args.source, args.images), resolve_model(args.model)
+    annotations, model = read_annotations(args.source, args.images, args.columns), resolve_model(args.model)
     if report := annotations.report():
         print(f"left out: {report}", file=sys.stderr)
+    scheme = settle_scheme(Photos(annotations.faces), model, args.scheme)
+    uncross_faces(annotations, shape_fitter(model, scheme))
     rng = np.random.default_rng(args.seed)
     faces = [annotations.faces[i] for i in rng.permutation(len(annotations.faces))[:_POSES]]
     shapes = [face.keypoints for face in faces]
-    scheme = settle_scheme(Photos(annotations.faces), model, args.scheme)
     keys, _ = judge_fields(annotations, dict(args.describes))
     changes = args.yaw, args.pitch, args.max_yaw, args.lighting, args.expression
     recipe = ReposeRecipe(model, scheme, *changes, labelled_like=shapes, held=keys.held)
@@ -66,7 +69,7 @@ def run(args: argparse.Namespace) -> None:
     rows = []
     for face in tqdm(faces[: args.rows], "Turning", unit="face"):
         shown = ~self_occluded(recipe.editor.fitter, face.keypoints)
-        sample = make_sample(read_image(face.image, face.size), face.keypoints, visible=shown)
+        sample = make_sample(face.read_photo(), face.keypoints, visible=shown)
         samples = [sample, *(recipe(sample, rng) for _ in range(args.copies))]
         rows.append(np.hstack([with_points(crop_sample(one, _TILE, MARGIN)) for one in samples]))
     mix = _mix(Photos(annotations.faces), model, scheme, args)

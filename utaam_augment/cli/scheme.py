@@ -11,7 +11,7 @@ from ..io.atomic import atomic_picture, atomic_write, new_file, refuse_existing
 from ..io.photos import Photos
 from ..model.utaam import load_pretrained
 from ..pose.infer import Inference, infer
-from .options import add_images_argument
+from .options import add_reading_arguments
 
 _SHOWN_YAWS = (0, 40)
 _MOST_NUMBERED = 120
@@ -20,7 +20,7 @@ _MOST_NUMBERED = 120
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="IN", type=Path, help="labelled photos, 20 or more")
     parser.add_argument("out", metavar="OUT.json", type=Path, help="a new file; the picture is OUT.png")
-    add_images_argument(parser)
+    add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError(f"{args.out}: the scheme's name must end in .json")
     picture = args.out.with_suffix(".png")
     refuse_existing(args.out, picture)
-    found = infer(Photos(read_annotations(args.source, args.images).faces))
+    found = infer(Photos(read_annotations(args.source, args.images, args.columns).faces))
     with new_file(args.out) as path, atomic_write(path) as file:
         file.write(json.dumps(found.scheme.to_dict(), indent=1).encode())
     with new_file(picture) as path:

@@ -16,7 +16,7 @@ from ..model.utaam import resolve_model
 from ..multilinear.points import point_map
 from ..sample import Samples
 from .evaluate import labelled_faces, report
-from .options import SCHEMES, add_images_argument, add_max_yaw_argument, whole_number
+from .options import SCHEMES, add_max_yaw_argument, add_reading_arguments, whole_number
 
 VIRTUAL_FACES = 6000
 VIRTUAL_SIZE = 192
@@ -76,7 +76,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="a model file or a pretrained name (default: the bundled model)")
     parser.add_argument("--scheme", help=f"{SCHEMES} (default: told from the points)")
     add_max_yaw_argument(parser)
-    add_images_argument(parser)
+    add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -94,8 +94,12 @@ def run(args: argparse.Namespace) -> None:
     )
     n_points = resolve_scheme(args.scheme).n_points if args.scheme else None
     own_points = not resolve_model(args.model).ibug68
-    photos = LandmarkDataset(args.source, images=args.images, scheme=None if own_points else args.scheme)
-    test = labelled_faces(args.compare, None, {len(photos.keypoints(0))}) if args.compare else []
+    scheme = None if own_points else args.scheme
+    photos = LandmarkDataset(args.source, images=args.images, columns=args.columns, scheme=scheme)
+    # The columns are those of the test faces too, if both come in the same kind of file.
+    is_alike = args.compare and args.compare.suffix.lower() == args.source.suffix.lower()
+    columns = args.columns if is_alike else None
+    test = labelled_faces(args.compare, None, columns, {len(photos.keypoints(0))}) if args.compare else []
     real = crop_faces(Subset(photos, _not_among(test, photos.faces)), "real faces", True, n_points)
     if not len(real):
         raise ValueError(f"{args.source} has no face whose points lie on its image")

@@ -89,6 +89,7 @@ class AugmentedDataset(FaceDataset):
         survey = survey_of(real, describes)
         self.real, self.model = real, model
         self.scheme = settle_scheme(survey, model, scheme)
+        self.take_sides(survey)
         self.take_keys(survey.keys, GEOMETRY, PER_POINT)
         self._mix = Mix.for_survey(survey, model, self.scheme, max_yaw, epochs)
         self._batch = _Batch()

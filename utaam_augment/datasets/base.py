@@ -15,6 +15,7 @@ from ..geometry.schemes import SchemeLike
 from ..keys import GEOMETRY, PER_POINT, PLACE, POSE, Describes, Keys
 from ..loop import Reading, current_reading, is_split
 from ..model.utaam import ModelLike, resolve_model
+from ..pose.crossed import Sides
 from ..pose.fit import ShapeFitter, shape_fitter
 from ..sample import Sample, Samples, as_sample, crop_sample, underlying, without
 from ..survey import MOST_SHAPES, Survey
@@ -53,6 +54,7 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
         self._draws = Draws(seed, zlib.crc32(type(self).__name__.encode()), length)
         self._caller = Caller()
         self._keys = Keys.with_roles({})
+        self._sides = Sides(None, ())
         self._left_out: frozenset[str] = frozenset()
         self._checked_readers: set[tuple[int, ...]] = set()
 
@@ -64,6 +66,11 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
 
     def wrapped(self) -> list[Samples]:
         return []
+
+    def take_sides(self, survey: Survey) -> None:
+        """Have `fetch` renumber the faces whose left and right are crossed. The scheme must be settled."""
+        self._sides = Sides(self.fitter(), survey.shapes)
+        self._sides.report(survey.names)
 
     def take_keys(self, keys: Keys, *lost_in_making: str) -> None:
         """Note the user's own keys, and leave out those that this Dataset would make false.
@@ -132,7 +139,9 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
 
     def fetch(self, dataset: Samples, index: int) -> Sample:
         """A full sample of a wrapped dataset, with only those of the user's keys that will stay true."""
-        return self._keys.with_visibility(without(as_sample(dataset[index]), self._left_out))
+        sample = self._keys.with_visibility(without(as_sample(dataset[index]), self._left_out))
+        uncrossed = self._sides.uncrossed(sample)
+        return sample if uncrossed is sample else self._keys.following(sample, uncrossed)
 
     def _finished(self, sample: Sample, draw: Draw) -> Sample:
         if self.size is not None:

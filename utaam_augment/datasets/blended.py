@@ -57,8 +57,9 @@ class BlendedDataset(FaceDataset):
         self.dataset, self.copies = dataset, copies
         survey = survey_of(dataset)
         self.scheme = settle_scheme(survey, None, scheme, required=False)
+        self.take_sides(survey)
         shapes = dict(zip(survey.indices, survey.shapes, strict=True))
-        shapes = {index: shape for index, shape in shapes.items() if can_blend(shape)}
+        shapes = {key: shape[self._sides.order(shape)] for key, shape in shapes.items() if can_blend(shape)}
         if len(shapes) < 2:
             raise ValueError("blending needs at least two labelled faces")
         mirror = fitter.points.mirror if (fitter := self.fitter()) else None
@@ -70,7 +71,8 @@ class BlendedDataset(FaceDataset):
     def source_indices(self, index: int) -> list[int]:
         """The indices in ``dataset`` of the faces behind an item. They are the same in every epoch."""
         own = index % len(self.dataset)
-        partner = self._partner(index, labels_of(self.dataset, own))
+        shape = labels_of(self.dataset, own)
+        partner = self._partner(index, shape[self._sides.order(shape)])
         return [own] if partner is None else [own, partner.face]
 
     def _partner(self, index: int, shape: np.ndarray) -> Partner | None:

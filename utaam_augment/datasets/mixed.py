@@ -89,6 +89,7 @@ class MixedDataset(FaceDataset):
         has_virtual = any(other.has_virtual for other in others)
         self.scheme = settle_scheme(survey, self.model, scheme, required=has_virtual and match_labels)
         self._relabellers = [self._relabeller(one, survey) if match_labels else None for one in sources]
+        self.take_sides(survey)
         self.take_keys(survey.keys)
         self._left_out |= _unshared_keys([survey, *others], self._left_out)
 

@@ -12,11 +12,12 @@ from ..edit.virtual import OCCLUDERS
 from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike
 from ..io.annotations import read_annotations
-from ..io.images import read_image
+from ..io.columns import ColumnsLike
 from ..io.photos import Photos
 from ..keys import GEOMETRY, PER_POINT, PLACE, Describes
 from ..model.utaam import ModelLike
 from ..multilinear.weights import MAX_YAW
+from ..pose.crossed import uncross_faces
 from ..pose.fit import shape_fitter
 from ..pose.settle import settle_scheme
 from ..recipes import ReposeRecipe, VirtualRecipe
@@ -40,6 +41,7 @@ class LandmarkDataset(FaceDataset):
     scheme : by default the built-in one that the faces fit, or else the one that `infer_scheme` finds.
     pose : whether each item also has a ``pose``: its (3,) yaw, pitch and roll after the transform.
     images : the folder of the images, if they are not near their labels.
+    columns : the fields of a list or table, such as ``"image left right top bottom xy:5 first=1"``.
 
     Examples
     --------
@@ -58,11 +60,13 @@ class LandmarkDataset(FaceDataset):
         pose: bool = False,
         scheme: SchemeLike = None,
         images: FilePath | None = None,
+        columns: ColumnsLike = None,
     ) -> None:
-        self.annotations = read_annotations(path, images)
+        self.annotations = read_annotations(path, images, columns)
+        super().__init__(len(self.annotations.faces), size, margin, transform, seed, pose)
+        self.scheme = settle_scheme(Photos(self.annotations.faces), None, scheme, required=pose)
+        uncross_faces(self.annotations, self.fitter())
         self.faces = self.annotations.faces
-        super().__init__(len(self.faces), size, margin, transform, seed, pose)
-        self.scheme = settle_scheme(Photos(self.faces), None, scheme, required=pose)
         if report := self.annotations.report():
             warnings.warn(f"{path}: {report}", stacklevel=2)
 
@@ -77,8 +81,7 @@ class LandmarkDataset(FaceDataset):
         if self.scheme is not None and not (face.synthetic and visible is not None):
             shown = ~self_occluded(shape_fitter(None, self.scheme), face.keypoints)
             visible = shown if visible is None else visible & shown
-        image = read_image(face.image, face.size)
-        return make_sample(image, face.keypoints, face.box, visible, face.synthetic)
+        return make_sample(face.read_photo(), face.keypoints, face.box, visible, face.synthetic)
 
 
 class VirtualFaceDataset(FaceDataset):
@@ -191,6 +194,7 @@ class ReposedDataset(FaceDataset):
         survey = survey_of(dataset, describes)
         self.take_keys(survey.keys, PLACE, GEOMETRY, PER_POINT)
         self.scheme = settle_scheme(survey, model, scheme)
+        self.take_sides(survey)
         changes = yaw, pitch, max_yaw, lighting, expression
         self.recipe = ReposeRecipe(
             model, self.scheme, *changes, survey.shapes, min_yaw, expressions, survey.keys.held

@@ -13,6 +13,7 @@ from ..features.faces import CroppedFaces, crop_faces
 from ..features.starts import BoxPrior
 from ..geometry.recognition import mirror_image, upright_mean
 from ..geometry.schemes import Scheme, SchemeLike, resolve_scheme
+from ..pose.crossed import Sides
 from ..pose.fit import shape_fitter
 from ..pose.labelling import Relabeller
 from ..pose.settle import settle_scheme
@@ -201,6 +202,11 @@ class SDM(Detector):
         n_points = self._given_scheme.n_points if self._given_scheme else None
         sources = [crop_faces(real, "real faces", self.progress, n_points)]
         self.scheme = scheme = self._scheme_of(sources[0])
+        sides = Sides(shape_fitter(None, scheme) if scheme else None, sources[0].shapes)
+        if len(sides.crossed):
+            sides.report([f"sample {index}" for index in sources[0].indices])
+            shapes = np.stack([shape[sides.order(shape)] for shape in sources[0].shapes])
+            sources[0] = replace(sources[0], shapes=shapes)
         for number, source in enumerate(synthetic, 1):
             name, n_points = f"faces of synthetic source {number}", sources[-1].shapes.shape[1] or None
             relabel: Callable[[Sample], Sample] = as_sample

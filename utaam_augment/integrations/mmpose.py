@@ -95,10 +95,17 @@ class RandomFaceLighting(_FaceEdit):
 class FaceMix(_FaceEdit):
     """`utaam_augment.FaceMix`. A config names its training faces as ``real``, the annotation file.
 
-    ``images`` is their folder, as in `LandmarkDataset`.
+    ``images`` and ``columns`` are as in `LandmarkDataset`.
     """
 
-    def __init__(self, real: Any, images: FilePath | None = None, prob: float = 1.0, **settings: Any) -> None:
+    def __init__(
+        self,
+        real: Any,
+        images: FilePath | None = None,
+        prob: float = 1.0,
+        columns: str | None = None,
+        **settings: Any,
+    ) -> None:
         if isinstance(real, str | os.PathLike):
-            real = LandmarkDataset(real, images=images, scheme=settings.get("scheme"))
+            real = LandmarkDataset(real, images=images, columns=columns, scheme=settings.get("scheme"))
         super().__init__(prob, real=real, **settings)

@@ -3,7 +3,7 @@
 import errno
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,21 +12,28 @@ import numpy as np
 from ..arguments import FilePath, shortened
 from ..keypoints import check_in_pixels, placeholders
 from ..keys import GEOMETRY, LANDMARKS, PER_POINT, PLACE, POINTS, VISIBILITY, Describes, Keys
-from ..sample import on_image
+from ..sample import on_image, spaced_indices
 from .atomic import refuse_existing
+from .columns import Columns, ColumnsLike
+from .embedded import is_frame
 from .face import Face, Field
-from .formats import folder, yolo
-from .formats.drawn import in_one_order
-from .formats.registry import REGISTRY, SUFFIXES, Format, format_of
-from .images import StatedSizeError, copy_image, image_exists, image_size, is_image
-from .orientation import as_dlib_reads, as_written_in
+from .formats import folder, point_files, yolo
+from .formats.registry import REGISTRY, STATED, SUFFIXES, Format, format_of
+from .images import StatedSizeError, bits_used, copy_image, image_exists, image_size, is_image
+from .orientation import as_written_in, oriented_alike
 from .paths import FileFinder, caseless, files_under, is_hidden
+from .units import in_its_units, in_pixels, units_of
 
-FORMATS = {"pts": ""} | {name: format.suffixes[0] for name, format in REGISTRY.items() if format.write}
+FORMATS = {"pts": ""} | {
+    name: format.suffixes[0] for name, format in REGISTRY.items() if format.write and format.suffixes
+}
 """The formats that can be written, and the suffix of each one's file. ``pts`` is a folder."""
+WRITABLE = (*FORMATS, STATED)
+"""With them, a list in the fields that were stated for reading it."""
 POSES = "poses.csv"
 """The head poses that a job writes beside its labels."""
 
+_PHOTOS_FOR_BITS = 100
 _WRITTEN_BY_SUFFIX = {suffix: name for name in FORMATS if name != "pts" for suffix in REGISTRY[name].suffixes}
 # Where images lie, seen from the annotation file: beside it, as MMPose keeps them, and as WFLW unpacks.
 _IMAGE_FOLDERS = (".", "images", "../images", "..", "WFLW_images", "../WFLW_images", "../../WFLW_images")
@@ -66,6 +73,11 @@ class Annotations:
     header: object = field(default=None, repr=False)
     off_image: list[Path] = field(default_factory=list)
 
+    def change_records(self, change: Callable[[Face], Face]) -> None:
+        """Put ``change(record)`` in the place of each record, among the ``faces`` too."""
+        changed = {record: change(record) for record in self.records}
+        self.records, self.faces = list(changed.values()), [changed[face] for face in self.faces]
+
     def report(self) -> str:
         """One line on what was left out; empty if nothing was."""
         kinds = (
@@ -82,12 +94,15 @@ class Annotations:
         )
 
 
-def read_annotations(path: FilePath, images: FilePath | None = None) -> Annotations:
-    """Read an annotation file, or a folder of images beside ``.pts``, ``.mat`` or LabelMe files.
+def read_annotations(
+    path: FilePath, images: FilePath | None = None, columns: ColumnsLike = None
+) -> Annotations:
+    """Read an annotation file, or a folder of images beside ``.pts``, ``.txt``, ``.mat`` or LabelMe files.
 
     A folder with no ``.pts`` file and one annotation file stands for that file. ``images`` is the
     folder that a file's image names are relative to, or that holds the images of ``.pts`` files; left
-    out, the common places are tried.
+    out, the common places are tried. ``columns`` states the fields of a list, a table or each text file of
+    points, as in ``"image left right top bottom xy:5 first=1"``.
 
     Returns
     -------
@@ -101,9 +116,11 @@ def read_annotations(path: FilePath, images: FilePath | None = None) -> Annotati
     path = Path(path).expanduser().absolute()
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-    found = read_folder(path, images) if path.is_dir() else read_file(path, images)
+    found = (read_folder if path.is_dir() else read_file)(path, images, Columns.parse(columns))
     if not found.faces:
-        reason = found.report() or "it should hold images beside .pts files, or be an annotation file"
+        reason = found.report() or "it lists no face with points"
+        if found.format == "pts" and not found.missing_images:
+            reason = _why_no_labels(path, reason if found.unlabelled_images else "it holds no images")
         if found.missing_images and found.format != "pts":
             reason += "; put the file beside its images, or say where they are (images=, --images)"
         raise ValueError(f"{found.path} has no labelled face with an image: {reason}")
@@ -115,7 +132,21 @@ def read_annotations(path: FilePath, images: FilePath | None = None) -> Annotati
                 f"{face.source}: {len(face.keypoints)} points, where {n_faces} other faces have {n_points}; "
                 "a dataset needs one landmark scheme"
             )
-    return _on_their_images(found)
+    return _with_bits(_on_their_images(found))
+
+
+def _why_no_labels(root: Path, reason: str) -> str:
+    other = next((file for file in files_under(root) if not is_image(file)), None)
+    reason += f"; {other} was not understood as labels" if other else ""
+    return f"{reason}; give images beside .pts or .txt files of the same name, or an annotation file"
+
+
+def _with_bits(found: Annotations) -> Annotations:
+    """Tell each face how many bits the set's 16-bit photos use, so that they are all scaled alike."""
+    photos = list(dict.fromkeys(face.image for face in found.faces if not is_frame(face.image)))
+    if bits := bits_used(photos[index] for index in spaced_indices(len(photos), _PHOTOS_FOR_BITS)):
+        found.change_records(lambda face: replace(face, bits=bits))
+    return found
 
 
 def _on_their_images(found: Annotations) -> Annotations:
@@ -167,12 +198,12 @@ def write_annotations(
     """
     path = Path(path)
     format = format or _WRITTEN_BY_SUFFIX.get(path.suffix.lower(), "pts")
-    if format not in FORMATS:
+    if format not in WRITABLE:
         raise ValueError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")
     if isinstance(faces, Annotations):
         header = faces.header
         faces = faces.records if format == faces.format else faces.faces
-    faces = (as_written_in(face, format) for face in faces)
+    faces = (in_its_units(as_written_in(face, format), format) for face in faces)
     if format == "pts":
         _write_folder(path, [face for face in faces if len(face.keypoints)])
     else:
@@ -189,7 +220,7 @@ def judge_fields(found: Annotations, describes: Describes = None) -> tuple[Keys,
     Each record is told those names.
     """
     firsts: dict[str, Field] = {}
-    if found.format != "pts":
+    if found.format in REGISTRY:
         for face in found.records:
             for name, value in REGISTRY[found.format].fields(face, found.header).items():
                 firsts.setdefault(name, value)
@@ -200,7 +231,7 @@ def judge_fields(found: Annotations, describes: Describes = None) -> tuple[Keys,
     keys = Keys(values, found.faces[0].keypoints, describes, known)
     stale = keys.having(GEOMETRY, PLACE, PER_POINT, LANDMARKS, POINTS, VISIBILITY)
     names = frozenset(stale)
-    found.records = [replace(face, stale=names) for face in found.records]
+    found.change_records(lambda face: replace(face, stale=names))
     return keys, stale
 
 
@@ -220,57 +251,77 @@ def _marked(face: Face, format: str) -> Face:
     return replace(face, read_as=face.keypoints, ignored=face.ignored or not face.labelled.any())
 
 
-def read_folder(root: Path, images: FilePath | None) -> Annotations:
+def read_folder(root: Path, images: FilePath | None, columns: Columns) -> Annotations:
     image_root = None if images is None else Path(images).expanduser().absolute()
-    records, unlabelled, orphans = folder.read(root, image_root)
-    if not records and not orphans and (found := _read_other_folder(root, images)):
-        return found
-    records = [_marked(face, "pts") for face in records]
+    format, (records, unlabelled, orphans) = "pts", folder.read(root, image_root)
+    if not records and not orphans:
+        if found := _read_other_folder(root, images, columns):
+            return found
+        files, photos, strays = folder.point_files(root, image_root)
+        if not files and (file := _only_annotation_file(root)):
+            return read_file(file, images, columns)
+        if files:
+            format, records = point_files.FORMAT, point_files.read(files, columns)
+            unlabelled, orphans = photos, strays
+    units = units_of(root, format, columns) if records else None
+    records = [in_pixels(_marked(face, format), units) for face in records]
     faces = [face for face in records if not face.ignored]
     unlabelled += sorted({face.image for face in records} - {face.image for face in faces})
-    return Annotations(faces, "pts", root, image_root or root, unlabelled, orphans, records)
+    return Annotations(faces, format, root, image_root or root, unlabelled, orphans, records)
 
 
-def _read_other_folder(root: Path, images: FilePath | None) -> Annotations | None:
-    """A folder with no ``.pts`` file: a YOLO split, a file for each photo, or one annotation file."""
-    if not (root / "data.yaml").exists() and (settings := yolo.settings_above(root)):
-        return _located(settings, "yolo", *yolo.read(settings, root), images)
-    files = [file for file in files_under(root) if file.name.lower() not in (folder.BOXES, POSES)]
-    for format in (format for format in REGISTRY.values() if format.one_photo_each):
+def _read_other_folder(root: Path, images: FilePath | None, columns: Columns) -> Annotations | None:
+    """A folder with no ``.pts`` file, if it is a YOLO dataset or split, or has a file for each photo."""
+    if (root / "data.yaml").exists():
+        return read_file(root / "data.yaml", images, columns)
+    if settings := yolo.settings_above(root):
+        return _located(settings, "yolo", *yolo.read(settings, root), images, columns)
+    files = files_under(root)
+    for format in REGISTRY.values():
         own = [file for file in files if file.suffix.lower() in format.suffixes]
-        if own and format_of(own[0]) is format:
-            faces = [face for file in own for face in _beside(file, format)]
-            return _located(root, format.name, in_one_order(faces), None, images or root)
-    names = [file.name for file in files if file.parent == root and file.suffix.lower() in SUFFIXES]
-    names = ["data.yaml"] if "data.yaml" in names else names
-    if len(names) > 1:
-        raise ValueError(f"{root} has no .pts files; name one annotation file: {', '.join(names[:5])}")
-    return read_file(root / names[0], images) if names else None
+        if not (format.gather and own and format_of(own[0], Columns()) is format):
+            continue
+        if faces := [face for file in own for face in _beside(file, format)]:
+            return _located(root, format.name, format.gather(faces), None, images or root, columns)
+    return None
+
+
+def _only_annotation_file(root: Path) -> Path | None:
+    names = (name for name in sorted(os.listdir(root)) if not is_hidden(name) and (root / name).is_file())
+    names = (name for name in names if name.lower() not in (folder.BOXES, POSES))
+    found = [name for name in names if os.path.splitext(name)[1].lower() in SUFFIXES]
+    if len(found) > 1:
+        raise ValueError(f"{root} has no .pts files; name one annotation file: {', '.join(found[:5])}")
+    return root / found[0] if found else None
 
 
 def _beside(path: Path, format: Format) -> list[Face]:
-    return [
-        replace(face, image=Path(os.path.normpath(path.parent / face.image))) for face in format.read(path)[0]
-    ]
+    faces, _ = format.read(path, Columns())
+    return [replace(face, image=Path(os.path.normpath(path.parent / face.image))) for face in faces]
 
 
-def read_file(path: Path, images: FilePath | None) -> Annotations:
-    format = format_of(path)
-    records, header = format.read(path)
-    return _located(path, format.name, in_one_order(records), header, images)
+def read_file(path: Path, images: FilePath | None, columns: Columns) -> Annotations:
+    format = format_of(path, columns)
+    records, header = format.read(path, columns)
+    records = format.gather(records) if format.gather else records
+    return _located(path, format.name, records, header, images, columns)
 
 
 def _located(
-    path: Path, format: str, records: list[Face], header: object, images: FilePath | None
+    path: Path, format: str, records: list[Face], header: object, images: FilePath | None, columns: Columns
 ) -> Annotations:
-    """Find the records' images."""
+    """Find the records' images, and put their labels on those images' pixels."""
     finder = FileFinder()
     names = list(dict.fromkeys(str(face.image) for face in records))
-    root = _image_folder(path, names, finder) if images is None else Path(images).expanduser().absolute()
-    located = {name: finder.locate(root, name) for name in names}
+    try:
+        root = _image_folder(path, names, finder) if images is None else Path(images).expanduser().absolute()
+        located = {name: finder.locate_image(root, name) for name in names}
+    except ValueError as error:
+        raise ValueError(f"{path}: {shortened(error)}") from None
+    units = units_of(path, format, columns, header)
     for index, face in enumerate(records):
-        face = _marked(replace(face, image=located[str(face.image)]), format)
-        records[index] = as_dlib_reads(face) if format == "dlib" else face
+        records[index] = in_pixels(_marked(replace(face, image=located[str(face.image)]), format), units)
+    records = oriented_alike(records, ignores_exif=format == "dlib")
     labelled = dict.fromkeys(face.image for face in records if not face.ignored)
     present = set(filter(image_exists, labelled))
     unlabelled = {image for image in located.values() if os.path.isfile(image)}
@@ -301,7 +352,9 @@ def _image_folder(path: Path, names: Sequence[str], finder: FileFinder) -> Path:
         for place in places
     ]
     tried = names[:: len(names) // 50 + 1]
-    return max(candidates, key=lambda root: sum(image_exists(finder.locate(root, name)) for name in tried))
+    return max(
+        candidates, key=lambda root: sum(image_exists(finder.locate_image(root, name)) for name in tried)
+    )
 
 
 def _write_folder(root: Path, faces: list[Face]) -> None:

@@ -1,8 +1,10 @@
-"""Pictures inside another file: a video's frames, and a table's cells of pixels.
+"""Pictures inside another file: a video's frames, a table's cells of pixels, and LabelMe's ``imageData``.
 
 Each is named like a file in a folder, ``vid.avi/000001.png``. A frame counts from 1, and a cell by its line.
 """
 
+import base64
+import json
 import math
 import os
 import re
@@ -12,7 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..arguments import FilePath
+from ..arguments import FilePath, shortened
 from .text import line_error, read_text
 
 VIDEO_SUFFIXES = (".avi", ".mp4", ".mov", ".mkv")
@@ -28,16 +30,30 @@ def is_embedded(path: FilePath) -> bool:
     return Path(path).stem.isdecimal() and os.path.isfile(Path(path).parent)
 
 
-def embedded_size(path: FilePath) -> tuple[int, int]:
+def is_frame(path: FilePath) -> bool:
+    """Whether this is an embedded picture that is no image file in itself, as LabelMe's are."""
+    return is_embedded(path) and Path(path).parent.suffix.lower() != ".json"
+
+
+def labelme_picture(path: FilePath) -> bytes:
+    """The image file that a LabelMe file holds."""
+    container = Path(path).parent
+    try:
+        return base64.b64decode(json.loads(read_text(container))["imageData"])
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise ValueError(f"{container} has no picture in imageData: {shortened(error)}") from None
+
+
+def frame_size(path: FilePath) -> tuple[int, int]:
     """Width and height."""
     container = Path(path).parent
     if container.suffix.lower() in VIDEO_SUFFIXES:
         return _video_size(container, container.stat().st_mtime_ns)
-    height, width = read_embedded(path).shape[:2]
+    height, width = read_frame(path).shape[:2]
     return width, height
 
 
-def read_embedded(path: FilePath) -> np.ndarray:
+def read_frame(path: FilePath) -> np.ndarray:
     """(H, W, 3) uint8 RGB."""
     container, number = Path(path).parent, int(Path(path).stem)
     if container.suffix.lower() in VIDEO_SUFFIXES:
@@ -53,7 +69,7 @@ def read_embedded(path: FilePath) -> np.ndarray:
 
 @lru_cache(maxsize=1024)
 def _video_size(path: Path, version: int) -> tuple[int, int]:
-    height, width = read_embedded(embedded_name(path, 1)).shape[:2]
+    height, width = read_frame(embedded_name(path, 1)).shape[:2]
     return width, height
 
 

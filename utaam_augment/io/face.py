@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,8 +11,17 @@ import numpy as np
 from ..geometry.boxes import tight_box
 from ..geometry.schemes import MAX_POINTS
 from ..keypoints import as_points, as_rows
+from .images import read_image
 from .paths import readable
 from .text import MAX_COORDINATE
+
+
+class Units(NamedTuple):
+    """A file of this ``format`` counts from the pixel ``first``, or in fractions of the image."""
+
+    format: str
+    first: int
+    in_fractions: bool
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,6 +49,10 @@ class Face:
         The points as they were read. A writer compares them, to see whether the other fields still hold.
     stale : frozenset of str
         The names of the other fields that are dropped once the face has moved.
+    units : Units or None
+        How its file counted pixels, if not as that format usually does.
+    bits : int or None
+        If its photo has 16 bits a value, how many of them the photos of its set use.
     """
 
     image: Path
@@ -54,6 +67,22 @@ class Face:
     placeholders: tuple[str, np.ndarray] | None = None
     read_as: np.ndarray | None = None
     stale: frozenset[str] = frozenset()
+    units: Units | None = None
+    bits: int | None = None
+
+    def read_photo(self) -> np.ndarray:
+        """The (H, W, 3) uint8 RGB pixels that the labels lie on."""
+        return read_image(self.image, self.size, self.bits)
+
+    def mapped(self, scale: Any, shift: Any) -> "Face":
+        """The face with its points and box at ``scale * place + shift``."""
+
+        def move(places: np.ndarray | None) -> Any:
+            if places is None:
+                return None
+            return (places.reshape(-1, 2) * scale + shift).reshape(places.shape).astype(np.float32)
+
+        return replace(self, keypoints=move(self.keypoints), box=move(self.box), read_as=move(self.read_as))
 
     @property
     def moved(self) -> bool:

@@ -1,30 +1,35 @@
 """Photos in, RGB arrays out, and back."""
 
+import io
 import os
 import shutil
 import struct
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, BinaryIO
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ..arguments import FilePath
-from ..sample import as_rgb
+from ..sample import as_rgb, depth_of, eight_bit
 from .atomic import atomic_picture, atomic_write
-from .embedded import embedded_size, is_embedded, read_embedded
+from .embedded import frame_size, is_embedded, is_frame, labelme_picture, read_frame
 
 MAX_PIXELS = 120_000_000
 
-_FORMATS = {
+WRITTEN = {
     **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), "JPEG"),
     **dict.fromkeys((".tif", ".tiff"), "TIFF"),
     **dict.fromkeys((".ppm", ".pgm"), "PPM"),
     **{".png": "PNG", ".bmp": "BMP", ".webp": "WEBP", ".gif": "GIF"},
 }
-IMAGE_SUFFIXES = frozenset(_FORMATS)
+"""The format of each suffix that can be written."""
+_NOT_READ = frozenset(["EPS", "WMF", "BUFR", "GRIB", "HDF5", "MPEG", "IPTC"])
+"""Pillow only names these, or hands them to another program."""
 
 _SAVE_OPTIONS: dict[str, dict[str, int]] = {
     "JPEG": {"quality": 95, "subsampling": 0},
@@ -54,8 +59,9 @@ class StatedSizeError(ValueError):
 
 
 def is_image(path: FilePath) -> bool:
-    """Whether the name ends like that of an image that we read."""
-    return os.path.splitext(path)[1].lower() in IMAGE_SUFFIXES
+    """Whether the name ends like that of an image that Pillow reads."""
+    kind = Image.registered_extensions().get(os.path.splitext(path)[1].lower())
+    return kind == "MPO" or (kind in Image.OPEN and kind not in _NOT_READ)
 
 
 def image_exists(path: FilePath) -> bool:
@@ -64,18 +70,21 @@ def image_exists(path: FilePath) -> bool:
 
 def copy_image(path: FilePath, copy: FilePath) -> None:
     if is_embedded(path):
-        write_image(copy, read_embedded(path))
+        write_image(copy, read_image(path))
         return
     with open(path, "rb") as original, atomic_write(copy) as file:
         shutil.copyfileobj(original, file)
 
 
-def read_image(path: FilePath, size: tuple[int, int] | None = None) -> np.ndarray:
+def read_image(path: FilePath, size: tuple[int, int] | None = None, bits: int | None = None) -> np.ndarray:
     """Read an image, turned by its EXIF orientation as a viewer shows it. Alpha is dropped.
 
     ``size`` is the (width, height) that an annotation states. If that is the size of the stored
     pixels and not of the turned ones, the labels were placed on the stored pixels, and those are
     returned. If it is neither, the labels belong to another version of the image: a ValueError.
+
+    ``bits`` is how many bits of a 16-bit image the camera used, such as 10. By default it is told from this
+    image alone.
 
     Returns
     -------
@@ -86,25 +95,62 @@ def read_image(path: FilePath, size: tuple[int, int] | None = None) -> np.ndarra
     >>> read_image("photos/0.jpg").shape[2]
     3
     """
-    if is_embedded(path):
-        return read_embedded(path)
+    if is_frame(path):
+        return read_frame(path)
     with _opened(path) as image:
+        is_deep = _is_deep(image)  # Looking for a PNG's orientation decodes it, and then this cannot be told.
         orientation = _orientation(image)
         as_stored = _follows_stored(image, size)
+        if is_deep and not image.mode.startswith("I"):
+            # Pillow keeps only the high byte of a colour. OpenCV, like it, turns a TIFF and nothing else.
+            is_upright = image.format == "TIFF" or orientation not in _UNDO
+            image = Image.fromarray(eight_bit(_deep_values(path, image), bits))
+            image.getexif()[ExifTags.Base.Orientation] = 1 if is_upright else orientation
         ImageOps.exif_transpose(image, in_place=True)
         if as_stored:
             image = image.transpose(_UNDO[orientation])
         if image.mode.startswith("I"):
-            return as_rgb(np.clip(np.asarray(image), 0, 65535).astype(np.uint16))
+            return as_rgb(eight_bit(_deep_values(path, image), bits))
         if image.mode == "F":
             return as_rgb(np.nan_to_num(np.asarray(image)))
         return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
+def bits_used(paths: Iterable[FilePath]) -> int | None:
+    """How many bits those of these photos use that have 16 for a value; None if none has."""
+    bits = []
+    for path in paths:
+        # A damaged photo is reported when it is read.
+        with suppress(ValueError, OSError), _opened(path) as image:
+            if _is_deep(image):
+                bits.append(depth_of(_deep_values(path, image)))
+    return max(bits, default=None)
+
+
+def _is_deep(image: Any) -> bool:
+    is_packed = image.format in ("PNG", "TIFF") and any(";16" in str(tile.args) for tile in image.tile)
+    return image.mode.startswith("I") or is_packed
+
+
+def _deep_values(path: FilePath, image: Image.Image) -> np.ndarray:
+    """The (H, W) or RGB uint16 values of an image that `_is_deep`."""
+    if image.mode.startswith("I"):
+        return np.clip(np.asarray(image), 0, 65535).astype(np.uint16)
+    with _encoded(path) as file:
+        values = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None or values.dtype != np.uint16:
+        raise OSError("its 16-bit colours cannot be decoded")
+    return np.atleast_3d(values)[..., 2::-1]
+
+
+def _encoded(path: FilePath) -> BinaryIO:
+    return io.BytesIO(labelme_picture(path)) if is_embedded(path) else open(path, "rb")
+
+
 def image_size(path: FilePath, size: tuple[int, int] | None = None) -> tuple[int, int]:
     """The (width, height) of ``read_image(path, size)``, from the file's header."""
-    if is_embedded(path):
-        return embedded_size(path)
+    if is_frame(path):
+        return frame_size(path)
     with _opened(path) as image:
         if size is not None and tuple(size) == image.size:
             return image.size
@@ -114,7 +160,7 @@ def image_size(path: FilePath, size: tuple[int, int] | None = None) -> tuple[int
 
 def stored_size(path: FilePath) -> StoredSize | None:
     """The size to read a photo by if its EXIF orientation is to be ignored; None if it has none."""
-    if is_embedded(path):
+    if is_frame(path):
         return None
     with _opened(path) as image:
         width, height = _shown_size(image)
@@ -139,9 +185,9 @@ def to_stored_pixels(path: FilePath) -> np.ndarray:
 
 def write_image(path: FilePath, image: np.ndarray) -> None:
     """Save an image as 8-bit RGB, atomically, in the format that its name says."""
-    kind = _FORMATS.get(Path(path).suffix.lower())
+    kind = WRITTEN.get(Path(path).suffix.lower())
     if kind is None:
-        raise ValueError(f"{path}: an image's name must end in one of {', '.join(_FORMATS)}")
+        raise ValueError(f"{path}: an image's name must end in one of {', '.join(WRITTEN)}")
     with atomic_picture(path) as file:
         Image.fromarray(as_rgb(image)).save(file, kind, **_SAVE_OPTIONS.get(kind, {}))
 
@@ -149,23 +195,24 @@ def write_image(path: FilePath, image: np.ndarray) -> None:
 @contextmanager
 def _opened(path: FilePath) -> Iterator[Image.Image]:
     too_large = f"the image is over the limit of {MAX_PIXELS // 10**6} megapixels"
-    with open(path, "rb") as file, warnings.catch_warnings():
+    Image.init()
+    with _encoded(path) as file, warnings.catch_warnings():
         # Pillow warns of its own, lower, pixel limit and of flaws in metadata that we do not use.
         warnings.filterwarnings("ignore", module="PIL")
         try:
-            with Image.open(file, formats=sorted(set(_FORMATS.values()))) as image:
+            with Image.open(file, formats=[kind for kind in Image.ID if kind not in _NOT_READ]) as image:
                 if image.width * image.height > MAX_PIXELS:
                     raise ValueError(too_large)
                 yield image
         except Image.DecompressionBombError as error:
             raise ValueError(f"{path}: {too_large}") from error
         except UnidentifiedImageError as error:
-            raise ValueError(f"{path} is not a JPEG, PNG, TIFF, BMP, WebP, GIF or PPM image") from error
+            raise ValueError(f"{path} is in no image format that Pillow reads") from error
         except StatedSizeError as error:
             raise StatedSizeError(f"{path}: {error}") from None
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from error
-        except (OSError, SyntaxError, EOFError, TypeError, LookupError, struct.error) as error:
+        except (OSError, SyntaxError, EOFError, TypeError, LookupError, RuntimeError, struct.error) as error:
             raise ValueError(f"{path} is a damaged image: {error}") from error
 
 

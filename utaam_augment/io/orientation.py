@@ -1,6 +1,8 @@
-"""Which way up a format's labels lie on a photo that has an EXIF rotation."""
+"""Which way up a file's labels lie on a photo that has an EXIF rotation."""
 
+import contextlib
 from dataclasses import replace
+from pathlib import Path
 
 from ..geometry.boxes import tight_box
 from ..geometry.similarity import transform_points
@@ -8,13 +10,31 @@ from .face import Face
 from .images import StoredSize, image_size, stored_size, to_stored_pixels
 
 
-def as_dlib_reads(face: Face) -> Face:
-    """dlib ignores EXIF, so its labels lie on the stored pixels, unless the stated size says otherwise."""
-    try:
-        stored = stored_size(face.image)
-    except (ValueError, OSError):
-        return face
-    return replace(face, size=stored) if stored and face.size in (None, stored) else face
+def oriented_alike(records: list[Face], ignores_exif: bool) -> list[Face]:
+    """The records of one file, each with a `StoredSize` if the file's labels lie on the stored pixels.
+
+    A tool that ignores the tag does so for every photo. The size that it states for a quarter-turned photo
+    shows whether it did. With no such photo, ``ignores_exif`` says what the format's own tool does.
+    """
+    stored: dict[Path, StoredSize] = {}
+    for image in {face.image for face in records if ignores_exif or face.size}:
+        with contextlib.suppress(ValueError, OSError):
+            if size := stored_size(image):
+                stored[image] = size
+    shown = {image: image_size(image) for image in stored}
+    turned = [face for face in records if face.image in stored]
+    telling = [face for face in turned if face.size and stored[face.image] != shown[face.image]]
+    signs = {face.size == stored[face.image]: face.image for face in telling}
+    doubtful = set(turned) - set(telling)
+    if len(signs) > 1 and doubtful:
+        raise ValueError(
+            f"{signs[True]} was labelled without its EXIF rotation and {signs[False]} with it, so it cannot "
+            f"be told which way up {min(face.image for face in doubtful)} was; save that as it was labelled"
+        )
+    if not next(iter(signs), ignores_exif):
+        return records
+    on_stored = {face for face in turned if face.size in (None, stored[face.image])}
+    return [replace(face, size=stored[face.image]) if face in on_stored else face for face in records]
 
 
 def as_written_in(face: Face, format: str) -> Face:
@@ -33,7 +53,7 @@ def as_written_in(face: Face, format: str) -> Face:
         matrix = to_stored_pixels(face.image)
         box = None if face.box is None else tight_box(transform_points(matrix, face.box.reshape(2, 2)))
         return replace(face, keypoints=transform_points(matrix, face.keypoints), box=box, size=stored)
-    if on_stored and (format in ("pts", "wflw") or stored == shown):
+    if on_stored and (format in ("pts", "wflw", "list") or stored == shown):
         raise ValueError(
             f"{face.image} was labelled without its EXIF rotation, which this format cannot say; write dlib"
         )

@@ -1,10 +1,13 @@
 """Find the files that annotations name, as they were named on another system."""
 
 import hashlib
+import itertools
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+from .images import is_image
 
 _STRAY_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
 
@@ -64,6 +67,22 @@ class FileFinder:
 
     def __init__(self) -> None:
         self._listings: dict[Path, dict[str, list[str]]] = {}
+        self._stems: dict[Path, dict[str, list[str]]] = {}
+
+    def locate_image(self, folder: Path, name: str) -> Path:
+        """`locate`, where the name may also lack its suffix if only one image has that stem."""
+        path = self.locate(folder, name)
+        if os.path.isfile(path) or not path.name:
+            return path
+        parent = self.locate(folder, os.path.dirname(name.replace("\\", "/")))
+        if parent not in self._stems:
+            self._stems[parent] = {}
+            for image in filter(is_image, itertools.chain(*self._listing(parent).values())):
+                self._stems[parent].setdefault(caseless(os.path.splitext(image)[0]), []).append(image)
+        matches = self._stems[parent].get(caseless(path.name), [])
+        if len(matches) > 1:
+            raise ValueError(f"{path} could be {min(matches)} or {max(matches)}; give the name its suffix")
+        return parent / matches[0] if matches else path
 
     def locate(self, folder: Path, name: str) -> Path:
         """The path of ``name``, absolute or relative to ``folder``; as written if there is no such file."""

@@ -6,7 +6,6 @@ import numpy as np
 
 from ..sample import Sample, make_sample
 from .face import Face
-from .images import read_image
 
 
 class Photos:
@@ -18,9 +17,7 @@ class Photos:
 
     def __getitem__(self, index: int) -> Sample:
         face = self.faces[index]
-        return make_sample(
-            read_image(face.image, face.size), face.keypoints, face.box, face.visible, face.synthetic
-        )
+        return make_sample(face.read_photo(), face.keypoints, face.box, face.visible, face.synthetic)
 
     def keypoints(self, index: int) -> np.ndarray:
         return self.faces[index].keypoints

@@ -17,6 +17,7 @@ from .atomic import atomic_write
 from .paths import FileFinder, caseless
 from .text import line_error, parse_number, read_text, split_lines
 
+SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 50
 _FLAGS = {
     **dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y"), True),
@@ -90,7 +91,7 @@ class Table:
 
     def _find_header(self, is_header: Callable[[list[str]], bool], wanted: str) -> tuple[int, str, list[str]]:
         lines = itertools.islice(split_lines(self._text, self.path), _LINES_ABOVE_HEADER)
-        for (number, line), separator in ((n, s) for n in enumerate(lines, 1) for s in ",;\t|"):
+        for (number, line), separator in ((n, s) for n in enumerate(lines, 1) for s in SEPARATORS):
             try:
                 titles = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             except csv.Error:

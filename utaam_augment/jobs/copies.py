@@ -10,10 +10,10 @@ from typing import IO
 
 import numpy as np
 
-from ..io.annotations import FORMATS, Annotations, Face, by_photo
+from ..io.annotations import FORMATS, WRITABLE, Annotations, Face, by_photo
 from ..io.embedded import is_embedded
 from ..io.formats.registry import FALLBACK
-from ..io.images import read_image
+from ..io.images import image_exists
 from ..io.paths import caseless, readable
 from ..recipes import ReposeRecipe
 from ..sample import Sample, make_sample
@@ -22,8 +22,10 @@ from .job import Task, UnreadablePhoto, digest
 _SHAPES_KEPT = 2000
 """Enough to learn a dataset's annotation bias."""
 
-# dlib does not decode entities in a file name, and the loaders of WFLW lists split lines at spaces.
-_UNSAFE = {"dlib": r"[&<>'\"]", "wflw": r"\s"}
+# dlib does not decode entities in a file name, and the loaders of lists split lines at spaces.
+_UNSAFE = {"dlib": r"[&<>'\"\x00-\x1f]", "wflw": r"\s", "list": r"\s"}
+_WITH_BACKGROUNDS = ("dlib", "coco", "yolo")
+"""The formats that list photos with no face, which their tools train on."""
 
 
 class Copies:
@@ -37,7 +39,7 @@ class Copies:
     ) -> None:
         self.format, self.header = annotations.format, annotations.header
         self.labels_name = annotations.path.name
-        if self.format not in FORMATS:
+        if self.format not in WRITABLE:
             self.format, self.labels_name = FALLBACK, f"faces{FORMATS[FALLBACK]}"
         self._spool, self._out = spool, out
         self._numbers, self._digits = range(0 if originals else 1, copies + 1), len(str(copies))
@@ -46,6 +48,10 @@ class Copies:
         self.shapes = np.stack([faces[index].keypoints for index in picks])
         wanted = {face.image for face in faces}
         photos = by_photo(face for face in annotations.records if face.image in wanted and not face.bare)
+        if originals and self.format in _WITH_BACKGROUNDS:
+            for image, records in by_photo(annotations.records).items():
+                if all(face.bare for face in records) and image_exists(image):
+                    photos[image] = records[:1]
         self._n_photos = len(photos)
         for entry in zip(self._stems(list(photos), annotations.root), photos.values(), strict=True):
             pickle.dump(entry, spool)
@@ -54,7 +60,7 @@ class Copies:
         index = itertools.count()
         for stem, faces in self._photos():
             lossy = faces[0].image.suffix.lower() in (".jpg", ".jpeg", ".jpe", ".jfif")
-            for number in self._numbers:
+            for number in [0] if faces[0].bare else self._numbers:
                 copy = self._out / f"{stem}-pose{number:0{self._digits}}{'.jpg' if lossy else '.png'}"
                 yield Task(next(index), copy, faces, original=number == 0)
 
@@ -105,6 +111,12 @@ class Turner:
         image = self._photo(task)
         points = [face.keypoints for face in task.faces]
         samples: list[Sample | None] = [None] * len(points)
+        # A box with no points of its own may be that of a face whose points are another record.
+        boxes = {
+            place: face.box
+            for place, face in enumerate(task.faces)
+            if face.box is not None and not face.labelled.any()
+        }
         for index, face in enumerate(task.faces):
             if face.ignored or task.original:
                 continue
@@ -113,9 +125,14 @@ class Turner:
                 shape for shape in others if len(shape) == len(face.keypoints) and np.isfinite(shape).any()
             ]
             sample = make_sample(image, face.keypoints, face.box, face.visible, face.synthetic)
-            sample = self._recipe(sample, rng, others=np.stack(others) if others else None)
+            if change := self._recipe.change(sample, rng, np.stack(others) if others else None):
+                sample = change.sample(sample)
+                for place in boxes:
+                    boxes[place] = change.boxes(boxes[place][None])[0]
             image, points[index] = sample["image"], sample["keypoints"]
             samples[index] = {key: value for key, value in sample.items() if key != "image"}
+        for place, box in boxes.items():
+            samples[place] = {"keypoints": points[place], "box": box, "visible": None, "synthetic": False}
         return image, samples
 
     def _photo(self, task: Task) -> np.ndarray:
@@ -123,7 +140,7 @@ class Turner:
         face = task.faces[0]
         if self._last is None or self._last[0] != face.image:
             try:
-                self._last = face.image, read_image(face.image, face.size)
+                self._last = face.image, face.read_photo()
             except (ValueError, OSError) as error:
                 raise UnreadablePhoto(str(error)) from error
         return self._last[1].copy()

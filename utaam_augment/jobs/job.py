@@ -18,7 +18,7 @@ from .. import __version__
 from ..geometry.schemes import SchemeLike, resolve_scheme
 from ..io.annotations import POSES, Face, write_annotations
 from ..io.face import relative_name
-from ..io.formats import folder, wflw
+from ..io.formats import folder, wflw, yolo
 from ..io.images import write_image
 from ..io.table import path_cell, write_table
 from ..pose.fit import ShapeFitter
@@ -92,6 +92,8 @@ def run_job(job: Job, seed: int | None, workers: int | None) -> str:
     """Do what is left of ``job``, and return a line that says what was done."""
     with open_journal(job.out, {**job.settings, "format": job.format}, seed) as journal:
         need_labels = not (journal.finished and job.labels.exists())
+        if job.format == "yolo":
+            need_labels |= not all(yolo.label_file(task.image).exists() for task in job.tasks())
 
         def left() -> Iterator[Task]:
             for task in job.tasks():
@@ -172,10 +174,12 @@ def _faces(task: Task, labels: str) -> list[Face]:
     size, changes = json.loads(labels)
     faces = []
     for face, change in zip(task.faces, changes, strict=True):
-        face = replace(face, image=task.image, size=tuple(size))
+        face = replace(face, image=task.image, size=tuple(size), bits=None)
         if change:
             points, box = (np.array(values, np.float32) for values in change[:2])
-            face = replace(face, keypoints=points, box=box, visible=np.array(change[2]), synthetic=change[3])
+            face = replace(face, box=box)
+            if not face.ignored:
+                face = replace(face, keypoints=points, visible=np.array(change[2]), synthetic=change[3])
         faces.append(face)
     return faces
 

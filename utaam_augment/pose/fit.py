@@ -147,6 +147,21 @@ class ShapeFitter:
         state[:6] = factor.real, factor.imag, shift.real, shift.imag, *self.shapes.angles[node]
         return state, node, bool(mirrored)
 
+    def mean_misfits(self, shapes: np.ndarray) -> np.ndarray:
+        """(2, M) the share of each shape's spread that the mean face leaves unexplained at its best yaw.
+
+        ``shapes`` are (M, n) complex. The second row is for their mirror images. Too few points give NaN.
+        """
+        targets, means = shapes[:, self.points.anchored], self._level_means.T
+        present = np.isfinite(targets)
+        counts = present.sum(axis=1, keepdims=True)
+        with np.errstate(all="ignore"):
+            targets = np.where(present, targets, 0)
+            centred = (targets - targets.sum(axis=1, keepdims=True) / counts) * present
+            spreads = present @ np.abs(means) ** 2 - np.abs(present @ means) ** 2 / counts
+            explained = (np.abs(np.array([centred.conj(), centred]) @ means) ** 2 / spreads).max(axis=2)
+            return np.where(counts.T > 2, 1 - explained / (np.abs(centred) ** 2).sum(axis=1), np.nan)
+
     def _linearise(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A `Linearise` for one face, whose coefficients start with its yaw and pitch."""
         rows = self.shapes.linearise(self._table, coefficients[0], coefficients.shape[1])

@@ -28,7 +28,8 @@ _LEAST_LIKENESS = 0.45
 """Mean faces score 0.55 to 0.75 against the model's, and other mean pictures about 0.3."""
 _SAME, _ON_JAW = 0.045, 0.16
 """A point this near to one of the 68 is that point; one this near to the jaw's line lies on it."""
-_TWIN_GAP, _JAW_TWIN_GAP = 0.04, 0.09
+_TWIN_GAP, _WIDE_TWIN_GAP, _UNEVEN_SHARE = 0.04, 0.09, 0.25
+"""How far a point may be from its twin's mirror image. Jaw points, and a share of all, get the wide gap."""
 _MOST_ANCHORS = 100
 _FRONTAL_YAW = 15
 _JAW = 17
@@ -207,6 +208,6 @@ def _mirror_order(places: np.ndarray, on_jaw: np.ndarray) -> np.ndarray | None:
     gaps = np.linalg.norm(places - mirrored[twins], axis=1)
     paired = (twins[twins] == np.arange(len(twins))).all()
     near_axis = np.abs((places + places[twins])[:, 0].mean()) < _TWIN_GAP
-    return (
-        twins if paired and near_axis and (gaps < np.where(on_jaw, _JAW_TWIN_GAP, _TWIN_GAP)).all() else None
-    )
+    n_uneven = (~on_jaw & (gaps >= _TWIN_GAP)).sum()
+    are_near = (gaps < _WIDE_TWIN_GAP).all() and n_uneven <= _UNEVEN_SHARE * len(places)
+    return twins if paired and near_axis and are_near else None

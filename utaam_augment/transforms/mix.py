@@ -17,6 +17,7 @@ from ..keys import GEOMETRY, PER_POINT, PERSON, Describes, Keys
 from ..loop import RunFinder, current_reading, is_split
 from ..model.utaam import ModelLike
 from ..multilinear.weights import MAX_YAW
+from ..pose.crossed import Sides
 from ..pose.settle import settle_scheme
 from ..progress import Progress
 from ..sample import BOOKKEEPING, Sample, Samples, make_sample, moved_masks, own_keys, without
@@ -90,6 +91,7 @@ class FaceMix(FaceTransform):
             scheme = settle_scheme(survey, model, scheme)
             self._mix = Mix.for_survey(survey, model, scheme, max_yaw, epochs)
             self._partners = self._mix.partners_from(survey)
+            Sides(self._mix.editor.fitter, survey.shapes).report(survey.names, "renumber their points")
         census, keys = self._mix.census, self._mix.keys
         # What was learnt is kept in place of the samples, so that the transform can be saved.
         self.real = {"census": asdict(census), "keys": keys.roles}

@@ -122,13 +122,14 @@ def test_300w_lp_takes_the_turned_points_and_never_the_stale_ones(folder_with):
     savemat(
         root / "AFLW2000/y.mat", {"pt2d": np.zeros((2, 21)), "pt3d_68": np.vstack([FIVE.T + 6.0, np.ones(5)])}
     )
-    found = read_annotations(root)
-    assert {face.image.name: face.keypoints[0, 0] for face in found.faces} == {
-        "x_0.jpg": 20,
-        "x_1.jpg": 23,
-        "y.jpg": 25,
-    }
-    assert "x_2.jpg" in found.report()
+    (root / "Code").mkdir()
+    savemat(root / "Code/Model_Shape.mat", {"mu_shape": np.zeros(9)})
+    with pytest.warns(UserWarning, match="only 2D points.*x_0.mat"):
+        found = read_annotations(root)
+    assert {face.image.name: face.keypoints[0, 0] for face in found.faces} == {"x_1.jpg": 23, "y.jpg": 25}
+    assert {image.name for image in found.unlabelled_images} == {"x_0.jpg", "x_2.jpg"}
+    (root / "landmarks").rename(root / ".landmarks")
+    assert [face.keypoints[0, 0] for face in read_annotations(root / "AFW").faces] == [20]
     (root / "AFW/x_0.mat").write_bytes(b"nothing" * 30)
     with pytest.raises(ValueError, match=r"x_0\.mat is not"):
         read_annotations(root)

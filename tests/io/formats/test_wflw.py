@@ -28,9 +28,11 @@ def test_a_list_finds_its_images_where_wflw_unpacks_them(folder_with, text):
     assert (root / "WFLW_images" / "out.txt").read_text() == LINE
 
 
-@pytest.mark.parametrize("box", ["", "1 2 50.5 55 "])
-def test_short_lists_have_no_attributes_and_maybe_no_box(folder_with, box):
-    root = folder_with("a.jpg", texts={"test.txt": f"{COORDINATES} {box}a.jpg\n"})
+@pytest.mark.parametrize("box", ["", "8 9 50.5 55 "])
+def test_short_lists_have_no_attributes_and_maybe_no_box(folder_with, pretrained, box):
+    points = np.rint(4 * pretrained.synthesize(size=60, scheme="wflw")["keypoints"]) / 4
+    line = f"{' '.join(f'{value:g}' for value in points.ravel())} {box}a.jpg\n"
+    root = folder_with("a.jpg", texts={"test.txt": line})
     found = read_annotations(root)
     assert found.faces[0].keypoints.shape == (98, 2) and (found.faces[0].box is None) == (not box)
     write_annotations(root / "out.txt", found)
@@ -41,7 +43,7 @@ def test_short_lists_have_no_attributes_and_maybe_no_box(folder_with, box):
     ("old", "new", "message"),
     [
         (" 10.25 ", " ", "205 numbers"),
-        (" 10.25 10.5 ", " ", "97 points"),
+        (" 10.25 10.5 ", " ", "204 numbers"),
         (" 10.25 ", " 1O.25 ", "'1O.25' is not a number"),
         (" 0--Parade/my photo.jpg", "", "name is missing"),
     ],

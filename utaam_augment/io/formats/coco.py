@@ -1,6 +1,7 @@
 """COCO keypoints JSON, as MMPose's face datasets use it."""
 
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -24,6 +25,7 @@ _FOLLOWING = ("center", "scale", "num_keypoints")
 _BOOKKEEPING = ("id", "image_id", "category_id", "iscrowd", "area", "face_valid")
 _BODY = ("keypoints", "bbox", "segmentation", "foot", "lefthand", "righthand")
 _HEAD_POINTS = 5
+_FIRST_PIXEL = "first_pixel"
 
 
 @dataclass
@@ -33,6 +35,14 @@ class Header:
     fields: dict[str, Any]
     marks_hidden: bool = True
     """False where every labelled point has the flag 1, so that a 1 says nothing of what is hidden."""
+    first_pixel: int | None = 0
+    """None where there is reason to doubt that it is 0."""
+
+    def note_first_pixel(self, first: int) -> None:
+        """Have a file that is written with this header say what it counts from."""
+        info = self.fields.get("info")
+        if first or self.first_pixel != 0:
+            self.fields["info"] = (info if isinstance(info, dict) else {}) | {_FIRST_PIXEL: first}
 
 
 @dataclass(slots=True)
@@ -80,10 +90,27 @@ def read(path: Path) -> tuple[list[Face], Header]:
     marks_hidden = any((face.extra.flags >= 2).any() for face in faces)
     if marks_hidden:
         faces = [replace(face, visible=face.extra.flags >= 2) for face in faces]
+    first_pixel = _first_pixel(path, content, faces)
     used = {face.extra.annotation["image_id"] for face in faces}
     return faces + [photo for key, photo in photos.items() if key not in used], Header(
-        content, marks_hidden or not faces
+        content, marks_hidden or not faces, first_pixel
     )
+
+
+def _first_pixel(path: Path, content: dict[str, Any], faces: list[Face]) -> int | None:
+    """MMPose's converter for 300-VW copies the numbers of its .pts files, which count from 1."""
+    info = content.get("info")
+    if isinstance(info, dict) and info.get(_FIRST_PIXEL) in (0, 1):
+        return int(info[_FIRST_PIXEL])
+
+    def is_converted(face: Face) -> bool:
+        named_so = re.search(r"\d{3}[/\\]imgs[/\\]\d{6}\.png$", str(face.image))
+        return bool(named_so and face.box is None and "center" in face.extra.annotation)
+
+    if faces and all(map(is_converted, faces)):
+        return 1
+    names = path.name, path.parent.name, *(str(face.image) for face in faces[:1])
+    return None if any(re.search(r"300[-_ ]?vw", name, re.IGNORECASE) for name in names) else 0
 
 
 def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
@@ -213,7 +240,7 @@ def _annotation(face: Face, entry: _Entry, header: Header) -> dict[str, Any]:
     elif face.box is not None:
         x, y, width, height = map(float, entries.get(box_key) or [0] * 4)
         if not np.array_equal(np.array([x, y, x + width, y + height], np.float32), face.box):
-            entries |= from_box
+            entries = {name: value for name, value in entries.items() if name not in face.stale} | from_box
     rows = zip(np.nan_to_num(face.coordinates("coco")), _flags(face, entry, header).tolist(), strict=True)
     entries[points_key] = [value for point, flag in rows for value in (*_numbers(point), flag)]
     if face.synthetic:

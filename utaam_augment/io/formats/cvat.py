@@ -1,6 +1,7 @@
 """CVAT's XML for images: skeletons, or points, with boxes."""
 
 import re
+import warnings
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -10,8 +11,9 @@ from defusedxml.ElementTree import ParseError, fromstring
 
 from ...arguments import shortened
 from ..face import NO_POINTS, Face, checked_points, stated_size
+from ..table import column_key
 from ..text import line_error, parse_number, read_text
-from .drawn import Shape, faces_of, in_one_order
+from .drawn import Shape, faces_of, in_one_order, is_body_part
 
 MAX_CVAT_BYTES = 2**28
 
@@ -30,22 +32,40 @@ def read(path: Path) -> tuple[list[Face], None]:
         raise ValueError(f"{path}: XML entities are not read; write their text out") from None
     if root.find("track") is not None:
         raise ValueError(f"{path} has a video's tracks; export it as 'CVAT for images'")
-    faces = []
+    faces, others = [], _other_skeletons(root, path)
     for number, image in enumerate(root.iterfind("image")):
         source = f"{path}, image {number}"
         try:
             size = stated_size(*(parse_number(image.get(key, "")) for key in ("width", "height")))
             photo = Face(Path(image.attrib["name"]), NO_POINTS, size=size, source=source)
-            faces += faces_of(photo, _shapes(image), [_box(box) for box in image.iterfind("box")])
+            faces += faces_of(photo, _shapes(image, others), [_box(box) for box in image.iterfind("box")])
         except (ValueError, KeyError) as error:
             problem = f"the attribute {error} is missing" if isinstance(error, KeyError) else error
             raise ValueError(f"{source}: {shortened(problem)}") from None
-    return in_one_order(faces, [name.text or "" for name in root.iterfind("meta//label/name")]), None
+    labels = (label for label in root.iterfind("meta//label") if label.findtext("parent") not in others)
+    return in_one_order(faces, [label.findtext("name", "") for label in labels]), None
 
 
-def _shapes(image: Element) -> list[Shape]:
+def _other_skeletons(root: Element, path: Path) -> set[str]:
+    """The labels of the skeletons that are no faces."""
+    parts: dict[str, set[str | None]] = {}
+    for skeleton in root.iterfind("image/skeleton"):
+        parts.setdefault(skeleton.get("label", ""), set()).update(point.get("label") for point in skeleton)
+    faces = [label for label in parts if not is_body_part(label, str(path))]
+    if len({frozenset(parts[label]) for label in faces}) > 1:
+        named = [label for label in faces if "face" in column_key(label).split("_")]
+        if len(named) != 1:
+            raise ValueError(f"{path} has the skeletons {shortened(faces)}; give the faces' the label 'face'")
+        warnings.warn(f"{path}: left out the skeletons other than {named[0][:40]!r}", stacklevel=1)
+        faces = named
+    return set(parts) - set(faces)
+
+
+def _shapes(image: Element, others: set[str]) -> list[Shape]:
     shapes = [_points(element, element.get("group_id")) for element in image.iterfind("points")]
     for number, skeleton in enumerate(image.iterfind("skeleton")):
+        if skeleton.get("label", "") in others:
+            continue
         group = skeleton.get("group_id", ("skeleton", number))
         shapes += [_points(element, group) for element in skeleton.iterfind("points")]
     return shapes

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from xml.parsers.expat import ErrorString
-from xml.sax.saxutils import escape, quoteattr
+from xml.sax.saxutils import escape
 
 import numpy as np
 from defusedxml.common import DefusedXmlException
@@ -19,6 +19,10 @@ from ..face import NO_POINTS, Face, Field, checked_box, checked_points, relative
 from ..text import line_error, parse_number, read_text
 
 _EDGES = ("left", "top", "width", "height")
+_ENTITY = r"(?:amp|lt|gt|quot|apos|#\d{1,7}|#x[\da-fA-F]{1,6});"
+_TO_STAND_INS = {code: 0xF700 + code for code in range(1, 32) if chr(code) not in "\t\n\r"}
+"""The control characters that XML forbids, and the private ones that stand for them while it is parsed."""
+_FROM_STAND_INS = {stand_in: code for code, stand_in in _TO_STAND_INS.items()}
 _ROLES = dict.fromkeys(["difficult", "truncated", "occluded", "ignore", "detection_score"], NOTHING)
 """What the attributes that dlib itself gives a box describe."""
 _ROLES |= dict.fromkeys(["age", "gender"], PERSON)
@@ -40,7 +44,7 @@ class _Box:
 
 
 def read(path: Path) -> tuple[list[Face], Header]:
-    reader, text = _Reader(path), read_text(path)
+    reader, text = _Reader(path), _well_formed(read_text(path))
     try:
         reader.parser.feed(text)
         reader.parser.close()
@@ -59,15 +63,33 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
     header = header if isinstance(header, Header) else Header()
     with atomic_write(path) as file:
         file.write(
-            f"<?xml version='1.0' encoding='UTF-8'?>\n<dataset>\n<name>{escape(header.name)}</name>\n"
-            f"<comment>{escape(header.comment)}</comment>\n<images>\n".encode()
+            f"<?xml version='1.0' encoding='UTF-8'?>\n<dataset>\n<name>{_text(header.name)}</name>\n"
+            f"<comment>{_text(header.comment)}</comment>\n<images>\n".encode()
         )
         for (image, size), photo in itertools.groupby(faces, lambda face: (face.image, face.size)):
             stated = f' width="{size[0]}" height="{size[1]}"' if size else ""
             boxes = "".join(line for face in photo if not face.bare for line in _box_lines(face, header))
-            name = quoteattr(relative_name(image, path.parent))
+            name = _quoted(relative_name(image, path.parent))
             file.write(f"  <image file={name}{stated}>\n{boxes}  </image>\n".encode())
         file.write(b"</images>\n</dataset>\n")
+
+
+def _well_formed(text: str) -> str:
+    """dlib escapes nothing that it writes, so its files may hold what XML does not allow."""
+    return re.sub(f"&(?!{_ENTITY})", "&amp;", text).translate(_TO_STAND_INS)
+
+
+def _quoted(value: str) -> str:
+    """An attribute's value as dlib reads it, which is with no entities: an ``&`` stands for itself."""
+    if re.search(f"[<>\x00-\x1f]|&{_ENTITY}", value) or ("'" in value and '"' in value):
+        raise ValueError(
+            f"dlib's XML cannot hold {value[:200]!r}, with its brackets, quotes or controls; rename it"
+        )
+    return f"'{value}'" if '"' in value else f'"{value}"'
+
+
+def _text(text: str) -> str:
+    return escape(text.translate(_FROM_STAND_INS).translate(dict.fromkeys(_TO_STAND_INS, " ")))
 
 
 def fields(face: Face, header: object = None) -> dict[str, Field]:
@@ -83,15 +105,15 @@ def _box_lines(face: Face, header: Header) -> Iterator[str]:
     attributes |= {key: value for key, value in extra.attributes.items() if key not in stale} | (
         {"synthetic": 1} if face.synthetic else {}
     )
-    yield f"    <box {' '.join(f'{key}={quoteattr(str(value))}' for key, value in attributes.items())}>\n"
+    yield f"    <box {' '.join(f'{key}={_quoted(str(value))}' for key, value in attributes.items())}>\n"
     if extra.label:
-        yield f"      <label>{escape(extra.label)}</label>\n"
+        yield f"      <label>{_text(extra.label)}</label>\n"
     coordinates = face.coordinates("dlib")
     count, points = len(coordinates), np.rint(np.nan_to_num(coordinates)).astype(int).tolist()
     # dlib orders the parts by their names as text, so numbers need leading zeros.
     digits = max(2, len(str(count - 1)))
     for index in np.flatnonzero(np.isfinite(coordinates[:, 0])).tolist():
-        name = quoteattr(header.parts[index]) if len(header.parts) == count else f'"{index:0{digits}}"'
+        name = _quoted(header.parts[index]) if len(header.parts) == count else f'"{index:0{digits}}"'
         hidden = ' hidden="1"' if face.visible is not None and not face.visible[index] else ""
         yield f'      <part name={name} x="{points[index][0]}" y="{points[index][1]}"{hidden}/>\n'
     yield "    </box>\n"
@@ -131,7 +153,7 @@ class _Reader:
             self._add_box(attributes)
         elif tag == "image":
             size = stated_size(*(parse_number(attributes.get(key, "")) for key in ("width", "height")))
-            image = Path(attributes["file"].strip())
+            image = Path(attributes["file"].strip().translate(_FROM_STAND_INS))
             self._records.append(Face(image, NO_POINTS, size=size, ignored=True))
 
     def data(self, text: str) -> None:

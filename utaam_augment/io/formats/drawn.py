@@ -1,6 +1,7 @@
 """Faces from the shapes that people draw in a labelling tool: points, lists of points and boxes."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,8 +11,10 @@ import numpy as np
 from ...geometry.boxes import box_centre, tight_box
 from ...geometry.schemes import MAX_POINTS
 from ..face import Face, checked_points
+from ..table import column_key
 
 _LEAST_FOR_A_FACE = 3
+_BODY_PARTS = frozenset(["hand", "hands", "body", "foot", "feet"])
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,19 @@ class Named:
     parts: Parts
 
 
+def is_body_part(label: str, source: str) -> bool:
+    """Whether a label names a part of the body that is no part of a face. It warns that this is left out."""
+    if _BODY_PARTS.isdisjoint(column_key(label).split("_")):
+        return False
+    warnings.warn(
+        f"{source.partition(', image ')[0]}: left out {label[:40]!r}, which is no face", stacklevel=1
+    )
+    return True
+
+
 def faces_of(photo: Face, shapes: Sequence[Shape], boxes: Sequence[Shape]) -> list[Face]:
     """The faces that the shapes on one photo make up, for `in_one_order`."""
+    shapes = [shape for shape in shapes if not is_body_part(shape.label, photo.source)]
     groups: dict[object, list[Shape]] = {}
     for number, shape in enumerate(shapes):
         # Ungrouped lists of points under one label are a face each.
@@ -73,6 +87,25 @@ def _box(group: object, parts: Parts, boxes: Sequence[Shape]) -> np.ndarray | No
     return min(grouped or around, key=lambda box: float(np.prod(box[2:] - box[:2])), default=None)
 
 
+def _spelled_alike(faces: Sequence[Face]) -> list[Face]:
+    """Labels that differ only in letter case, spaces or punctuation all get their commonest spelling."""
+    named = [face.extra.parts for face in faces if isinstance(face.extra, Named)]
+    counts = Counter(label for parts in named for label, _ in parts)
+    commonest = {column_key(label): label for label, _ in reversed(counts.most_common())}
+    spelling = {label: commonest[column_key(label)] for label in counts}
+
+    def respelled(parts: Parts) -> Parts:
+        return {(spelling[label], place): part for (label, place), part in parts.items()}
+
+    # A face that has two such labels shows that they are meant to differ.
+    if any(len(respelled(parts)) < len(parts) for parts in named):
+        return list(faces)
+    return [
+        replace(face, extra=Named(respelled(face.extra.parts))) if isinstance(face.extra, Named) else face
+        for face in faces
+    ]
+
+
 def in_one_order(faces: Sequence[Face], labels: Sequence[str] = ()) -> list[Face]:
     """Give every face the points that any has, in the order of ``labels`` or else of their names."""
     rank = {label: index for index, label in enumerate(labels)}
@@ -80,6 +113,7 @@ def in_one_order(faces: Sequence[Face], labels: Sequence[str] = ()) -> list[Face
     def place(key: tuple[str, int]) -> tuple[int, str, int]:
         return rank.get(key[0], len(rank)), re.sub(r"\d+", lambda number: number[0].zfill(12), key[0]), key[1]
 
+    faces = _spelled_alike(faces)
     named = [face for face in faces if isinstance(face.extra, Named)]
     keys = sorted({key for face in named for key in face.extra.parts}, key=place)
     if len(keys) > MAX_POINTS or len(keys) * len(named) > 10**6 + 20 * sum(len(f.extra.parts) for f in named):

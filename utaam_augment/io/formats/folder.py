@@ -23,6 +23,8 @@ from .pts import read_pts, write_pts
 BOXES = "boxes.csv"
 
 _PARENTS_SEARCHED = 3
+_TEXT_SUFFIX = ".txt"
+_TEXT_ENDING = r"(?i)[-_.](ldmks|landmarks?|lmks?|pts|points|keypoints|kpts|\d{1,3})$"
 _CORNERS = ("x_min", "y_min", "x_max", "y_max")
 _FILE_COLUMNS = ("file", "image", "filename", "file_name")
 
@@ -83,6 +85,31 @@ def read(root: Path, image_root: Path | None = None) -> tuple[list[Face], list[P
     return faces, unlabelled, orphans
 
 
+def point_files(
+    root: Path, image_root: Path | None
+) -> tuple[list[tuple[Path, Path]], list[Path], list[Path]]:
+    """Each text file under ``root`` that is named after an image, with that image; then as in `read`.
+
+    The image lies beside the file, under ``image_root``, or in ``images`` beside the file's folder.
+    """
+    pairs, photos, orphans = [], set(), []
+    for folder, names in walk(root):
+        texts = [name for name in names if name.lower().endswith(_TEXT_SUFFIX)]
+        places = [folder, folder.parent / "images"]
+        if image_root is not None:
+            places = [image_root / folder.relative_to(root), image_root]
+        for place in filter(Path.is_dir, places if texts else ()):
+            images = [name for name in os.listdir(place) if is_image(name) and not is_hidden(name)]
+            by_stem = _by_stem(sorted(images))
+            found = {folder / name: _image_of(str(folder / name), by_stem, _TEXT_ENDING) for name in texts}
+            if any(found.values()):
+                pairs += [(path, place / image) for path, image in found.items() if image]
+                orphans += [path for path, image in found.items() if not image]
+                photos |= {place / name for name in images}
+                break
+    return pairs, sorted(photos - {image for _, image in pairs}), orphans
+
+
 def pts_paths(image: Path, n_faces: int) -> list[Path]:
     """``name.pts`` for a photo's only face, else ``name_1.pts``, ``name_2.pts``, ..., which sort in order."""
     if n_faces == 1:
@@ -136,14 +163,15 @@ def _names_any(table: Path, faces: Sequence[Face]) -> bool:
     return any(caseless(os.path.basename(path)) in text for path in files)
 
 
-def _image_of(path: str, by_stem: dict[str, list[str]]) -> str | None:
-    own = os.path.basename(path)[: -len(".pts")]
-    for stem in (own, re.sub(r"_\d{1,3}$", "", own)):
+def _image_of(path: str, by_stem: dict[str, list[str]], ending: str = r"_\d{1,3}$") -> str | None:
+    """The image that a label file is named after, perhaps with such an ``ending`` added."""
+    own, suffix = os.path.splitext(os.path.basename(path))
+    for stem in (own, re.sub(ending, "", own)):
         names = by_stem.get(caseless(stem), [])
         names = [name for name in names if name.startswith(stem)] or names
         if len(names) > 1:
             raise ValueError(
-                f"{path} could label {names[0]} or {names[1]}: move one away, or name it {names[0]}.pts"
+                f"{path} could label {names[0]} or {names[1]}: move one away, or name it {names[0]}{suffix}"
             )
         if names:
             return names[0]

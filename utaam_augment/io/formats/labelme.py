@@ -1,9 +1,12 @@
 """LabelMe's JSON: a file for each photo, with points, lists of points and rectangles."""
 
 import json
+import os
 from pathlib import Path
+from typing import Any
 
 from ...arguments import shortened
+from ..embedded import embedded_name
 from ..face import NO_POINTS, Face, checked_points, stated_size
 from ..text import line_error, read_text
 from .drawn import Shape, faces_of
@@ -12,7 +15,15 @@ _POINT_SHAPES = ("point", "points", "linestrip", "polygon")
 
 
 def recognises(text: str) -> bool:
-    return '"shapes"' in text and '"imagePath"' in text
+    return '"shapes"' in text and ('"imagePath"' in text or '"imageData"' in text)
+
+
+def _image(path: Path, content: dict[str, Any]) -> Path:
+    """The photo that the file names or, if that is not there, the copy that it holds."""
+    if not content.get("imageData"):
+        return Path(content["imagePath"].replace("\\", "/"))
+    named = Path((content.get("imagePath") or "").replace("\\", "/"))
+    return named if os.path.isfile(path.parent / named) else embedded_name(path, 1)
 
 
 def read(path: Path) -> tuple[list[Face], None]:
@@ -20,7 +31,7 @@ def read(path: Path) -> tuple[list[Face], None]:
     try:
         content = json.loads(read_text(path))
         size = stated_size(content.get("imageWidth"), content.get("imageHeight"))
-        photo = Face(Path(content["imagePath"].replace("\\", "/")), NO_POINTS, size=size, source=str(path))
+        photo = Face(_image(path, content), NO_POINTS, size=size, source=str(path))
         kinds: dict[str, list[Shape]] = {}
         for shape in content["shapes"]:
             hidden = (shape.get("flags") or {}).get("occluded", False)

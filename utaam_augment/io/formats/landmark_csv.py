@@ -5,16 +5,20 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from ...keypoints import are_triples
+from ...keypoints import are_cocos, shown_by, updated_flags
 from ...keys import NOTHING, PER_POINT
+from ...sample import spaced_indices
+from ..columns import CORNERS, IMAGE, SKIP, Columns
 from ..face import Face, Field, checked_box, checked_points, relative_name, stated_size
+from ..guard import MOST_RECORDS, guess_fields
 from ..table import Row, Table, column_keys, hidden_cell, path_cell, write_table
 from ..text import format_number, is_number, line_error, parse_number
+from .records import refusal
 
 _IMAGE_COLUMNS = (
     *("image", "file", "filename", "file_name", "image_name", "imagename", "image_path", "image_file"),
@@ -69,6 +73,7 @@ class Header:
             self.image = self.image if self.image in present else self.keys[0]
         flag_columns = ([_twin(key, word) for key in xs] for word in ("v", "vis", "visible", "visibility"))
         self.flags = next(filter(present.issuperset, flag_columns), [])
+        self.has_cocos_flags = False
         self.own = {self.image, *self.size, *self.box, *itertools.chain(*self.points), "hidden", "synthetic"}
         following = {*self.own, *self.flags, *_CROP_COLUMNS}
         series = {i: re.sub(r"\d+", "", key) for i, key in enumerate(self.keys) if key not in following}
@@ -83,19 +88,25 @@ class Header:
 
 @dataclass(frozen=True, slots=True)
 class _Cells:
-    """The row's other cells, by column index."""
+    """The row's other cells, by column index, and its points' flags."""
 
     cells: dict[int, str]
+    flags: np.ndarray
 
 
 def read(
-    path: Path, image_of: Callable[[Row, str], Path] = lambda row, key: Path(row.text(key))
+    path: Path, columns: Columns, image_of: Callable[[Row, str], Path] = lambda row, key: Path(row.text(key))
 ) -> tuple[list[Face], Header]:
     def is_header(keys: list[str]) -> bool:
         header = Header(keys)
         return header.image in keys and len(header.points) > 1
 
-    table = Table(path, is_header, "an image column and x and y columns, such as image, x0, y0, x1, y1")
+    table = Table(
+        path,
+        is_header,
+        "an image column and x and y columns, such as image, x0, y0, x1, y1; "
+        "columns= or --columns can state them",
+    )
     header = Header(table.titles, table.separator)
     xs, ys = zip(*header.points, strict=True)
     lacking = [key for key in ys if key not in table.columns]
@@ -106,7 +117,28 @@ def read(
     width = 1 + max(table.columns[key] for key in xs + ys)
     faces = [_face(row, image_of(row, header.image), header, width) for row in table]
     header.decimal_mark = table.decimal_mark
+    _check_points(path, faces, header, columns)
+    if header.flags:
+        header.has_cocos_flags = any(are_cocos(face.extra.flags) for face in faces)
+        faces = [replace(face, visible=shown_by(face.extra.flags, header.has_cocos_flags)) for face in faces]
     return faces, header
+
+
+def _check_points(path: Path, faces: list[Face], header: Header, columns: Columns) -> None:
+    """Refuse a table in which some columns that are titled like points hold something else."""
+    if not faces:
+        return
+    some = [faces[index].keypoints.ravel() for index in spaced_indices(len(faces), MOST_RECORDS)]
+    guess = guess_fields(np.array(some))
+    box = ("left", "top", "width", "height") if header.sized_box else CORNERS
+    named = dict(zip(itertools.chain(*header.points), guess.fields, strict=True))
+    named |= dict.fromkeys(header.flags, "v") | {header.image: IMAGE}
+    named |= dict(zip(header.box, [SKIP] * 4 if "left" in guess.fields else box, strict=False))
+    fields = [named.get(key) or (key if len(key) > 3 else SKIP) for key in header.keys]
+    if "v" in guess.fields and not header.flags:
+        guess.findings.append("flags")
+    if error := refusal(path, guess, fields, columns):
+        raise error
 
 
 def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
@@ -156,11 +188,8 @@ def _face(row: Row, image: Path, header: Header, width: int) -> Face:
     if len(row.cells) < width:
         raise row.error(f"only {len(row.cells)} cells under {len(header.keys)} columns")
     points = np.array([[row.number(key, math.nan) for key in pair] for pair in header.points])
-    if header.points[0][0].isdecimal() and are_triples(points.ravel()):
-        raise row.error("the numbered columns look like x, y, flag; title them x0, y0, v0, x1, ...")
     visible = row.visible(len(points))
-    if header.flags:
-        visible = np.array([row.number(key, 1) > 0 for key in header.flags])
+    flags = np.array([row.number(key, 1) for key in header.flags])
     corners = [row.number(key, math.nan) for key in header.box]
     if header.sized_box:
         corners[2:] = corners[0] + corners[2], corners[1] + corners[3]
@@ -171,7 +200,7 @@ def _face(row: Row, image: Path, header: Header, width: int) -> Face:
         points, box = checked_points(points), checked_box(corners) if corners else None
     except ValueError as error:
         raise row.error(error) from None
-    return Face(image, points, box, visible, size, synthetic, source=row.source, extra=_Cells(others))
+    return Face(image, points, box, visible, size, synthetic, source=row.source, extra=_Cells(others, flags))
 
 
 def _cells(face: Face, header: Header, folder: Path) -> list[str]:
@@ -189,8 +218,12 @@ def _cells(face: Face, header: Header, folder: Path) -> list[str]:
         }
     cells = {key: text.replace(".", header.decimal_mark) for key, text in cells.items()}
     cells |= zip(header.size, map(str, face.size or ()), strict=False)
-    if face.visible is not None:
-        cells |= {key: "0" for key, seen in zip(header.flags, face.visible, strict=False) if not seen}
+    if face.visible is not None and header.flags:
+        old = face.extra.flags if isinstance(face.extra, _Cells) else np.ones(len(header.flags))
+        new = updated_flags(old, face.visible, header.has_cocos_flags)
+        cells |= {
+            key: f"{flag:g}" for key, flag, was in zip(header.flags, new, old, strict=True) if flag != was
+        }
     cells[header.image] = path_cell(relative_name(face.image, folder))
     cells |= {"hidden": hidden_cell(face.visible), "synthetic": str(int(face.synthetic))}
     return [cells.get(key, others.get(index, "")) for index, key in enumerate(header.keys)]

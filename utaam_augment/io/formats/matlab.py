@@ -1,7 +1,9 @@
 """The ``.mat`` files of 300W-LP and AFLW2000, each beside its photo. Their points are 1-based."""
 
 import re
+import warnings
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,26 +18,39 @@ MAX_MAT_BYTES = 2**24
 _VARIABLES = ("pt3d_68", "pts_3d", "pts_2d", "pt2d")
 """The best first. In 300W-LP ``pt2d`` is that of the photo before it was turned."""
 _OWN_FILE = "_pts.mat"
+_PHOTO_SUFFIXES = (".jpg", ".png", ".jpeg")
 
 
 def read(path: Path) -> tuple[list[Face], None]:
+    """A face's ``extra`` says whether its points are in the 3D convention."""
     if path.name.endswith(_OWN_FILE):
         return [], None
-    photo = next(
-        (p for suffix in (".jpg", ".png", ".jpeg") if (p := path.with_suffix(suffix)).exists()),
-        path.with_suffix(".jpg"),
-    )
-    own = path.parents[1] / "landmarks" / path.parent.name / f"{path.stem}{_OWN_FILE}"
-    variable, points = _points(own if own.exists() else path)
+    photo = next(filter(Path.exists, map(path.with_suffix, _PHOTO_SUFFIXES)), None)
+    own = path.parent.parent / "landmarks" / path.parent.name / f"{path.stem}{_OWN_FILE}"
+    try:
+        variable, points = _points(own if own.exists() else path)
+    except ValueError:
+        if photo:
+            raise
+        return [], None  # 300W-LP's Code folder holds the 3D model in such files.
     unturned = path.with_name(re.sub(r"_\d+$", "_0", path.stem) + path.suffix)
-    if (
-        variable == "pt2d"
-        and unturned != path
-        and unturned.exists()
-        and np.array_equal(points, _points(unturned)[1])
-    ):
+    is_copied = variable == "pt2d" and unturned != path and unturned.exists()
+    if is_copied and np.array_equal(points, _points(unturned)[1]):
         points = NO_POINTS
-    return [Face(photo, points, source=str(path))], None
+    return [Face(photo or path.with_suffix(".jpg"), points, source=str(path), extra="3d" in variable)], None
+
+
+def in_one_convention(faces: list[Face]) -> list[Face]:
+    """Beside points in the 3D convention, those in the 2D one are left out, with a warning."""
+    flat = [face for face in faces if not face.extra]
+    if 0 < len(flat) < len(faces):
+        warnings.warn(
+            f"left out {len(flat):,} faces that have only 2D points, which would not agree with the others' "
+            f"3D ones (first: {flat[0].source})",
+            stacklevel=1,
+        )
+        return [face if face.extra else replace(face, keypoints=NO_POINTS) for face in faces]
+    return faces
 
 
 def _points(path: Path) -> tuple[str, np.ndarray]:

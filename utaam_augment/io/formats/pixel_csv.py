@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from ..columns import Columns
 from ..embedded import PIXEL_CELL, embedded_name
 from ..face import Face
 from . import landmark_csv
@@ -14,6 +15,6 @@ def recognises(text: str) -> bool:
     return bool(PIXEL_CELL.search(text, endpos=_SEARCHED))
 
 
-def read(path: Path) -> tuple[list[Face], None]:
-    faces, _ = landmark_csv.read(path, lambda row, _: embedded_name(path, row.line))
+def read(path: Path, columns: Columns) -> tuple[list[Face], None]:
+    faces, _ = landmark_csv.read(path, columns, lambda row, _: embedded_name(path, row.line))
     return [replace(face, extra=None) for face in faces], None

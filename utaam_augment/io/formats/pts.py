@@ -24,7 +24,7 @@ def read_pts(path: FilePath) -> np.ndarray:
         text = line.partition("#")[0].strip().strip("{}").strip()
         if not text:
             continue
-        cells = _cells(text)
+        cells = split_cells(text)
         try:
             if not points and not any(map(is_number, cells[:1])):
                 # Above the points: the header, or a title. A mistyped first point is neither.
@@ -57,7 +57,7 @@ def write_pts(path: FilePath, points: np.ndarray) -> None:
         file.write(f"version: 1\nn_points: {len(rows)}\n{{\n{''.join(rows)}}}\n".encode())
 
 
-def _cells(text: str) -> list[str]:
+def split_cells(text: str) -> list[str]:
     cells = text.replace(";", " ").split()
     # A comma separates x from y only where nothing else does; otherwise it is a decimal comma.
     return cells[0].split(",") if len(cells) == 1 else [cell.rstrip(",") for cell in cells if cell != ","]

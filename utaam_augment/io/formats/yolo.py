@@ -3,8 +3,12 @@
 Its coordinates are shares of the image, from the first pixel's edge.
 """
 
+import contextlib
 import itertools
+import json
 import os
+import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,10 +19,11 @@ import yaml
 
 from ...arguments import shortened
 from ...geometry.recognition import recognise_scheme, upright_mean
+from ...geometry.schemes import MAX_POINTS
 from ...sample import on_image
 from ..atomic import atomic_write, refuse_existing
 from ..face import NO_POINTS, Face, checked_box, checked_points, relative_name
-from ..images import copy_image, image_size, is_image
+from ..images import copy_image, image_exists, image_size, is_image
 from ..paths import files_under, readable
 from ..text import line_error, parse_number, read_text, split_lines
 
@@ -55,12 +60,24 @@ def read(path: Path, folder: Path | None = None) -> tuple[list[Face], Header]:
     try:
         fields = yaml.safe_load(read_text(path, MAX_YAML_BYTES))
         n_points, n_values = map(int, fields["kpt_shape"])
+        if not (0 < n_points <= MAX_POINTS and n_values in (2, 3)):
+            raise ValueError("kpt_shape must be the number of points, then 2 or 3")
+        if "val" not in fields and "validation" in fields:
+            fields["val"] = fields.pop("validation")
         splits = {name: _places(path, fields, name) for name in ("train", *_OTHER_SPLITS) if fields.get(name)}
-        photos = list(_photos([_swapped(folder, "labels", "images")] if folder else splits["train"]))
-    except (yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError) as error:
+        places = [_swapped(folder, "labels", "images")] if folder else splits["train"]
+    except (
+        yaml.YAMLError,
+        KeyError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise ValueError(f"{path} is not a YOLO-pose data.yaml: {shortened(problem)}") from None
-    faces = [face for photo in photos for face in _faces(photo, n_points, n_values)]
+        raise ValueError(f"{path} cannot be read as a YOLO-pose data.yaml: {shortened(problem)}") from None
+    faces = [face for photo in _photos(places, path) for face in _faces(photo, n_points, n_values)]
     kept = {key: value for key, value in fields.items() if key not in ("path", "download", "train")}
     return faces, Header(
         kept | {name: list(map(str, splits[name])) for name in _OTHER_SPLITS if name in splits}
@@ -68,21 +85,62 @@ def read(path: Path, folder: Path | None = None) -> tuple[list[Face], Header]:
 
 
 def _places(path: Path, fields: dict[str, Any], split: str) -> list[Path]:
-    root = path.parent / str(fields.get("path") or "")
-    names = fields[split] if isinstance(fields[split], list) else [fields[split]]
-    # Roboflow writes ../train/images for train/images, which Ultralytics allows for.
-    options = (
-        [base / name for base in (root, path.parent) for name in (n, n.removeprefix("../"))] for n in names
-    )
-    return [Path(os.path.abspath(next(filter(Path.exists, places), places[0]))) for places in options]
+    """The folders and lists of a split.
+
+    Ultralytics takes ``path:`` from the working folder, or else from its datasets folder. Most people mean
+    the file's own folder.
+    """
+    stated = str(fields.get("path") or "")
+    roots = [
+        base / stated for base in ([path.parent, Path.cwd(), _datasets_folder()] if stated else [path.parent])
+    ]
+    places = []
+    for name in fields[split] if isinstance(fields[split], list) else [fields[split]]:
+        # Roboflow writes ../train/images for train/images, which Ultralytics allows for.
+        options = [_existing(root / name, root / name.removeprefix("../")) for root in (*roots, path.parent)]
+        found = {os.path.realpath(option): option for option in options[:-1] if option}
+        if len(found) > 1:
+            raise ValueError(f"{split} could be {' or '.join(found)}; make path: absolute")
+        places.append(next(filter(None, options), Path(os.path.abspath(roots[0] / name))))
+    return places
 
 
-def _photos(places: list[Path]) -> Iterator[Path]:
+def _existing(*paths: Path) -> Path | None:
+    return next((Path(os.path.abspath(path)) for path in paths if os.path.exists(path)), None)
+
+
+def _datasets_folder() -> Path:
+    """The one in Ultralytics' settings, or else its default."""
+    settings = {"win32": "AppData/Roaming", "darwin": "Library/Application Support"}.get(sys.platform)
+    base = Path.home() / settings if settings else os.environ.get("XDG_CONFIG_HOME", Path.home() / ".config")
+    file = Path(os.environ.get("YOLO_CONFIG_DIR") or base).expanduser() / "Ultralytics" / "settings.json"
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        return Path(json.loads(file.read_bytes())["datasets_dir"])
+    return Path.cwd() / "datasets"
+
+
+def _photos(places: list[Path], settings: Path) -> Iterator[Path]:
     for place in places:
-        if place.is_dir():
+        if os.path.isdir(place):
             yield from filter(is_image, files_under(place))
+        elif not os.path.isfile(place):
+            raise ValueError(f"{settings} names {shortened(place)}, which is not there")
+        elif is_image(place):
+            yield place
         else:
-            yield from (place.parent / line.strip() for line in read_text(place).split("\n") if line.strip())
+            for name in filter(None, map(str.strip, read_text(place).split("\n"))):
+                # Darknet's lists, and CVAT's, begin each name with the folder that they lie in, data/.
+                options = place.parent / name, Path(name), place.parent.joinpath(*Path(name).parts[1:])
+                yield _existing(*options) or options[0]
+
+
+def mend_flip(header: Header, mirror: np.ndarray | None) -> str | None:
+    """Give ``header`` this mirror order if its own swaps no points, as Roboflow's does. Says if it did."""
+    given = header.fields.get("flip_idx")
+    if mirror is None or given != list(range(len(mirror))) or given == mirror.tolist():
+        return None
+    header.fields["flip_idx"] = mirror.tolist()
+    return f"flip_idx swapped no points, so a flip would cross left and right; it is now {mirror.tolist()}"
 
 
 def _swapped(path: Path, old: str, new: str) -> Path:
@@ -93,21 +151,27 @@ def _swapped(path: Path, old: str, new: str) -> Path:
     return Path(*parts)
 
 
-def _label_file(photo: Path) -> Path:
+def label_file(photo: Path) -> Path:
     return _swapped(photo.parent, "images", "labels") / f"{photo.stem}.txt"
 
 
 def _faces(photo: Path, n_points: int, n_values: int) -> Iterator[Face]:
-    path = _label_file(photo)
-    if not path.is_file():
+    """A photo with no face, which Ultralytics trains on as a background, gives one with no points."""
+    path = label_file(photo)
+    if not os.path.isfile(photo):
+        # Its labels cannot be read without its size. Any points have it reported as missing.
+        yield Face(photo, np.ones((n_points, 2), np.float32))
+        return
+    lines = list(split_lines(read_text(path), path)) if os.path.isfile(path) else []
+    if not any(line.partition("#")[0].split() for line in lines):
         yield Face(photo, NO_POINTS)
         return
     try:
         size = np.array(image_size(photo))
-    except (ValueError, OSError):
-        yield Face(photo, NO_POINTS)  # With no size its shares mean nothing. It is reported as unlabelled.
+    except (ValueError, OSError) as error:
+        warnings.warn(f"left out, since its labels are shares of its size: {error}", stacklevel=1)
         return
-    for number, line in enumerate(split_lines(read_text(path), path), 1):
+    for number, line in enumerate(lines, 1):
         if not (words := line.partition("#")[0].split()):
             continue
         try:
@@ -137,21 +201,24 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
     folders: set[Path] = set()
     shapes: list[np.ndarray] = []
     for image, group in itertools.groupby(faces, lambda face: Path(os.path.abspath(face.image))):
-        photo = [face for face in group if not face.bare and not (face.ignored and face.labelled.any())]
-        if not (counts := [len(face.keypoints) for face in photo if len(face.keypoints)]):
+        records = list(group)
+        photo = [face for face in records if not face.bare and not (face.ignored and face.labelled.any())]
+        counts = [len(face.keypoints) for face in photo if len(face.keypoints)]
+        is_background = all(face.bare for face in records) and image_exists(image)
+        if not (counts or is_background):
             continue
-        if photo[0].size not in (None, image_size(image)):
+        if photo and photo[0].size not in (None, image_size(image)):
             raise ValueError(f"{image} was labelled without its EXIF rotation, which YOLO cannot say")
         if not (image.is_relative_to(root) and "images" in image.relative_to(root).parts):
             copy = root / "images" / "train" / readable(image.name)
             refuse_existing(copy)
             copy_image(image, copy)
             image = copy
-        shape = fields.setdefault("kpt_shape", [counts[0], 3])
+        shape = fields.setdefault("kpt_shape", [counts[0], 3]) if counts else ()
         text = "".join(_line(face, np.array(image_size(image)), *shape) for face in photo).encode()
-        if not _label_file(image).exists() or _label_file(image).read_bytes() != text:
-            refuse_existing(_label_file(image))
-            with atomic_write(_label_file(image)) as file:
+        if not label_file(image).exists() or label_file(image).read_bytes() != text:
+            refuse_existing(label_file(image))
+            with atomic_write(label_file(image)) as file:
                 file.write(text)
         folders.add(image.parent)
         shapes += [
@@ -162,7 +229,7 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
     if "flip_idx" not in fields and shapes and (scheme := recognise_scheme(upright_mean(np.stack(shapes)))):
         fields["flip_idx"] = np.asarray(scheme.mirror).tolist()
     train = relative_name(Path(os.path.commonpath(folders or [root])), root)
-    fields = {"train": train, "val": train, "names": {0: "face"}} | fields
+    fields = {"train": train, "val": train} | ({} if "nc" in fields else {"names": {0: "face"}}) | fields
     with atomic_write(path) as file:
         file.write(
             yaml.safe_dump(fields, sort_keys=False, default_flow_style=None, allow_unicode=True).encode()

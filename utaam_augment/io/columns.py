@@ -1,0 +1,125 @@
+"""``columns=``: the user's statement of what the fields of a list, a table or a file of points are."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..geometry.schemes import MAX_POINTS
+
+ColumnsLike = str | Sequence[str] | None
+
+IMAGE, SKIP = "image", "skip"
+CORNERS = ("left", "top", "right", "bottom")
+BOX_FIELDS = (*CORNERS, "width", "height")
+POINT_FIELDS = ("x", "y", "v", "z")
+"""A point's coordinates, its flag of visibility, and its depth."""
+
+_SYNONYMS = dict(zip(("x_min", "y_min", "x_max", "y_max"), CORNERS, strict=True))
+_WORD = re.compile(r"([^\s:=]+)(?::(\d{1,5}))?")
+_OPTIONS = {"first": ("0", "1"), "unit": ("pixel", "fraction")}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The fields of one record in order, and what its coordinates count.
+
+    Attributes
+    ----------
+    groups : the fields of a group, and how often it repeats. None stands for as often as there is room.
+    first : the coordinate of the first pixel, or None for the format's own.
+    in_fractions : whether coordinates are shares of the image's width and height.
+    """
+
+    groups: tuple[tuple[tuple[str, ...], int | None], ...] = ()
+    first: int | None = None
+    in_fractions: bool = False
+
+    @classmethod
+    def parse(cls, columns: ColumnsLike) -> "Columns":
+        """From words such as ``"image left right top bottom xy:5 first=1"``."""
+        text = columns if isinstance(columns, str) else " ".join(columns or ())
+        groups, options = [], {}
+        try:
+            for word in text.replace(",", " ").split():
+                name, is_option, value = word.lower().partition("=")
+                if not is_option:
+                    groups.append(_group(word))
+                elif value in _OPTIONS.get(name, ()):
+                    options[name] = value
+                else:
+                    raise ValueError(f"{word!r} is none of first=0, first=1, unit=pixel and unit=fraction")
+            first = int(options["first"]) if "first" in options else None
+            parsed = cls(tuple(groups), first, options.get("unit") == "fraction")
+            if groups:
+                parsed._check()
+        except ValueError as error:
+            raise ValueError(f"columns {text!r}: {error}") from None
+        return parsed
+
+    def _check(self) -> None:
+        open_ended = [fields for fields, count in self.groups if count is None]
+        if len(open_ended) > 1 and not all(len(fields) == 1 for fields in open_ended):
+            raise ValueError("give each group of points its count, as in xy:68")
+        fields = self._repeated(MAX_POINTS + 1)
+        if not fields.count("x") == fields.count("y") > 0:
+            raise ValueError("it needs as many x as y, as in xy:68, or x:5 y:5 for all x and then all y")
+        if fields.count("v") not in (0, fields.count("x")):
+            raise ValueError("it needs a v for each point, or none")
+        if twice := [name for name in (IMAGE, *BOX_FIELDS) if fields.count(name) > 1]:
+            raise ValueError(f"it has {twice[0]} twice")
+        box = set(fields) & set(BOX_FIELDS)
+        if box not in (set(), set(CORNERS), {"left", "top", "width", "height"}):
+            raise ValueError("a box needs left and top, with right and bottom or with width and height")
+
+    def _repeated(self, open_count: int) -> list[str]:
+        return [name for fields, count in self.groups for name in fields * (count or open_count)]
+
+    def fields(self, length: int) -> list[str]:
+        """The name of each field. An open count is the largest with which a record of ``length`` has room."""
+        fixed = len(self._repeated(0))
+        step = len(self._repeated(1)) - fixed
+        return self._repeated(max((length - fixed) // step, 1) if step else 0)
+
+    def with_fields(self, fields: Sequence[str]) -> "Columns":
+        return replace(self, groups=tuple(((name,), 1) for name in fields))
+
+
+def _group(word: str) -> tuple[tuple[str, ...], int | None]:
+    found = _WORD.fullmatch(word)
+    if not found or (found[2] and not 0 < int(found[2]) <= 4 * MAX_POINTS):
+        raise ValueError(f"{word!r} is neither a field's name nor one with a count, such as xy:68")
+    name, count = found[1].lower(), int(found[2]) if found[2] else None
+    if set(name) <= set(POINT_FIELDS) and len(set(name)) == len(name):
+        return tuple(name), count
+    if name == "box":
+        return CORNERS, count or 1
+    name = _SYNONYMS.get(name, name)
+    return (name if name in (IMAGE, SKIP, *BOX_FIELDS) else found[1],), count or 1
+
+
+def spelled(fields: Sequence[str]) -> str:
+    """The shortest ``columns=`` that gives these fields."""
+    words, place = [], 0
+    while place < len(fields):
+        group = tuple(fields[place : place + 4])
+        if group == CORNERS:
+            words.append("box")
+            place += len(group)
+            continue
+        letters = itertools.takewhile(POINT_FIELDS.__contains__, group)
+        group = tuple(dict.fromkeys(letters)) if group[:1] != group[1:2] else ()
+        group = group or (fields[place],)
+        count = 0
+        while tuple(fields[place : place + len(group)]) == group:
+            count, place = count + 1, place + len(group)
+        words.append("".join(group) + (f":{count}" if count > 1 or group[0] in POINT_FIELDS else ""))
+    return " ".join(words)
+
+
+def unstated(source: object, reason: str, likely: str) -> ValueError:
+    """The refusal of a file whose layout has to be stated. ``likely`` is the ``columns=`` that it seems."""
+    return ValueError(
+        f"{source}: {reason}. State its fields; they are most likely "
+        f'columns="{likely}" (--columns "{likely}")'
+    )

@@ -1,0 +1,106 @@
+"""A face as a flat record of fields, in a stated order: a line of a list, or a file of points."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence, Sized
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ...keypoints import are_cocos, shown_by, updated_flags
+from ...keys import GEOMETRY
+from ..columns import BOX_FIELDS, CORNERS, IMAGE, SKIP, Columns, spelled, unstated
+from ..face import Face, Field, checked_box, checked_points
+from ..guard import Guess
+from ..text import format_number, parse_number
+
+_NO_VALUE = "nan"
+"""What stands for a field that a moved face no longer has. An empty one would shift the others."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cells:
+    """What a record holds beside its image, points and box. ``others`` has each further field's cells."""
+
+    others: dict[str, tuple[str, ...]]
+    flags: np.ndarray | None = None
+    whole_box: bool = True
+
+
+class Layout:
+    """Reads and writes records that have these ``fields``."""
+
+    def __init__(self, fields: Sequence[str]) -> None:
+        self.fields = list(fields)
+        self._places: dict[str, list[int]] = {}
+        for place, name in enumerate(fields):
+            self._places.setdefault(name, []).append(place)
+        self._others = [name for name in self._places if name not in (IMAGE, "x", "y", "v", *BOX_FIELDS)]
+        self._sized = "width" in self._places
+        self._box = ("left", "top", "width", "height") if self._sized else CORNERS
+        self.has_cocos_flags = False
+
+    def face(self, cells: Sequence[str], image: Path, source: str) -> Face:
+        def numbers(name: str) -> list[float]:
+            return [parse_number(cells[place]) for place in self._places.get(name, ())]
+
+        points, box = checked_points(np.column_stack([numbers("x"), numbers("y")])), None
+        if corners := [value for name in self._box for value in numbers(name)]:
+            if self._sized:
+                corners[2:] = corners[0] + corners[2], corners[1] + corners[3]
+            box = checked_box(corners)
+        flags = np.nan_to_num(numbers("v"), nan=1) if "v" in self._places else None
+        self.has_cocos_flags |= flags is not None and are_cocos(flags)
+        others = {name: tuple(cells[place] for place in self._places[name]) for name in self._others}
+        extra = Cells(others, flags, all(value.is_integer() for value in corners))
+        return Face(image, points, box, source=source, extra=extra)
+
+    def with_visibility(self, faces: list[Face]) -> list[Face]:
+        """The faces of a whole file with ``visible``. Only all its flags tell what a 1 means."""
+        if "v" not in self._places:
+            return faces
+        return [replace(face, visible=shown_by(face.extra.flags, self.has_cocos_flags)) for face in faces]
+
+    def cells(self, face: Face, points: np.ndarray, name: str, blank: str = _NO_VALUE) -> list[str]:
+        """The record of a face that has these ``points`` in the file, and whose image has this ``name``."""
+        extra = face.extra if isinstance(face.extra, Cells) else Cells({})
+        values: dict[str, Sequence[str]] = {IMAGE: [name]}
+        values["x"], values["y"] = ([format_number(value) for value in axis] for axis in points.T)
+        # Boxes that were whole numbers stay so, since their users' loaders count on that.
+        box = np.rint(face.any_box) + 0 if extra.whole_box else face.any_box
+        box = np.r_[box[:2], box[2:] - box[:2]] if self._sized else box
+        values |= {key: [format_number(value)] for key, value in zip(self._box, box, strict=True)}
+        flags = np.ones(len(points)) if extra.flags is None else extra.flags
+        if face.visible is not None:
+            flags = updated_flags(flags, face.visible, self.has_cocos_flags)
+        values["v"] = list(map(format_number, flags))
+        values |= {
+            key: cells for key, cells in extra.others.items() if not (face.moved and key in face.stale)
+        }
+        cells = [blank] * len(self.fields)
+        for key, places in self._places.items():
+            for place, cell in zip(places, values.get(key, ()), strict=False):
+                cells[place] = cell
+        return cells
+
+
+def fields(face: Face, header: object = None) -> dict[str, Field]:
+    """Depths and skipped fields cannot be brought up to date."""
+    others = face.extra.others if isinstance(face.extra, Cells) else {}
+    return {
+        name: Field(cells[0], GEOMETRY if name in (SKIP, "z") else None) for name, cells in others.items()
+    }
+
+
+def commonest_length(records: Iterable[Sized]) -> int:
+    return Counter(map(len, records)).most_common(1)[0][0]
+
+
+def refusal(source: object, guess: Guess, fields: Sequence[str], columns: Columns) -> ValueError | None:
+    """The error for a file that is not plain points in pixels, or None. ``fields`` are all of a record's."""
+    in_fractions = guess.in_fractions and not columns.in_fractions
+    reasons = ["its coordinates look like fractions of the image"] * in_fractions
+    if guess.findings:
+        reasons.append(f"beside pairs of x and y it seems to hold {' and '.join(guess.findings)}")
+    likely = spelled(fields) + " unit=fraction" * guess.in_fractions + " first=1" * (columns.first == 1)
+    return unstated(source, ", and ".join(reasons), likely) if reasons else None
