@@ -83,6 +83,7 @@ def main():
     virtual, indices = ua.VirtualFaceDataset(seed=0), itertools.count()
     reposed = ua.ReposedDataset(faces, copies=1000, seed=0)
     blended = ua.BlendedDataset(faces, copies=1000, size=256, seed=0)
+    augmented = ua.AugmentedDataset(faces, seed=0, verbose=False)
     pose, light, expression = ua.RandomHeadPose(p=1), ua.RandomFaceLighting(p=1), ua.RandomExpression(p=1)
     pipelines = {
         "A.Affine": [A.Affine(rotate=(-20, 20), scale=(0.9, 1.1), p=1)],
@@ -92,6 +93,7 @@ def main():
         "RandomExpression": [expression],
         "turn, expression and light": [ua.RandomHeadPose(expression=1, lighting=1, p=1)],
         "RandomVirtualFace": [ua.RandomVirtualFace(p=1)],
+        "FaceMix, planned for these 64 faces": [ua.FaceMix(faces, verbose=False)],
         "A.ThinPlateSpline": [A.ThinPlateSpline(p=1)],
         "A.ElasticTransform": [A.ElasticTransform(p=1)],
     }
@@ -99,6 +101,7 @@ def main():
     calls["VirtualFaceDataset item"] = lambda: virtual[next(indices)] and None
     calls["ReposedDataset item"] = lambda: reposed[next(indices)] and None
     calls["BlendedDataset item"] = lambda: blended[next(indices)] and None
+    calls["AugmentedDataset item"] = lambda: augmented[next(indices) % len(faces)] and None
     if args.menpo:
         calls["menpofit AAM.instance"] = menpo_instance(args.menpo)
     for name, call in calls.items():

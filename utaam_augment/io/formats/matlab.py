@@ -2,13 +2,11 @@
 
 import re
 import warnings
-import zlib
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy.io import loadmat, whosmat
-from scipy.io.matlab import MatReadError
 
 from ...arguments import shortened
 from ...geometry.schemes import MAX_POINTS
@@ -65,13 +63,5 @@ def _points(path: Path) -> tuple[str, np.ndarray]:
             raise ValueError(f"{name} has the shape {shapes[name]}, which is no list of points")
         values = np.asarray(loadmat(path, variable_names=[name])[name], np.float64)
         return name, checked_points((values.T if len(values) <= 3 else values)[:, :2] - 1)
-    except (
-        ValueError,
-        TypeError,
-        OSError,
-        LookupError,
-        NotImplementedError,
-        MatReadError,
-        zlib.error,
-    ) as error:
+    except Exception as error:  # On a damaged file, SciPy's reader raises errors of nearly any kind.
         raise ValueError(f"{path} is not a .mat file of landmarks: {shortened(error)}") from None
