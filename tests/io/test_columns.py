@@ -173,3 +173,15 @@ def test_wrong_columns_are_named(faces, listed, columns, message):
 )
 def test_fields_are_spelled_as_they_were_stated(columns):
     assert spelled(Columns.parse(columns).fields(0)) == columns
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "11 80 200 205 0 0 0 0 0 0 face\nx\ny\n",
+    ],
+)
+def test_a_garbled_list_is_named(tmp_path, text):
+    (tmp_path / "list.txt").write_text(text)
+    with pytest.raises(ValueError, match=r"list\.txt"):
+        read_annotations(tmp_path / "list.txt")

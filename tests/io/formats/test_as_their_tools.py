@@ -213,3 +213,11 @@ def test_yolos_list_may_name_its_photos_from_darknets_folder(yolo):
 def test_a_folder_with_no_labels_names_the_file_that_was_not_understood(folder_with):
     with pytest.raises(ValueError, match=r"points\.npy was not understood"):
         read_annotations(folder_with("a.png", texts={"points.npy": "?"}))
+
+
+def test_a_point_whose_flag_is_blank_or_missing_is_visible(folder_with):
+    text = "image,x0,y0,v0,x1,y1,v1,x2,y2,v2,x3,y3\na.png,20,20,2,60,20,1,40,35,,40,50\n"
+    found = read_annotations(root := folder_with("a.png", texts={"faces.csv": text}))
+    assert found.faces[0].visible.tolist() == [True, False, True, True]
+    write_annotations(root / "out.csv", found)
+    assert (root / "out.csv").read_text() == text

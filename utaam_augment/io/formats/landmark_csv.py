@@ -5,12 +5,12 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ...keypoints import are_cocos, shown_by, updated_flags
+from ...keypoints import updated_flags
 from ...keys import NOTHING, PER_POINT
 from ...sample import spaced_indices
 from ..columns import CORNERS, IMAGE, SKIP, Columns
@@ -18,7 +18,7 @@ from ..face import Face, Field, checked_box, checked_points, relative_name, stat
 from ..guard import MOST_RECORDS, guess_fields
 from ..table import Row, Table, column_keys, hidden_cell, path_cell, write_table
 from ..text import format_number, is_number, line_error, parse_number
-from .records import refusal
+from .records import read_flags, refusal
 
 _IMAGE_COLUMNS = (
     *("image", "file", "filename", "file_name", "image_name", "imagename", "image_path", "image_file"),
@@ -54,7 +54,7 @@ class Header:
     def __init__(self, titles: Sequence[str], separator: str = ",") -> None:
         self.titles, self.separator, self.decimal_mark = list(titles), separator, "."
         self.keys = column_keys(titles)
-        present = set(self.keys)
+        self.present = present = set(self.keys)
         self.image = next((key for key in _IMAGE_COLUMNS if key in present), "image")
         self.size = next((keys for keys in _SIZE_COLUMNS if present.issuperset(keys)), ())
         boxes = (box for box in _BOX_COLUMNS if present.issuperset(box[0]))
@@ -72,7 +72,7 @@ class Header:
             self.points = numbered_pairs
             self.image = self.image if self.image in present else self.keys[0]
         flag_columns = ([_twin(key, word) for key in xs] for word in ("v", "vis", "visible", "visibility"))
-        self.flags = next(filter(present.issuperset, flag_columns), [])
+        self.flags = next((keys for keys in flag_columns if len(present & {*keys}) > len(keys) / 2), [])
         self.has_cocos_flags = False
         self.own = {self.image, *self.size, *self.box, *itertools.chain(*self.points), "hidden", "synthetic"}
         following = {*self.own, *self.flags, *_CROP_COLUMNS}
@@ -119,8 +119,7 @@ def read(
     header.decimal_mark = table.decimal_mark
     _check_points(path, faces, header, columns)
     if header.flags:
-        header.has_cocos_flags = any(are_cocos(face.extra.flags) for face in faces)
-        faces = [replace(face, visible=shown_by(face.extra.flags, header.has_cocos_flags)) for face in faces]
+        faces, header.has_cocos_flags = read_flags(faces)
     return faces, header
 
 
@@ -189,7 +188,9 @@ def _face(row: Row, image: Path, header: Header, width: int) -> Face:
         raise row.error(f"only {len(row.cells)} cells under {len(header.keys)} columns")
     points = np.array([[row.number(key, math.nan) for key in pair] for pair in header.points])
     visible = row.visible(len(points))
-    flags = np.array([row.number(key, 1) for key in header.flags])
+    flags = np.array(
+        [row.number(key, math.nan) if key in header.present else math.nan for key in header.flags]
+    )
     corners = [row.number(key, math.nan) for key in header.box]
     if header.sized_box:
         corners[2:] = corners[0] + corners[2], corners[1] + corners[3]

@@ -192,7 +192,7 @@ def _certain_fields(
             raise line_error(path, number, error) from None
     length = commonest_length([row for _, row in rows])
     place = next(place for place, row in rows if len(row) == length)
-    numbers = np.array([row for _, row in rows if len(row) == length]).reshape(-1, length)
+    numbers = np.array([row for _, row in rows if len(row) == length], np.float64)
     # One mistyped number is reported with its line later. A column of words is a field.
     is_text = np.isinf(numbers).mean(axis=0) > 0.5
     if length - is_text.sum() < _LEAST_NUMBERS:

@@ -49,17 +49,15 @@ class Layout:
             if self._sized:
                 corners[2:] = corners[0] + corners[2], corners[1] + corners[3]
             box = checked_box(corners)
-        flags = np.nan_to_num(numbers("v"), nan=1) if "v" in self._places else None
-        self.has_cocos_flags |= flags is not None and are_cocos(flags)
+        flags = np.array(numbers("v")) if "v" in self._places else None
         others = {name: tuple(cells[place] for place in self._places[name]) for name in self._others}
         extra = Cells(others, flags, all(value.is_integer() for value in corners))
         return Face(image, points, box, source=source, extra=extra)
 
     def with_visibility(self, faces: list[Face]) -> list[Face]:
-        """The faces of a whole file with ``visible``. Only all its flags tell what a 1 means."""
-        if "v" not in self._places:
-            return faces
-        return [replace(face, visible=shown_by(face.extra.flags, self.has_cocos_flags)) for face in faces]
+        if "v" in self._places:
+            faces, self.has_cocos_flags = read_flags(faces)
+        return faces
 
     def cells(self, face: Face, points: np.ndarray, name: str, blank: str = _NO_VALUE) -> list[str]:
         """The record of a face that has these ``points`` in the file, and whose image has this ``name``."""
@@ -90,6 +88,17 @@ def fields(face: Face, header: object = None) -> dict[str, Field]:
     return {
         name: Field(cells[0], GEOMETRY if name in (SKIP, "z") else None) for name, cells in others.items()
     }
+
+
+def read_flags(faces: list[Face]) -> tuple[list[Face], bool]:
+    """A file's faces with ``visible`` from their ``extra.flags``, and whether those are COCO's.
+
+    Only all the flags tell what a 1 means. A blank one stands for visible.
+    """
+    cocos = any(are_cocos(np.nan_to_num(face.extra.flags)) for face in faces)
+    extras = (replace(face.extra, flags=np.nan_to_num(face.extra.flags, nan=1 + cocos)) for face in faces)
+    pairs = zip(faces, extras, strict=True)
+    return [replace(face, extra=extra, visible=shown_by(extra.flags, cocos)) for face, extra in pairs], cocos
 
 
 def commonest_length(records: Iterable[Sized]) -> int:
