@@ -34,6 +34,6 @@ def test_flat_lists_with_and_without_flags(portrait):
     points, flags = portrait["keypoints"], np.arange(68) % 3
     assert np.array_equal(as_rows(points.ravel()), points)
     sample = as_sample((portrait["image"], np.column_stack([points, flags]).ravel().tolist()))
-    assert np.array_equal(sample["keypoints"], points) and np.array_equal(sample["visible"], flags > 0)
+    assert np.array_equal(sample["keypoints"], points) and np.array_equal(sample["visible"], flags == 2)
     with pytest.raises(ValueError, match="one x, y row per point"):
         as_rows(points.T)

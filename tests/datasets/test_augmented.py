@@ -60,7 +60,7 @@ def test_with_epochs_the_shares_fade(real):
         dataset.set_epoch(epoch)
         shares.append(np.mean([dataset[index]["synthetic"] for index in range(300)]))
         assert shares[-1] == pytest.approx(dataset.plan.total(epoch), abs=0.08)
-    assert shares[1] < shares[0] - 0.15
+    assert shares[1] < 0.7 * shares[0]
 
 
 def test_max_yaw_narrows_it(real):

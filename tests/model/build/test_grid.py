@@ -34,7 +34,7 @@ def test_a_view_is_at_its_median_angle_however_the_table_is_saved(tmp_path, rows
     [
         ({"identity": "p0"}, "repeats the cell of line 3"),
         ({"image": "lost.png"}, "lost.png"),
-        ({"image": "4.pts"}, "not a JPEG"),
+        ({"image": "4.pts"}, "no image format"),
         ({"landmarks": "lost.pts"}, "lost.pts"),
         ({"hidden": "3 68"}, "point 68"),
         ({"pose": ""}, "pose is empty"),
