@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import utaam_augment as ua
 from utaam_augment.cli import main
@@ -175,13 +177,30 @@ def test_fields_are_spelled_as_they_were_stated(columns):
     assert spelled(Columns.parse(columns).fields(0)) == columns
 
 
+@given(st.lists(st.sampled_from(["x", "y", "v", "skip", "age"]), max_size=12))
+def test_any_fields_have_a_spelling(fields):
+    words = (word.partition(":") for word in spelled(fields).split())
+    names = [
+        [name] if name in ("skip", "age") else list(name)
+        for name, _, count in words
+        for _ in range(int(count or 1))
+    ]
+    assert [name for group in names for name in group] == fields
+
+
 @pytest.mark.parametrize(
-    "text",
+    ("name", "text"),
     [
-        "11 80 200 205 0 0 0 0 0 0 face\nx\ny\n",
+        ("list.txt", "11 80 200 205 0 0 0 0 0 0 face\nx\ny\n"),
+        (
+            "table.csv",
+            "image,x0,y0,v0,x1,y1,v1,x2,y2,v2,x3,y3,v3,x4,y4,v4\n"
+            "a,117,109,2,162,109,1,139,130,109,1,139,130,2,121,2",
+        ),
+        ("drawn.json", '{"shapes": [{"label": "eye", "points": []}], "imagePath": "a.png"}'),
     ],
 )
-def test_a_garbled_list_is_named(tmp_path, text):
-    (tmp_path / "list.txt").write_text(text)
-    with pytest.raises(ValueError, match=r"list\.txt"):
-        read_annotations(tmp_path / "list.txt")
+def test_a_garbled_file_is_named(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(ValueError, match=name):
+        read_annotations(tmp_path / name)

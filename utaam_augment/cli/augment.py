@@ -11,7 +11,8 @@ from pathlib import Path
 
 from ..arguments import shortened
 from ..geometry.schemes import SchemeLike
-from ..io.annotations import WRITABLE, judge_fields, read_annotations
+from ..io.annotations import WRITABLE, read_annotations
+from ..io.fields import judge_fields
 from ..io.formats import yolo
 from ..io.formats.registry import FALLBACK
 from ..io.photos import Photos

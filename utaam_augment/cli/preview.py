@@ -12,8 +12,9 @@ from ..edit.mix import Mix
 from ..edit.photo import self_occluded
 from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike
-from ..io.annotations import judge_fields, read_annotations
+from ..io.annotations import read_annotations
 from ..io.atomic import new_file, refuse_existing
+from ..io.fields import judge_fields
 from ..io.images import write_image
 from ..io.photos import Photos
 from ..model.utaam import UTAAM, resolve_model

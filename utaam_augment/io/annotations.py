@@ -3,7 +3,7 @@
 import errno
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,14 +11,14 @@ import numpy as np
 
 from ..arguments import FilePath, shortened
 from ..keypoints import check_in_pixels, placeholders
-from ..keys import GEOMETRY, LANDMARKS, PER_POINT, PLACE, POINTS, VISIBILITY, Describes, Keys
 from ..sample import on_image, spaced_indices
 from .atomic import refuse_existing
 from .columns import Columns, ColumnsLike
 from .embedded import is_frame
-from .face import Face, Field
+from .face import Face
 from .formats import folder, point_files, yolo
 from .formats.registry import REGISTRY, STATED, SUFFIXES, Format, format_of
+from .image_folder import image_folder
 from .images import StatedSizeError, bits_used, copy_image, image_exists, image_size, is_image
 from .orientation import as_written_in, oriented_alike
 from .paths import FileFinder, caseless, files_under, is_hidden
@@ -35,8 +35,6 @@ POSES = "poses.csv"
 
 _PHOTOS_FOR_BITS = 100
 _WRITTEN_BY_SUFFIX = {suffix: name for name in FORMATS if name != "pts" for suffix in REGISTRY[name].suffixes}
-# Where images lie, seen from the annotation file: beside it, as MMPose keeps them, and as WFLW unpacks.
-_IMAGE_FOLDERS = (".", "images", "../images", "..", "WFLW_images", "../WFLW_images", "../../WFLW_images")
 
 
 @dataclass
@@ -214,27 +212,6 @@ def write_annotations(
         write(path, faces, header)
 
 
-def judge_fields(found: Annotations, describes: Describes = None) -> tuple[Keys, list[str]]:
-    """What the file's other fields describe, and the names of those that a writer drops from a moved face.
-
-    Each record is told those names.
-    """
-    firsts: dict[str, Field] = {}
-    if found.format in REGISTRY:
-        for face in found.records:
-            for name, value in REGISTRY[found.format].fields(face, found.header).items():
-                firsts.setdefault(name, value)
-    if unknown := set(describes or ()) - set(firsts):
-        raise ValueError(f"{found.path} has no field {min(unknown)!r}; its own are {shortened([*firsts])}")
-    values = {name: first.value for name, first in firsts.items()}
-    known = {name: first.role for name, first in firsts.items() if first.role}
-    keys = Keys(values, found.faces[0].keypoints, describes, known)
-    stale = keys.having(GEOMETRY, PLACE, PER_POINT, LANDMARKS, POINTS, VISIBILITY)
-    names = frozenset(stale)
-    found.change_records(lambda face: replace(face, stale=names))
-    return keys, stale
-
-
 def by_photo(faces: Iterable[Face]) -> dict[Path, list[Face]]:
     """The faces of each photo, in order of first appearance."""
     photos: dict[Path, list[Face]] = {}
@@ -314,7 +291,7 @@ def _located(
     finder = FileFinder()
     names = list(dict.fromkeys(str(face.image) for face in records))
     try:
-        root = _image_folder(path, names, finder) if images is None else Path(images).expanduser().absolute()
+        root = image_folder(path, names, finder) if images is None else Path(images).expanduser().absolute()
         located = {name: finder.locate_image(root, name) for name in names}
     except ValueError as error:
         raise ValueError(f"{path}: {shortened(error)}") from None
@@ -331,30 +308,6 @@ def _located(
     faces = [face for face in records if not face.ignored and face.image in present]
     missing = [image for image in labelled if image not in present]
     return Annotations(faces, format, path, root, sorted(unlabelled - present), missing, records, header)
-
-
-def _image_folder(path: Path, names: Sequence[str], finder: FileFinder) -> Path:
-    """The first of the common folders that holds the most of some names, spread over the file."""
-    # COCO pairs annotations/person_keypoints_train2017.json with train2017/.
-    split = path.stem.rpartition("_")[2]
-    celeba = "img_align_celeba" if "align" in path.stem else "img_celeba"
-    places = [
-        *_IMAGE_FOLDERS,
-        celeba,
-        f"../Img/{celeba}",
-        split,
-        f"images/{split}",
-        f"../{split}",
-        f"../images/{split}",
-    ]
-    candidates = [
-        Path(os.path.realpath(path.parent / place)) if ".." in place else path.parent / place
-        for place in places
-    ]
-    tried = names[:: len(names) // 50 + 1]
-    return max(
-        candidates, key=lambda root: sum(image_exists(finder.locate_image(root, name)) for name in tried)
-    )
 
 
 def _write_folder(root: Path, faces: list[Face]) -> None:

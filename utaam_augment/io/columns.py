@@ -1,6 +1,5 @@
 """``columns=``: the user's statement of what the fields of a list, a table or a file of points are."""
 
-import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -107,9 +106,9 @@ def spelled(fields: Sequence[str]) -> str:
             words.append("box")
             place += len(group)
             continue
-        letters = itertools.takewhile(POINT_FIELDS.__contains__, group)
-        group = tuple(dict.fromkeys(letters)) if group[:1] != group[1:2] else ()
-        group = group or (fields[place],)
+        # The longest start that is some of a point's fields, each once; or else one field.
+        while len(group) > 1 and len(set(group) & set(POINT_FIELDS)) < len(group):
+            group = group[:-1]
         count = 0
         while tuple(fields[place : place + len(group)]) == group:
             count, place = count + 1, place + len(group)

@@ -52,13 +52,10 @@ def faces_of(photo: Face, shapes: Sequence[Shape], boxes: Sequence[Shape]) -> li
     """The faces that the shapes on one photo make up, for `in_one_order`."""
     shapes = [shape for shape in shapes if not is_body_part(shape.label, photo.source)]
     groups: dict[object, list[Shape]] = {}
+    has_one_label = len({shape.label for shape in shapes}) == 1
     for number, shape in enumerate(shapes):
         # Ungrouped lists of points under one label are a face each.
-        twins = (
-            shape.group is None
-            and len(shape.points) >= _LEAST_FOR_A_FACE
-            and len({s.label for s in shapes}) == 1
-        )
+        twins = shape.group is None and len(shape.points) >= _LEAST_FOR_A_FACE and has_one_label
         groups.setdefault(("alone", number) if twins else shape.group, []).append(shape)
     faces = []
     for group, members in groups.items():
@@ -127,6 +124,8 @@ def in_one_order(faces: Sequence[Face], labels: Sequence[str] = ()) -> list[Face
                 raise ValueError(
                     f"{face.source}: {label[:40]!r} has {count} points, and {wanted[label]} elsewhere"
                 )
+        if not parts:
+            return replace(face, extra=None)
         points, shown = zip(*(parts.get(key, ((np.nan, np.nan), False)) for key in keys), strict=True)
         return replace(face, keypoints=checked_points(points), visible=np.array(shown), extra=None)
 
