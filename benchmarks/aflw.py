@@ -1,4 +1,4 @@
-"""The AFLW faces up to profile, with MERL-RAV's points. For measuring only: nothing is trained on them."""
+"""AFLW's turned, covered and pitched faces, with MERL-RAV's points. Nothing is trained on them."""
 
 import csv
 from functools import cache
@@ -11,6 +11,8 @@ from . import DATA
 
 FOLDER = DATA / "aflw"
 BANDS = {"0-30": (0, 30), "30-60": (30, 60), "60-90": (60, 180)}
+HARD = ("covered", "pitched")
+GROUPS = (*BANDS, *HARD)
 
 
 @cache
@@ -26,6 +28,14 @@ def faces(split):
 def band(split, name):
     low, high = BANDS[name]
     return [face for face in faces(split) if low <= abs(face["yaw"]) < high]
+
+
+@cache
+def group(split, name):
+    """The faces of ``"tune"`` or ``"test"`` in one of the `GROUPS`."""
+    if name in HARD:
+        return list(ua.LandmarkDataset(DATA / "aflw-hard" / f"{name}-{split}"))
+    return band(split, name)
 
 
 def box_error(points, face):

@@ -43,8 +43,8 @@ def _scores(net, sets, split):
         found.append(predictions(net, faces := list(faces)))
         truth.append(np.array([face["keypoints"] for face in faces]))
         errors[name] = metrics.nme(found[-1], truth[-1])
-    for name in aflw.BANDS:
-        faces = aflw.band(split, name)
+    for name in aflw.GROUPS:
+        faces = aflw.group(split, name)
         errors[name] = list(map(aflw.box_error, predictions(net, faces), faces))
     errors |= ratio_errors(np.concatenate(found), np.concatenate(truth))
     return {name: float(np.mean(values)) for name, values in errors.items()}
