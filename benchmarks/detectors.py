@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_limits
 import utaam_augment as ua
 from utaam_augment import metrics
 from utaam_augment.cli.train import VIRTUAL_FACES, VIRTUAL_SIZE, default_blends, default_copies
+from utaam_augment.detectors.features.cropped_faces import crop_faces
 from utaam_augment.detectors.trainers import STARTS
-from utaam_augment.features.faces import crop_faces
 from utaam_augment.geometry.boxes import carry_box
 from utaam_augment.geometry.similarity import transform_points
 from utaam_augment.io.atomic import atomic_write

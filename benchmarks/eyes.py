@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from utaam_augment.render.lids import CLOSED_RATIO, eye_aspect_ratio
+from utaam_augment.model.render.lids import CLOSED_RATIO, eye_aspect_ratio
 
 
 def ratio_errors(predicted, truth):

@@ -15,7 +15,7 @@ from tools.pretrained.london import read_people
 from tools.pretrained.shapes import fit_people, shape_tensor
 from utaam_augment.geometry.boxes import tight_box
 from utaam_augment.geometry.similarity import align
-from utaam_augment.sample import crop_sample
+from utaam_augment.sample.sample import crop_sample
 
 from . import DATA, w300
 

@@ -15,7 +15,7 @@ from utaam_augment.geometry.warp import drawing_order, triangle_index
 from utaam_augment.io.atomic import atomic_write
 from utaam_augment.io.formats.pts import read_pts
 from utaam_augment.io.images import read_image
-from utaam_augment.sample import make_sample
+from utaam_augment.sample.sample import make_sample
 
 from . import DATA, FIGURES
 from .results import results_folder

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from utaam_augment.baselines import TensorAAM
-from utaam_augment.fitter.cascaded import CascadedFitter
+from utaam_augment.detectors.fitter.cascaded import CascadedFitter
 from utaam_augment.tensor.completion import METHODS
 
 from . import london

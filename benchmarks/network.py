@@ -9,7 +9,7 @@ from examples.train_resnet import INPUT, INPUT_MARGIN
 from utaam_augment import metrics
 from utaam_augment.geometry.crop import crop_image, square_around
 from utaam_augment.geometry.similarity import invert, transform_points
-from utaam_augment.sample import crop_sample
+from utaam_augment.sample.sample import crop_sample
 
 from . import aflw, w300
 from .eyes import ratio_errors

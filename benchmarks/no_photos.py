@@ -11,7 +11,7 @@ import numpy as np
 import utaam_augment as ua
 from utaam_augment import metrics
 from utaam_augment.cli.train import VIRTUAL_SIZE
-from utaam_augment.features.faces import crop_faces
+from utaam_augment.detectors.features.cropped_faces import crop_faces
 
 from . import aflw, london, w300
 from .results import remembered

@@ -9,7 +9,7 @@ import utaam_augment as ua
 from utaam_augment.geometry.boxes import face_size
 from utaam_augment.geometry.similarity import fit_similarity, transform_points
 from utaam_augment.io.images import write_image
-from utaam_augment.sample import crop_sample
+from utaam_augment.sample.sample import crop_sample
 
 from . import CACHE, aflw, w300
 

@@ -13,7 +13,7 @@ import albumentations as A
 import utaam_augment as ua
 from examples import train_resnet
 from utaam_augment.geometry.crop import square_around
-from utaam_augment.sample import cut_sample, make_sample
+from utaam_augment.sample.sample import cut_sample, make_sample
 
 from . import network
 from .results import print_row, remembered

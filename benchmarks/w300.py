@@ -7,7 +7,7 @@ import numpy as np
 
 from utaam_augment.io.formats.pts import read_pts
 from utaam_augment.io.images import read_image
-from utaam_augment.sample import Sample, make_sample
+from utaam_augment.sample.sample import Sample, make_sample
 
 from . import DATA
 

@@ -12,7 +12,7 @@ from utaam_augment.geometry.crop import crop_image, square_around
 from utaam_augment.geometry.similarity import transform_points
 from utaam_augment.io.formats.pts import read_pts
 from utaam_augment.io.images import read_image, write_image
-from utaam_augment.sample import as_sample, crop_sample
+from utaam_augment.sample.sample import as_sample, crop_sample
 
 FIGURES = Path(__file__).resolve().parents[1] / "docs" / "figures"
 SIZE = 176

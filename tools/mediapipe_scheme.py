@@ -13,7 +13,7 @@ from scipy.optimize import linear_sum_assignment
 import utaam_augment as ua
 from utaam_augment.geometry import scheme_tables
 from utaam_augment.geometry.scheme_tables import MIRROR_68
-from utaam_augment.pose.mixes import fitted_mix
+from utaam_augment.pose.landmark_weights import fitted_mix
 
 FACES, SIZE = 1200, 256
 SAME = {33: 36, 133: 39, 362: 42, 263: 45, 61: 48, 291: 54, 13: 62, 14: 66}

@@ -12,8 +12,15 @@ from utaam_augment.geometry.warp import resample
 from utaam_augment.io.formats.pts import read_pts
 from utaam_augment.io.images import read_image
 from utaam_augment.io.table import read_sample_table
+from utaam_augment.model.render.mouth import (
+    ACROSS,
+    TEETH_DEPTH,
+    TEETH_FILE,
+    TEETH_WHITE,
+    lip_gap,
+    skin_brightness,
+)
 from utaam_augment.pose.fit import shape_fitter
-from utaam_augment.render.mouth import ACROSS, TEETH_DEPTH, TEETH_FILE, TEETH_WHITE, lip_gap, skin_brightness
 
 COUNT, HEIGHT, WIDTH = 24, 16, 72
 ENAMEL_GREEN = (0.62, 0.78)

@@ -8,15 +8,15 @@ import importlib
 from typing import TYPE_CHECKING
 
 from .detectors.detector import load_detector
+from .detectors.fitter.cascaded import CascadedFitter
 from .detectors.trainers import CCR, SDM
 from .edit.repose import repose
-from .fitter.cascaded import CascadedFitter
 from .geometry.outline import uniform_landmarks
 from .geometry.schemes import Scheme
 from .model.build import build_model
 from .model.utaam import UTAAM, load_model, load_pretrained
 from .pose.fit import estimate_pose
-from .pose.infer import infer_scheme
+from .pose.scheme_inference import infer_scheme
 
 __version__ = "0.2.0.dev0"
 # fmt: off

@@ -9,7 +9,7 @@ from utaam_augment.baselines.eigen_mode import add_eigen_modes
 from utaam_augment.baselines.frame import ReferenceFrame
 from utaam_augment.baselines.patches import level_pixels
 from utaam_augment.baselines.subspaces import Subspace, rigid_motions, shape_subspace
-from utaam_augment.fitter.result import FitResult
+from utaam_augment.detectors.fitter.result import FitResult
 from utaam_augment.geometry.similarity import similarity, transform_points
 
 SMALL = {"widths": (24, 44), "shape_components": (3, 10), "texture_components": 30}

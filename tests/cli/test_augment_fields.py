@@ -12,7 +12,7 @@ import utaam_augment as ua
 from utaam_augment.cli import main
 from utaam_augment.io.annotations import FORMATS, Face, read_annotations, write_annotations
 from utaam_augment.io.images import read_image, write_image
-from utaam_augment.render.lids import eye_aspect_ratio
+from utaam_augment.model.render.lids import eye_aspect_ratio
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from utaam_augment.cli import main
+from utaam_augment.edit.recipes import VirtualRecipe
 from utaam_augment.io.annotations import read_annotations
 from utaam_augment.io.images import read_image, write_image
-from utaam_augment.recipes import VirtualRecipe
 
 
 def generate(out, options):

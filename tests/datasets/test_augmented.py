@@ -15,7 +15,7 @@ from torch.utils.data import (
 import utaam_augment as ua
 from utaam_augment.io.formats.pts import write_pts
 from utaam_augment.io.images import write_image
-from utaam_augment.render.lids import eye_aspect_ratio
+from utaam_augment.model.render.lids import eye_aspect_ratio
 
 
 @pytest.fixture(scope="module")

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import utaam_augment as ua
-from utaam_augment.detectors.origins import copies_of
-from utaam_augment.edit.morph import Blend, BlendWeights
-from utaam_augment.features.faces import crop_faces
+from utaam_augment.detectors.features.cropped_faces import crop_faces
+from utaam_augment.detectors.held_out import copies_of
+from utaam_augment.edit.blend import Blend, BlendWeights
 from utaam_augment.geometry.similarity import align
 
 

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import utaam_augment as ua
-from utaam_augment.keys import Keys
-from utaam_augment.render.lids import eye_aspect_ratio
+from utaam_augment.model.render.lids import eye_aspect_ratio
+from utaam_augment.sample.keys import Keys
 
 WRAPPERS = pytest.mark.parametrize("wrap", [ua.AugmentedDataset, ua.ReposedDataset])
 

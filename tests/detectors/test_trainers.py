@@ -11,13 +11,13 @@ from torch.utils.data import Subset
 
 from benchmarks.detectors import rolled
 from utaam_augment import CCR, SDM, ReposedDataset, VirtualFaceDataset, load_detector
-from utaam_augment.detectors.origins import copies_of
+from utaam_augment.detectors.features.cropped_faces import crop_faces
+from utaam_augment.detectors.features.crops import SEARCH_SIZE, crop_face
+from utaam_augment.detectors.features.starts import place_in_box
+from utaam_augment.detectors.held_out import copies_of
 from utaam_augment.detectors.weighting import HeldOutSearch, scheduled_weights
-from utaam_augment.features.crops import SEARCH_SIZE, crop_face
-from utaam_augment.features.faces import crop_faces
-from utaam_augment.features.starts import place_in_box
 from utaam_augment.geometry.boxes import tight_box
-from utaam_augment.geometry.recognition import upright_mean
+from utaam_augment.geometry.scheme_recognition import upright_mean
 from utaam_augment.geometry.scheme_tables import SKETCH_68
 from utaam_augment.geometry.similarity import similarity, transform_points
 from utaam_augment.metrics import nme

@@ -5,7 +5,7 @@ import pytest
 
 import utaam_augment as ua
 from utaam_augment.geometry.schemes import resolve_scheme
-from utaam_augment.render.lids import eye_aspect_ratio
+from utaam_augment.model.render.lids import eye_aspect_ratio
 
 
 @pytest.fixture

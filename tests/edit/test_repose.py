@@ -12,7 +12,7 @@ from tools.pretrained.london import read_people
 from utaam_augment.geometry.schemes import resolve_scheme
 from utaam_augment.geometry.similarity import fit_similarity, similarity, transform_points
 from utaam_augment.io.formats.pts import read_pts
-from utaam_augment.render.renderer import placed_in_square
+from utaam_augment.model.render.renderer import placed_in_square
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import pytest
 
 import utaam_augment as ua
 from utaam_augment.geometry.schemes import resolve_scheme
-from utaam_augment.pose.layout import find_scheme
+from utaam_augment.pose.scheme_matching import find_scheme
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 import utaam_augment as ua
 from utaam_augment.cli import main
 from utaam_augment.geometry.similarity import align
-from utaam_augment.multilinear.rigid import rotation
+from utaam_augment.model.multilinear.rigid import rotation
 from utaam_augment.pose.angles import to_300w_lp
 
 

@@ -11,7 +11,7 @@ from scipy.optimize import least_squares
 
 from utaam_augment.geometry.schemes import resolve_scheme
 from utaam_augment.geometry.similarity import fit_similarity, invert, transform_points
-from utaam_augment.multilinear.rigid import rotation
+from utaam_augment.model.multilinear.rigid import rotation
 
 from .london import Photo
 

@@ -6,7 +6,7 @@ from scipy.ndimage import distance_transform_edt
 
 from utaam_augment.geometry.mesh import spreading_weights
 from utaam_augment.geometry.warp import OUTSIDE, interpolate
-from utaam_augment.multilinear.regions import landmark_hull, spread, texel_triangles
+from utaam_augment.model.multilinear.regions import landmark_hull, spread, texel_triangles
 
 from .head import Head, rotation
 from .layout import Layout

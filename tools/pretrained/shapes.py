@@ -8,8 +8,8 @@ from tqdm import tqdm
 from utaam_augment.geometry.mesh import spreading_weights
 from utaam_augment.geometry.outline import mesh_landmarks
 from utaam_augment.geometry.similarity import invert, transform_points
-from utaam_augment.multilinear.modes import Views
-from utaam_augment.multilinear.shape import ShapeTensor
+from utaam_augment.model.multilinear.modes import Views
+from utaam_augment.model.multilinear.shape import ShapeTensor
 from utaam_augment.tensor.completion import complete
 
 from .head import ADDED_EXPRESSIONS, Head, View, fit_person, rotation

@@ -7,8 +7,8 @@ from tqdm import tqdm
 from utaam_augment.geometry.mesh import Mesh
 from utaam_augment.geometry.similarity import transform_points
 from utaam_augment.model.build.assemble import shape_free
-from utaam_augment.multilinear.modes import Views
-from utaam_augment.multilinear.regions import (
+from utaam_augment.model.multilinear.modes import Views
+from utaam_augment.model.multilinear.regions import (
     fill_unseen,
     inner_face,
     outer_fade,
@@ -16,8 +16,8 @@ from utaam_augment.multilinear.regions import (
     spread,
     texel_triangles,
 )
-from utaam_augment.multilinear.texture import TextureTensor
-from utaam_augment.multilinear.texture_vector import pack, pack_mask, planes_of, vector_length
+from utaam_augment.model.multilinear.texture import TextureTensor
+from utaam_augment.model.multilinear.texture_vector import pack, pack_mask, planes_of, vector_length
 from utaam_augment.tensor.completion import complete
 
 from .london import VIEWS, Photo

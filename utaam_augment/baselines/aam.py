@@ -5,10 +5,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..fitter.result import FitResult
+from ..detectors.fitter.result import FitResult
 from ..geometry.similarity import invert, transform_points
-from ..keypoints import as_points
-from ..sample import Samples
+from ..sample.keypoints import as_points
+from ..sample.sequences import Samples
 from .frame import ReferenceFrame
 from .patches import Patch, TrainingFaces, state_index
 from .solver import Level, Solver

@@ -8,7 +8,9 @@ import numpy as np
 
 from ..geometry.crop import centred_on, crop_image
 from ..geometry.similarity import invert, similarity, transform_points
-from ..sample import Samples, as_rgb, as_sample
+from ..sample.images import as_rgb
+from ..sample.sample import as_sample
+from ..sample.sequences import Samples
 
 MODES = ("identity", "pose", "illumination", "expression")
 

@@ -7,7 +7,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from ..fitter.result import FitResult
+from ..detectors.fitter.result import FitResult
 from ..geometry.similarity import transform_points
 from .frame import ReferenceFrame, normalise
 from .patches import Patch

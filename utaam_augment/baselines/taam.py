@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..fitter.result import FitResult
+from ..detectors.fitter.result import FitResult
 from ..tensor.completion import complete
 from ..tensor.hosvd import hosvd
 from .aam import AAM

@@ -9,22 +9,22 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ..arguments import shortened
+from ..edit.recipes import ReposeRecipe
 from ..geometry.schemes import SchemeLike
 from ..io.annotations import WRITABLE, read_annotations
 from ..io.fields import judge_fields
 from ..io.formats import yolo
 from ..io.formats.registry import FALLBACK
 from ..io.photos import Photos
-from ..jobs.copies import Copies, Turner
-from ..jobs.job import Job, check_outside, run_job, shared_settings
-from ..jobs.workers import one_thread
-from ..keys import Keys
 from ..model.utaam import resolve_model
-from ..pose.crossed import uncross_faces
+from ..pose.crossed_sides import uncross_faces
+from ..pose.dataset_scheme import settle_scheme
 from ..pose.fit import shape_fitter
-from ..pose.settle import settle_scheme
-from ..recipes import ReposeRecipe
+from ..sample.keys import Keys
+from ..support.arguments import shortened
+from .jobs.copies import Copies, Turner
+from .jobs.job import Job, check_outside, run_job, shared_settings
+from .jobs.workers import one_thread
 from .options import (
     DESCRIBES_OPTION,
     add_job_arguments,

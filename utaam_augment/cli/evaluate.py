@@ -14,9 +14,9 @@ from ..geometry.schemes import Scheme
 from ..io.annotations import read_annotations
 from ..io.atomic import new_file, refuse_existing
 from ..io.face import Face
-from ..pose.crossed import uncross_faces
+from ..pose.crossed_sides import uncross_faces
 from ..pose.fit import shape_fitter
-from ..pose.layout import find_scheme
+from ..pose.scheme_matching import find_scheme
 from .options import add_reading_arguments
 from .predict import predict_faces
 

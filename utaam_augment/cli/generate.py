@@ -10,15 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
+from ..edit.recipes import VirtualRecipe
 from ..edit.virtual import OCCLUDERS
 from ..io.annotations import FORMATS
 from ..io.face import NO_POINTS, Face
 from ..io.formats import yolo
 from ..io.paths import files_under
-from ..jobs.job import Job, Task, check_outside, digest, run_job, shared_settings
 from ..pose.fit import shape_fitter
-from ..recipes import VirtualRecipe
-from ..sample import Sample
+from ..sample.sample import Sample
+from .jobs.job import Job, Task, check_outside, digest, run_job, shared_settings
 from .options import add_job_arguments, whole_number
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from .. import __version__
 from ..io.annotations import read_annotations
 from ..model.utaam import PRETRAINED, resolve_model
-from ..pose.crossed import uncross_faces
+from ..pose.crossed_sides import uncross_faces
 from ..pose.fit import shape_fitter
-from ..pose.layout import find_scheme
+from ..pose.scheme_matching import find_scheme
 from .options import add_reading_arguments
 
 

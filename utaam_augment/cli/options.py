@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from ..edit.draws import EXPRESSION_SHARE, LIGHTING_SHARE
-from ..keys import DESCRIPTIONS
-from ..multilinear.weights import MAX_YAW
+from ..edit.random_edits import EXPRESSION_SHARE, LIGHTING_SHARE
+from ..model.multilinear.weights import MAX_YAW
+from ..sample.keys import DESCRIPTIONS
 
 DESCRIBES_OPTION = "--describes '{}={}'"
 SCHEMES = "a built-in scheme, such as 68, wflw, lapa or 478, or a JSON file"

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from ..arguments import shortened
 from ..detectors.detector import Detector, check_box, load_detector
 from ..io.annotations import FORMATS, write_annotations
 from ..io.atomic import new_file, refuse_existing
@@ -17,7 +16,8 @@ from ..io.boxes import read_boxes
 from ..io.face import NO_POINTS, Face
 from ..io.formats.pts import write_pts
 from ..io.images import image_exists, is_image
-from ..jobs.job import check_outside
+from ..support.arguments import shortened
+from .jobs.job import check_outside
 from .options import add_reading_arguments
 
 LOW_CONFIDENCE = 0.5

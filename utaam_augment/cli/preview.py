@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from ..edit.mix import Mix
-from ..edit.photo import self_occluded
+from ..edit.face_mix import Mix
+from ..edit.fitted_face import self_occluded
+from ..edit.recipes import ReposeRecipe
 from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike
 from ..io.annotations import read_annotations
@@ -18,12 +19,12 @@ from ..io.fields import judge_fields
 from ..io.images import write_image
 from ..io.photos import Photos
 from ..model.utaam import UTAAM, resolve_model
-from ..pose.crossed import uncross_faces
+from ..pose.crossed_sides import uncross_faces
+from ..pose.dataset_scheme import settle_scheme
 from ..pose.fit import shape_fitter
-from ..pose.settle import settle_scheme
-from ..recipes import ReposeRecipe
-from ..sample import Sample, Samples, crop_sample, make_sample
-from ..survey import Survey
+from ..sample.sample import Sample, crop_sample, make_sample
+from ..sample.sequences import Samples
+from ..sample.survey import Survey
 from .options import (
     DESCRIBES_OPTION,
     add_face_arguments,

@@ -10,7 +10,7 @@ from ..io.annotations import read_annotations
 from ..io.atomic import atomic_picture, atomic_write, new_file, refuse_existing
 from ..io.photos import Photos
 from ..model.utaam import load_pretrained
-from ..pose.infer import Inference, infer
+from ..pose.scheme_inference import Inference, infer
 from .options import add_reading_arguments
 
 _SHOWN_YAWS = (0, 40)

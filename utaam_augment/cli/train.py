@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..detectors.detector import Detector
+from ..detectors.features.cropped_faces import CroppedFaces, crop_faces
 from ..detectors.trainers import CCR, MIN_FACES, SDM
-from ..features.faces import CroppedFaces, crop_faces
 from ..geometry.schemes import SchemeLike, resolve_scheme
 from ..io.atomic import new_file, refuse_existing
 from ..io.face import Face
 from ..io.paths import copies_among
+from ..model.multilinear.point_map import point_map
 from ..model.utaam import resolve_model
-from ..multilinear.points import point_map
-from ..sample import Samples
+from ..sample.sequences import Samples
 from .evaluate import labelled_faces, report
 from .options import SCHEMES, add_max_yaw_argument, add_reading_arguments, whole_number
 

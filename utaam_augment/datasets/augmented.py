@@ -9,19 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from ..edit.mix import Mix
+from ..edit.face_mix import Mix
 from ..edit.partners import Partners, can_blend
 from ..edit.plan import TURNED, Plan, Source
 from ..geometry.crop import MARGIN, centred_on, square_around
 from ..geometry.schemes import SchemeLike
-from ..keys import GEOMETRY, PER_POINT, Describes
+from ..model.multilinear.weights import MAX_YAW
 from ..model.utaam import ModelLike
-from ..multilinear.weights import MAX_YAW
-from ..pose.settle import settle_scheme
-from ..sample import Sample, Samples, crop_sample, cut_sample
+from ..pose.dataset_scheme import settle_scheme
+from ..sample.keys import GEOMETRY, PER_POINT, Describes
+from ..sample.sample import Sample, crop_sample, cut_sample
+from ..sample.sequences import Samples
 from .base import FaceDataset, has_pose, survey_of
-from .calling import Transform
 from .draws import Draw
+from .user_transform.caller import Transform
 
 _TURN_MARGIN = 0.5
 """The room around a face, as a share of its extent, from which a turn may bring pixels into the crop."""

@@ -10,18 +10,19 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from ..arguments import check_margin, check_size
 from ..geometry.schemes import SchemeLike
-from ..keys import GEOMETRY, PER_POINT, PLACE, POSE, Describes, Keys
-from ..loop import Reading, current_reading, is_split
 from ..model.utaam import ModelLike, resolve_model
-from ..pose.crossed import Sides
+from ..pose.crossed_sides import Sides
 from ..pose.fit import ShapeFitter, shape_fitter
-from ..sample import Sample, Samples, as_sample, crop_sample, underlying, without
-from ..survey import MOST_SHAPES, Survey
-from .calling import Caller, Transform, check_transform, edits_faces
+from ..sample.keys import GEOMETRY, PER_POINT, PLACE, POSE, Describes, Keys
+from ..sample.sample import Sample, as_sample, crop_sample, without
+from ..sample.sequences import Samples, underlying
+from ..sample.survey import MOST_SHAPES, Survey
+from ..support.arguments import check_margin, check_size
+from ..support.callers import Reading, current_reading, is_split
 from .draws import Draw, Draws
-from .transformed import transformed
+from .user_transform.caller import Caller, Transform, check_transform, edits_faces
+from .user_transform.labels import transformed
 
 _wrappers_draw: ContextVar[Draw | None] = ContextVar("wrappers_draw", default=None)
 """That of the item that is being made. It reaches wrapped Datasets through any of the user's in between."""

@@ -4,16 +4,17 @@ from functools import partial
 
 import numpy as np
 
-from ..edit.morph import Blend, BlendWeights
+from ..edit.blend import Blend, BlendWeights
 from ..edit.partners import Partner, Partners, can_blend
 from ..geometry.boxes import tight_box
 from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike
-from ..pose.settle import settle_scheme
-from ..sample import Sample, Samples, crop_sample, labels_of, own_keys, without
+from ..pose.dataset_scheme import settle_scheme
+from ..sample.sample import Sample, crop_sample, own_keys, without
+from ..sample.sequences import Samples, labels_of
 from .base import FaceDataset, has_pose, survey_of
-from .calling import Transform
 from .draws import Draw
+from .user_transform.caller import Transform
 
 _OWN_MARGIN, _OWN_SIDES = 0.6, (32, 768)
 """With no ``size``, a blend has room for a turn, and its first photo's resolution within these limits."""

@@ -19,8 +19,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ..loop import Reading, Run, RunFinder, worker_info
-from ..progress import Progress, Shared
+from ..support.callers import Reading, Run, RunFinder, worker_info
+from ..support.progress import Progress, Shared
 
 _UNSET = -1
 _MOST_TRACKED = 2**20

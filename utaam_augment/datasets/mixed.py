@@ -7,20 +7,21 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from ..arguments import check_share
 from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike
-from ..keys import Describes
 from ..model.utaam import ModelLike
-from ..pose.labelling import Relabeller
-from ..pose.settle import settle_scheme
-from ..sample import Sample, Samples, as_sample, as_sources
-from ..survey import Survey
+from ..pose.annotation_bias import Relabeller
+from ..pose.dataset_scheme import settle_scheme
+from ..sample.keys import Describes
+from ..sample.sample import Sample, as_sample
+from ..sample.sequences import Samples, as_sources
+from ..sample.survey import Survey
+from ..support.arguments import check_share
 from .base import FaceDataset, has_pose, same_every_time, survey_of
-from .calling import Transform
 from .draws import Draw
 from .schedule import Schedule, Scheduled
 from .sources import VirtualFaceDataset
+from .user_transform.caller import Transform
 
 _PROBES = 5
 _BLOCK = 32

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..progress import Shared
+from ..support.progress import Shared
 
 Schedule = float | Callable[[int], float]
 """A number, or a function of the epoch."""

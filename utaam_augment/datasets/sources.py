@@ -5,27 +5,28 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..arguments import FilePath, Range
-from ..edit.draws import EXPRESSION_SHARE, LIGHTING_SHARE
-from ..edit.photo import self_occluded
+from ..edit.fitted_face import self_occluded
+from ..edit.random_edits import EXPRESSION_SHARE, LIGHTING_SHARE
+from ..edit.recipes import ReposeRecipe, VirtualRecipe
 from ..edit.virtual import OCCLUDERS
 from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike
 from ..io.annotations import read_annotations
 from ..io.columns import ColumnsLike
 from ..io.photos import Photos
-from ..keys import GEOMETRY, PER_POINT, PLACE, Describes
+from ..model.multilinear.weights import MAX_YAW
+from ..model.render.scene import Backgrounds
 from ..model.utaam import ModelLike
-from ..multilinear.weights import MAX_YAW
-from ..pose.crossed import uncross_faces
+from ..pose.crossed_sides import uncross_faces
+from ..pose.dataset_scheme import settle_scheme
 from ..pose.fit import shape_fitter
-from ..pose.settle import settle_scheme
-from ..recipes import ReposeRecipe, VirtualRecipe
-from ..render.scene import Backgrounds
-from ..sample import Sample, Samples, make_sample
+from ..sample.keys import GEOMETRY, PER_POINT, PLACE, Describes
+from ..sample.sample import Sample, make_sample
+from ..sample.sequences import Samples
+from ..support.arguments import FilePath, Range
 from .base import FaceDataset, has_pose, survey_of
-from .calling import Transform
 from .draws import Draw
+from .user_transform.caller import Transform
 
 
 class LandmarkDataset(FaceDataset):

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..features.crops import FACE_SIZE, Crop
 from ..geometry.similarity import as_complex, as_pairs
-from ..regression.cascade import Cascade, Space
-from ..regression.ridge import Regressor
-from ..regression.training import BLOCK_ROWS, Starts, train_cascade
-from .space import LandmarkSpace
+from .features.crops import FACE_SIZE, Crop
+from .landmark_space import LandmarkSpace
+from .regression.cascade import Cascade, Space
+from .regression.ridge import Regressor
+from .regression.training import BLOCK_ROWS, Starts, train_cascade
 from .yaw_ranges import overlap
 
 LOST_ERROR = 0.06

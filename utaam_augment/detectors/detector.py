@@ -4,17 +4,17 @@ from typing import Any, Literal, Self, overload
 
 import numpy as np
 
-from ..arguments import FilePath
-from ..features.crops import check_box
 from ..geometry.boxes import tight_box
 from ..geometry.schemes import Scheme
 from ..io.archive import read_archive, write_archive
-from ..regression.cascade import Cascade
-from ..sample import as_array, as_rgb
+from ..sample.images import as_array, as_rgb
+from ..support.arguments import FilePath
 from .confidence import Verifier
 from .eyelids import Eyelids
+from .features.crops import check_box
+from .landmark_space import LandmarkSpace
+from .regression.cascade import Cascade
 from .search import Search
-from .space import LandmarkSpace
 
 FORMAT_VERSION = 3
 """Version 1 has one range of yaw, no coarse stages and no verifier. Versions 1 and 2 have no eyelids."""

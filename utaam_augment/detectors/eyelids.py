@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from ..features.crops import Crop
-from ..features.faces import CroppedFaces
-from ..features.shape_indexed import ShapeFeatures, ShapeFrame
 from ..geometry.schemes import Scheme
 from ..geometry.similarity import as_complex, as_pairs
-from ..regression.logistic import solve_logistic
-from ..regression.ridge import Moments, Regressor, solve_ridge
+from .features.cropped_faces import CroppedFaces
+from .features.crops import Crop
+from .features.shape_indexed import ShapeFeatures, ShapeFrame
+from .regression.logistic import solve_logistic
+from .regression.ridge import Moments, Regressor, solve_ridge
 
 _IBUG_PARTS = [([36], [39], [37, 38], [40, 41]), ([42], [45], [43, 44], [46, 47])]
 """For each eye: its corner on the image's left, that on the right, its upper lid and its lower lid."""

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ..features.crops import FACE_SIZE, SEARCH_SIZE, Crop, crop_at, crop_face
 from ..geometry.boxes import box_centre, box_size, face_size, tight_box
 from ..geometry.similarity import similarity, transform_points
-from ..regression.cascade import Cascade
 from .confidence import Verifier
 from .eyelids import Eyelids
-from .space import LandmarkSpace
+from .features.crops import FACE_SIZE, SEARCH_SIZE, Crop, crop_at, crop_face
+from .landmark_space import LandmarkSpace
+from .regression.cascade import Cascade
 
 SURE = 0.93
 """Below this confidence the next start is tried."""

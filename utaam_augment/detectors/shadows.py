@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from ..features.crops import CROP_SIZE, Crop
-from ..render.scene import Backdrops
+from ..model.render.scene import Backdrops
+from .features.crops import CROP_SIZE, Crop
 
 STRENGTH = 0.5
 """The strongest pattern's deviation, in the logarithm of brightness. Most are much weaker."""

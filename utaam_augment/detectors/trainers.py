@@ -8,25 +8,26 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..features.crops import check_width
-from ..features.faces import CroppedFaces, crop_faces
-from ..features.starts import BoxPrior
-from ..geometry.recognition import mirror_image, upright_mean
+from ..geometry.scheme_recognition import mirror_image, upright_mean
 from ..geometry.schemes import Scheme, SchemeLike, resolve_scheme
-from ..pose.crossed import Sides
+from ..pose.annotation_bias import Relabeller
+from ..pose.crossed_sides import Sides
+from ..pose.dataset_scheme import settle_scheme
 from ..pose.fit import shape_fitter
-from ..pose.labelling import Relabeller
-from ..pose.settle import settle_scheme
-from ..regression.cascade import Cascade
-from ..regression.training import ONE_REGION, Starts, Trial, Weights, exchange_errors, train_cascade
-from ..sample import Sample, Samples, as_sample, as_sources, spaced_indices
-from ..survey import MOST_SHAPES
+from ..sample.sample import Sample, as_sample
+from ..sample.sequences import Samples, as_sources, spaced_indices
+from ..sample.survey import MOST_SHAPES
 from .confidence import Verifier
 from .detector import Detector
 from .eyelids import Eyelids
-from .origins import copies_of
+from .features.cropped_faces import CroppedFaces, crop_faces
+from .features.crops import check_width
+from .features.starts import BoxPrior
+from .held_out import copies_of
+from .landmark_space import LandmarkSpace
+from .regression.cascade import Cascade
+from .regression.training import ONE_REGION, Starts, Trial, Weights, exchange_errors, train_cascade
 from .shadows import add_shadows
-from .space import LandmarkSpace
 from .weighting import HeldOutSearch, Schedule, scheduled_weights
 from .yaw_ranges import overlap, yaw_edges
 

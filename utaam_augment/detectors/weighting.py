@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..regression.training import Trial, Weights
+from .regression.training import Trial, Weights
 
 Schedule: TypeAlias = str | float | Sequence[Any] | np.ndarray | Callable[[int], Any]
 

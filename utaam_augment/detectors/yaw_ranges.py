@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..pose.fit import ShapeFitter
-from ..sample import spaced_indices
-from .space import LandmarkSpace
+from ..sample.sequences import spaced_indices
+from .landmark_space import LandmarkSpace
 
 YAW_EDGES = (18, 33, 48, 63)
 """Degrees at which one range ends and the next begins."""

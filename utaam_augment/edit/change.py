@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ..geometry.boxes import carry_box, tight_box
-from ..keys import Keys
-from ..sample import Sample, make_sample, moved_masks
+from ..sample.keys import Keys
+from ..sample.sample import Sample, make_sample, moved_masks
 from .colours import paintable
 
 _FACE_IN_BOX, _BOX_ON_FACE = 0.6, 0.4

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from ..compiled import kernel
-from ..sample import on_image
+from ..sample.images import on_image
+from ..support.compiled import kernel
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _HUE_SLACK = 0.01

@@ -8,11 +8,11 @@ from ..geometry.schemes import SchemeLike
 from ..model.utaam import ModelLike
 from ..pose.fit import UnfittableShape, shape_fitter
 from .fill import Filler
-from .layers import Layers
+from .fitted_face import PhotoFace
+from .head_side import SideFiller
 from .light import Relighter
-from .photo import PhotoFace
-from .side import SideFiller
 from .warp import WIDE_TURN
+from .warp_mesh import Layers
 
 
 class Editor:

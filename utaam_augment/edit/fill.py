@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from ..geometry.warp import areas, resample
+from ..model.multilinear.texture_vector import unpack
 from ..model.utaam import UTAAM
-from ..multilinear.texture_vector import unpack
 from .colours import blend_matched, white_of
 from .warp import FaceWarp
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..geometry.boxes import box_centre, tight_box
 from ..geometry.mesh import band, locate
 from ..geometry.similarity import transform_points
-from ..sample import on_image
+from ..sample.images import on_image
 
 Framing = Callable[[np.ndarray, np.ndarray, tuple[int, ...]], np.ndarray | None]
 """Takes a face's old and new (N, 2) points and the image's shape.

@@ -5,10 +5,10 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ..compiled import kernel
 from ..geometry.warp import interpolate
+from ..model.multilinear.regions import spread
 from ..model.utaam import UTAAM
-from ..multilinear.regions import spread
+from ..support.compiled import kernel
 from .colours import white_of
 from .warp import FaceWarp
 

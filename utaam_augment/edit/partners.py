@@ -6,9 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..geometry.recognition import mirror_image
+from ..geometry.scheme_recognition import mirror_image
 from ..geometry.similarity import as_complex
-from ..sample import Sample
+from ..sample.sample import Sample
 
 _LEAST_LABELLED = 1 / 3
 """A face with a smaller share of its points labelled has too little shape to blend."""

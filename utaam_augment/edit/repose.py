@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..geometry.schemes import SchemeLike
-from ..keypoints import as_points, as_rows, check_in_pixels, flags_of
+from ..model.multilinear.modes import SLACK, State, describe_reach, state_index, state_weights
 from ..model.utaam import UTAAM, ModelLike
-from ..multilinear.modes import SLACK, State, describe_reach, state_index, state_weights
-from ..sample import Sample, as_array, make_sample
+from ..sample.images import as_array
+from ..sample.keypoints import as_points, as_rows, check_in_pixels, flags_of
+from ..sample.sample import Sample, make_sample
 from .editor import Editor
-from .photo import Edit
+from .fitted_face import Edit
 from .retouch import Retouch
 
 _MAX_CHANGE = 3.0

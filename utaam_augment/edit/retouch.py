@@ -8,13 +8,13 @@ import numpy as np
 
 from ..geometry.boxes import tight_box
 from ..geometry.warp import resample, soften_seams
-from ..render.lids import EYES, Lid, lid_shifts
-from ..render.mouth import STUDIO_SKIN, bare_lips, lip_gap, paint_mouth
+from ..model.render.lids import EYES, Lid, lid_shifts
+from ..model.render.mouth import STUDIO_SKIN, bare_lips, lip_gap, paint_mouth
 from .change import FaceChange
 from .colours import colour_match, is_monochrome, skin_colour
 from .editor import Editor
+from .fitted_face import Edit, PhotoFace, Posed
 from .framing import Framing, on_the_image
-from .photo import Edit, PhotoFace, Posed
 from .warp import FaceWarp
 
 _SEAM = 3.5

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..geometry.similarity import transform_points
-from ..multilinear.weights import FaceWeights
-from ..pose.labelling import offset_at
-from ..sample import on_image
+from ..model.multilinear.weights import FaceWeights
+from ..pose.annotation_bias import offset_at
+from ..sample.images import on_image
 from .colours import blend_matched
 from .editor import Editor
-from .photo import Edit, PhotoFace, Posed
+from .fitted_face import Edit, PhotoFace, Posed
 from .retouch import Retouch
 
 _LENT_DETAIL = 0.3

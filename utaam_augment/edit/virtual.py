@@ -5,21 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arguments import Range, check_min_yaw, check_share
 from ..geometry.schemes import SchemeLike
 from ..geometry.similarity import transform_points
+from ..model.multilinear.point_map import point_map
+from ..model.multilinear.weights import FaceWeights, pose_ranges, random_face
+from ..model.render.renderer import Head
+from ..model.render.scene import occlude, photograph, wear_glasses
 from ..model.utaam import UTAAM
-from ..multilinear.points import point_map
-from ..multilinear.weights import FaceWeights, pose_ranges, random_face
-from ..pose.labelling import offset_at
-from ..render.renderer import Head
-from ..render.scene import occlude, photograph, wear_glasses
-from ..sample import on_image
+from ..pose.annotation_bias import offset_at
+from ..sample.images import on_image
+from ..support.arguments import Range, check_min_yaw, check_share
 from .change import FaceChange, window_around
 from .colours import colour_match, is_monochrome, lay_over, skin_colour, white_of
 from .erase import erase
+from .fitted_face import PhotoFace
 from .framing import chained, in_place
-from .photo import PhotoFace
 
 OCCLUDERS = 0.3
 """The share of virtual faces that get an occluder when they are made for training."""

@@ -10,11 +10,11 @@ from ..geometry.mesh import covered, locate
 from ..geometry.silhouette import rounding_triangles
 from ..geometry.similarity import invert, transform_points
 from ..geometry.warp import drawing_order, identity_map, interpolate, rasterize, triangle_index
-from ..sample import on_image
+from ..sample.images import on_image
 from .change import window_around
+from .fitted_face import PhotoFace, Posed
 from .framing import Pan, chained
-from .layers import Layers
-from .photo import PhotoFace, Posed
+from .warp_mesh import Layers
 
 WIDE_TURN = 35.0
 _SIDE_SEEN = 28.0

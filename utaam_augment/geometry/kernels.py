@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..compiled import kernel
+from ..support.compiled import kernel
 
 _CRACK = 1e-6
 """The overlap, in pixels, that closes the cracks which rounding would leave along shared edges."""

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..arguments import FilePath, shortened
+from ..support.arguments import FilePath, shortened
 from .scheme_tables import ALIASES, BUILT_IN, LEFT_EYE, MIRROR_68, PROJECTED_68, RIGHT_EYE, SKETCH_68
 
 MAX_POINTS = 10_000

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..keypoints import as_points
-from ..sample import Sample, as_sample
+from ..sample.keypoints import as_points
+from ..sample.sample import Sample, as_sample
 
 
 class FromColumns:

@@ -8,10 +8,10 @@ from mmcv.transforms import BaseTransform
 from mmpose.registry import TRANSFORMS
 
 from .. import transforms
-from ..arguments import FilePath
 from ..datasets import LandmarkDataset
 from ..geometry.boxes import box_centre
-from ..sample import on_image
+from ..sample.images import on_image
+from ..support.arguments import FilePath
 
 
 class _FaceEdit(BaseTransform):

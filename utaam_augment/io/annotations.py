@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arguments import FilePath, shortened
-from ..keypoints import check_in_pixels, placeholders
-from ..sample import on_image, spaced_indices
+from ..sample.images import on_image
+from ..sample.keypoints import check_in_pixels, placeholders
+from ..sample.sequences import spaced_indices
+from ..support.arguments import FilePath, shortened
 from .atomic import refuse_existing
 from .columns import Columns, ColumnsLike
 from .embedded import is_frame

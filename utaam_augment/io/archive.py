@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..arguments import FilePath, shortened
+from ..support.arguments import FilePath, shortened
 from .atomic import atomic_write
 
 MAX_ARCHIVE_BYTES = 2 * 2**30

@@ -5,7 +5,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from ..arguments import FilePath
+from ..support.arguments import FilePath
 from .annotations import read_file, read_folder
 from .columns import Columns, ColumnsLike
 from .face import NO_POINTS, Face

@@ -14,7 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..arguments import FilePath, shortened
+from ..support.arguments import FilePath, shortened
 from .text import line_error, read_text
 
 VIDEO_SUFFIXES = (".avi", ".mp4", ".mov", ".mkv")

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..geometry.boxes import tight_box
 from ..geometry.schemes import MAX_POINTS
-from ..keypoints import as_points, as_rows
+from ..sample.keypoints import as_points, as_rows
 from .images import read_image
 from .paths import readable
 from .text import MAX_COORDINATE

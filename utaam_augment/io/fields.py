@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from ..arguments import shortened
-from ..keys import GEOMETRY, LANDMARKS, PER_POINT, PLACE, POINTS, VISIBILITY, Describes, Keys
+from ..sample.keys import GEOMETRY, LANDMARKS, PER_POINT, PLACE, POINTS, VISIBILITY, Describes, Keys
+from ..support.arguments import shortened
 from .annotations import Annotations
 from .face import Field
 from .formats.registry import REGISTRY

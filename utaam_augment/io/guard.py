@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..geometry.recognition import recognise_scheme, upright_mean
+from ..geometry.scheme_recognition import recognise_scheme, upright_mean
 from ..geometry.similarity import as_complex
-from ..keypoints import MAX_FRACTION, are_triples
+from ..sample.keypoints import MAX_FRACTION, are_triples
 from .columns import CORNERS, SKIP
 
 MOST_RECORDS = 200

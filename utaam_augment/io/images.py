@@ -14,8 +14,8 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from ..arguments import FilePath
-from ..sample import as_rgb, depth_of, eight_bit
+from ..sample.images import as_rgb, depth_of, eight_bit
+from ..support.arguments import FilePath
 from .atomic import atomic_picture, atomic_write
 from .embedded import frame_size, is_embedded, is_frame, labelme_picture, read_frame
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..sample import Sample, make_sample
+from ..sample.sample import Sample, make_sample
 from .face import Face
 
 

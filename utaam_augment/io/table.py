@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arguments import FilePath
 from ..geometry.schemes import MAX_POINTS
+from ..support.arguments import FilePath
 from .atomic import atomic_write
 from .paths import FileFinder, caseless
 from .text import line_error, parse_number, read_text, split_lines

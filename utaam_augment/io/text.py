@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from charset_normalizer import from_bytes
 
-from ..arguments import FilePath, shortened
+from ..support.arguments import FilePath, shortened
 
 MAX_FILE_BYTES = 2**30
 """The most that one annotation file or table may hold."""

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import FilePath
 from ..geometry.mesh import Mesh
 from ..io.archive import read_archive, write_archive
-from ..multilinear.model import MultilinearModel
-from ..multilinear.modes import Views
-from ..multilinear.shape import ShapeTensor
-from ..multilinear.texture import MAX_TEXTURE_VALUES, TextureTensor
-from ..multilinear.texture_vector import SIZE_STEP, vector_length
+from ..support.arguments import FilePath
+from .multilinear.model import MultilinearModel
+from .multilinear.modes import Views
+from .multilinear.shape import ShapeTensor
+from .multilinear.texture import MAX_TEXTURE_VALUES, TextureTensor
+from .multilinear.texture_vector import SIZE_STEP, vector_length
 
 FORMAT_VERSION = 1
 _LABELS = ("identities", "illuminations", "expressions")

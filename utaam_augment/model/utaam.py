@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import FilePath
 from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike
-from ..multilinear.model import MultilinearModel
-from ..multilinear.modes import State, state_weights
-from ..multilinear.weights import FaceWeights, random_face
-from ..render.renderer import Renderer
-from ..sample import Sample
+from ..sample.sample import Sample
+from ..support.arguments import FilePath
+from .multilinear.model import MultilinearModel
+from .multilinear.modes import State, state_weights
+from .multilinear.weights import FaceWeights, random_face
+from .render.renderer import Renderer
 from .storage import read_model, write_model
 
 PRETRAINED = ("london",)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..multilinear.rigid import rotation
+from ..model.multilinear.rigid import rotation
 
 
 def to_300w_lp(poses: Any) -> np.ndarray:

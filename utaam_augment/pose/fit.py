@@ -12,12 +12,12 @@ from ..geometry.mesh import spreading_weights
 from ..geometry.outline import mesh_landmarks
 from ..geometry.schemes import Scheme, SchemeLike, resolve_scheme
 from ..geometry.similarity import similarity_of
-from ..keypoints import as_points
+from ..model.multilinear.point_map import point_map
+from ..model.multilinear.rigid import turned_rigidly
 from ..model.utaam import UTAAM, ModelLike, resolve_model
-from ..multilinear.points import point_map
-from ..multilinear.rigid import turned_rigidly
+from ..sample.keypoints import as_points
 from .gauss_newton import free_limits, gauss_newton
-from .linear import LinearShapes
+from .linear_shapes import LinearShapes
 
 _NOISE = 0.06
 """What labels are trusted to, in the model's unit. Their errors go together, so it is above their scatter."""

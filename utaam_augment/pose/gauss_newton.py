@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from ..compiled import kernel
+from ..support.compiled import kernel
 
 Linearise = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From (B, K) coefficients to the (B, 2N) float32 shapes and their (B, K, 2N) derivatives."""

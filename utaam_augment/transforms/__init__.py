@@ -1,8 +1,8 @@
 """albumentations transforms. Import this module before ``A.load`` in a fresh process."""
 
 from .edits import RandomExpression, RandomFaceLighting, RandomHeadPose, RandomVirtualFace
+from .face_mix import FaceMix
 from .flat import CropFace, FlipFace
-from .mix import FaceMix
 
 __all__ = [
     "CropFace",

@@ -9,13 +9,13 @@ import numpy as np
 from albumentations.core.type_definitions import Targets
 
 from ..geometry.schemes import Scheme
-from ..keypoints import check_in_pixels, shown_by, updated_flags
 from ..model.utaam import UTAAM
-from ..sample import as_array
-from ..versions import is_albumentations_x
+from ..sample.images import as_array
+from ..sample.keypoints import check_in_pixels, shown_by, updated_flags
+from ..support.versions import is_albumentations_x
 from .columns import Columns
-from .streams import join_stream
-from .tensors import call_on_tensors, like_image
+from .random_streams import join_stream
+from .torchvision_inputs import call_on_tensors, like_image
 from .visibility import hide_points_off_the_image
 
 _IS_X = is_albumentations_x(A.__version__)

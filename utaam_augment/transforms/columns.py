@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..keypoints import STAND_IN, as_points, flags_of, keypoint_format
+from ..sample.keypoints import STAND_IN, as_points, flags_of, keypoint_format
 from .visibility import FlagColumn
 
 _LEADING = 5

@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import Range, as_range
-from ..edit.draws import LIGHT_STRENGTH, Turns, draw_expression, draw_light, expression_chances
 from ..edit.editor import Editor
-from ..edit.photo import Edit, PhotoFace
+from ..edit.fitted_face import Edit, PhotoFace
+from ..edit.random_edits import LIGHT_STRENGTH, Turns, draw_expression, draw_light, expression_chances
 from ..edit.retouch import Retouch, clear_of
 from ..edit.swap import Swap
 from ..geometry.schemes import SchemeLike
+from ..model.multilinear.weights import MAX_YAW, random_face
 from ..model.utaam import ModelLike
-from ..multilinear.weights import MAX_YAW, random_face
+from ..pose.annotation_bias import learn_offset
+from ..pose.dataset_scheme import settle_scheme
 from ..pose.fit import shape_fitter
-from ..pose.labelling import learn_offset
-from ..pose.settle import settle_scheme
-from ..sample import Samples
-from ..survey import Survey
+from ..sample.sequences import Samples
+from ..sample.survey import Survey
+from ..support.arguments import Range, as_range
 from .adapter import FaceTransform, split_faces
-from .faces import FaceChanges, change_each
+from .face_changes import FaceChanges, change_each
 
 
 class _FaceEdit(FaceTransform):

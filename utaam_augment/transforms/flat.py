@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arguments import check_margin, check_size
 from ..geometry.crop import MARGIN, crop_image, crop_mask, square_around
 from ..geometry.schemes import SchemeLike
 from ..geometry.similarity import transform_points
+from ..model.multilinear.point_map import point_map
 from ..model.utaam import ModelLike, resolve_model
-from ..multilinear.points import point_map
+from ..support.arguments import check_margin, check_size
 from .adapter import Change, FaceTransform, split_faces
 
 _ANGLE, _SCALE = 3, 4

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..keypoints import shown_by, updated_flags
-from ..sample import on_image
+from ..sample.images import on_image
+from ..sample.keypoints import shown_by, updated_flags
 
 _FIELD = "visible"
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ...arguments import shortened
-from ...keys import GEOMETRY
+from ...sample.keys import GEOMETRY
+from ...support.arguments import shortened
 from ..atomic import atomic_write
 from ..face import NO_POINTS, Face, Field, checked_box, checked_points, relative_name, stated_size
 from ..images import image_size

@@ -9,7 +9,7 @@ import numpy as np
 from defusedxml.common import DefusedXmlException
 from defusedxml.ElementTree import ParseError, fromstring
 
-from ...arguments import shortened
+from ...support.arguments import shortened
 from ..face import NO_POINTS, Face, checked_points, stated_size
 from ..table import column_key
 from ..text import line_error, parse_number, read_text

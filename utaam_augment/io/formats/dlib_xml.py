@@ -13,7 +13,7 @@ from defusedxml.common import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser, ParseError
 
 from ...geometry.schemes import MAX_POINTS
-from ...keys import NOTHING, PERSON
+from ...sample.keys import NOTHING, PERSON
 from ..atomic import atomic_write
 from ..face import NO_POINTS, Face, Field, checked_box, checked_points, relative_name, stated_size
 from ..text import line_error, parse_number, read_text

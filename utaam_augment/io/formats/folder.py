@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ...geometry.boxes import tight_box
-from ...keypoints import as_points
+from ...sample.keypoints import as_points
 from ..embedded import VIDEO_SUFFIXES, embedded_name
 from ..face import Face, checked_box, relative_name
 from ..images import is_image

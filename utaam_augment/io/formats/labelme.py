@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ...arguments import shortened
+from ...support.arguments import shortened
 from ..embedded import embedded_name
 from ..face import NO_POINTS, Face, checked_points, stated_size
 from ..text import line_error, read_text

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...keypoints import updated_flags
-from ...keys import NOTHING, PER_POINT
-from ...sample import spaced_indices
+from ...sample.keypoints import updated_flags
+from ...sample.keys import NOTHING, PER_POINT
+from ...sample.sequences import spaced_indices
 from ..columns import CORNERS, IMAGE, SKIP, Columns
 from ..face import Face, Field, checked_box, checked_points, relative_name, stated_size
 from ..guard import MOST_RECORDS, guess_fields

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from scipy.io import loadmat, whosmat
 
-from ...arguments import shortened
 from ...geometry.schemes import MAX_POINTS
+from ...support.arguments import shortened
 from ..face import NO_POINTS, Face, checked_points
 
 MAX_MAT_BYTES = 2**24

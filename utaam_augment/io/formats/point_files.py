@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...sample import spaced_indices
+from ...sample.sequences import spaced_indices
 from ..columns import IMAGE, Columns, spelled
 from ..face import Face
 from ..guard import MOST_RECORDS, guess_fields

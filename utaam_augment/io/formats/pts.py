@@ -5,8 +5,8 @@ from decimal import Decimal
 
 import numpy as np
 
-from ...arguments import FilePath
 from ...geometry.schemes import MAX_POINTS
+from ...support.arguments import FilePath
 from ..atomic import atomic_write
 from ..face import checked_points
 from ..text import format_number, is_number, line_error, parse_number, read_text

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...keypoints import are_cocos, shown_by, updated_flags
-from ...keys import GEOMETRY
+from ...sample.keypoints import are_cocos, shown_by, updated_flags
+from ...sample.keys import GEOMETRY
 from ..columns import BOX_FIELDS, CORNERS, IMAGE, SKIP, Columns, spelled, unstated
 from ..face import Face, Field, checked_box, checked_points
 from ..guard import Guess

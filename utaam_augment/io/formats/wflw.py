@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...keys import EXPRESSION, LIGHT
+from ...sample.keys import EXPRESSION, LIGHT
 from ..columns import CORNERS, IMAGE
 from ..face import Face, Field
 from ..guard import guess_fields

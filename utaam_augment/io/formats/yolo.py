@@ -17,10 +17,10 @@ from typing import Any
 import numpy as np
 import yaml
 
-from ...arguments import shortened
-from ...geometry.recognition import recognise_scheme, upright_mean
+from ...geometry.scheme_recognition import recognise_scheme, upright_mean
 from ...geometry.schemes import MAX_POINTS
-from ...sample import on_image
+from ...sample.images import on_image
+from ...support.arguments import shortened
 from ..atomic import atomic_write, refuse_existing
 from ..face import NO_POINTS, Face, checked_box, checked_points, relative_name
 from ..images import copy_image, image_exists, image_size, is_image

@@ -12,11 +12,11 @@ import numpy as np
 from ...geometry.mesh import Mesh, face_mesh, outward_normals
 from ...geometry.similarity import fit_similarity, transform_points
 from ...geometry.warp import warp
-from ...multilinear.modes import Views
-from ...multilinear.regions import fill_unseen, outer_fade, seen_texels, texel_triangles
-from ...multilinear.shape import ShapeTensor
-from ...multilinear.texture import TextureTensor
-from ...multilinear.texture_vector import SIZE_STEP, pack, pack_mask
+from ..multilinear.modes import Views
+from ..multilinear.regions import fill_unseen, outer_fade, seen_texels, texel_triangles
+from ..multilinear.shape import ShapeTensor
+from ..multilinear.texture import TextureTensor
+from ..multilinear.texture_vector import SIZE_STEP, pack, pack_mask
 from ..utaam import UTAAM
 
 _RINGS = (0.4, 1.2)

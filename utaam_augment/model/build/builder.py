@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from ...arguments import FilePath
 from ...geometry.mesh import Mesh
 from ...geometry.schemes import SchemeLike
 from ...io.images import read_image
 from ...io.table import SampleRow, read_sample_table
-from ...multilinear.texture import MAX_TEXTURE_VALUES
-from ...multilinear.texture_vector import SIZE_STEP, vector_length
+from ...support.arguments import FilePath
 from ...tensor.completion import check_choices, complete_and_report
 from ...tensor.hosvd import truncation_costs
+from ..multilinear.texture import MAX_TEXTURE_VALUES
+from ..multilinear.texture_vector import SIZE_STEP, vector_length
 from ..utaam import UTAAM
 from .alignment import align_views, frontal_view
 from .assemble import assemble, extract_texture, reference_mesh

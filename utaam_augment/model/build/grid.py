@@ -12,8 +12,8 @@ from ...io.formats.pts import read_pts
 from ...io.images import image_size
 from ...io.table import SampleRow
 from ...io.text import line_error
-from ...keypoints import as_points
-from ...sample import on_image
+from ...sample.images import on_image
+from ...sample.keypoints import as_points
 
 MAX_POINTS = 1000
 MAX_STATES = {"people": 2000, "views": 500, "lights": 500, "expressions": 500}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...geometry.recognition import asymmetry, bears_out, recognise_scheme
+from ...geometry.scheme_recognition import asymmetry, bears_out, recognise_scheme
 from ...geometry.schemes import SchemeLike, resolve_scheme
 from .alignment import frontal_view
 from .assemble import estimate_depth

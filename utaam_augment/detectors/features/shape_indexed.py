@@ -1,0 +1,165 @@
+"""What a stage sees of a face: HOG around its current points, after undoing their scale and roll."""
+
+from collections.abc import Mapping, Sequence
+
+import cv2
+import numpy as np
+
+from ...geometry.boxes import face_size
+from ...geometry.similarity import as_complex
+from ...support.compiled import kernel
+from ..regression.hog import DESCRIPTOR_SIZE, REACH, describe
+from .crops import Crop, check_width
+
+SHAPE_GAIN = 4.0
+"""Brings the sites' positions to the spread of the descriptors, since one ridge serves both."""
+_COMPONENTS = 36
+_FROM_UPRIGHT = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+
+
+class ShapeFrame:
+    """The coordinate frame in which a shape has the position, size and roll of ``reference``, 1 wide."""
+
+    def __init__(self, reference: np.ndarray) -> None:
+        self.reference = ((reference - reference.mean(axis=0)) / face_size(reference)).astype(np.float32)
+        points = as_complex(self.reference)
+        self.projector = points.conj() / np.vdot(points, points).real
+
+    def factors(self, points: np.ndarray) -> np.ndarray:
+        """(B,) complex scale and roll from this frame to each of the (B, N) complex shapes."""
+        return points @ self.projector
+
+
+def spread_sites(reference: np.ndarray, count: int) -> np.ndarray:
+    """Up to ``count`` places that cover the (N, 2) shape evenly, as (S, 2) pairs of point indices.
+
+    A site lies midway between its two points. They are the same point, unless the shape has too few.
+    """
+    own = np.arange(len(reference)).repeat(2).reshape(-1, 2)
+    sites = _farthest_first(reference, own, own[:0], count)
+    if len(own) < min(count, 24):
+        between = np.transpose(np.triu_indices(len(reference), 1))
+        sites = _farthest_first(reference, between, sites, min(count, 24))
+    return sites
+
+
+def _farthest_first(shape: np.ndarray, candidates: np.ndarray, chosen: np.ndarray, count: int) -> np.ndarray:
+    places = as_complex(shape[candidates].mean(axis=1))
+    gaps = abs(places[:, None] - as_complex(shape[chosen].mean(axis=1))).min(axis=1, initial=np.inf)
+    picks: list[int] = []
+    while len(picks) < min(count - len(chosen), len(candidates)):
+        picks.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, abs(places - places[picks[-1]]))
+        gaps[picks[-1]] = -1
+    return np.concatenate([chosen, candidates[sorted(picks)]])
+
+
+class ShapeFeatures:
+    """HOG at ``sites`` with the face resampled upright and ``width`` pixels wide, then the sites' positions.
+
+    Neighbouring descriptors overlap at a small width, so coarse stages lose little by using fewer sites,
+    and training costs the square of their number.
+    """
+
+    def __init__(self, width: float, sites: np.ndarray) -> None:
+        self.width, self.sites = float(width), np.ascontiguousarray(sites, np.int64)
+        self.size = len(sites) * (DESCRIPTOR_SIZE + 2)
+
+    def __call__(self, crops: Sequence[Crop], points: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        """(B, size) float32 for (B, N) complex shapes in their crops, and each one's width and roll."""
+        n_hog = len(self.sites) * DESCRIPTOR_SIZE
+        features = np.empty((len(points), self.size), np.float32)
+        for index, (crop, factor) in enumerate(zip(crops, factors.tolist(), strict=True)):
+            row, mirror_at = features[index], len(crop.pixels) - 1 if crop.mirrored else -1
+            view = _plan_view(points[index], factor, self.sites, self.width, mirror_at, row[n_hog:])
+            matrix, extent, places, halve = view
+            pixels = crop.at_half_size() if halve else crop.pixels
+            upright = cv2.warpAffine(pixels, matrix, extent, None, _FROM_UPRIGHT, cv2.BORDER_REPLICATE)
+            describe(upright, places, row[:n_hog].reshape(-1, DESCRIPTOR_SIZE))
+        return features
+
+
+@kernel()
+def _plan_view(
+    points: np.ndarray,
+    factor: complex,
+    sites: np.ndarray,
+    width: float,
+    mirror_at: int,
+    positions: np.ndarray,
+) -> tuple[np.ndarray, tuple[int, int], np.ndarray, bool]:
+    """How to resample one face, and its sites' ``positions`` as features.
+
+    Returns the matrix from the upright image to the crop, that image's size, the sites in it, and whether
+    the matrix is for the crop at half size. A ``mirror_at`` of zero or more turns x into ``mirror_at - x``.
+    """
+    centre = points.sum() / len(points)
+    factor = factor if abs(factor) > 1e-3 else 1e-3 + 0j
+    places = np.empty((len(sites), 2), np.float32)
+    for s in range(len(sites)):
+        site = ((points[sites[s, 0]] + points[sites[s, 1]]) / 2 - centre) / factor
+        for axis, value in enumerate((site.real, site.imag)):
+            positions[2 * s + axis] = SHAPE_GAIN * value
+            # The area stays bounded even if a shape has gone astray.
+            places[s, axis] = width * (value if abs(value) < 1.5 else 1.5 if value > 0 else -1.5)
+    left, top = places[:, 0].min() - REACH, places[:, 1].min() - REACH
+    for s in range(len(sites)):
+        places[s, 0] -= left
+        places[s, 1] -= top
+    extent = int(places[:, 0].max()) + REACH + 1, int(places[:, 1].max()) + REACH + 1
+    step = factor / width
+    origin = centre + step * complex(left, top)
+    sign, shift = (-1, mirror_at) if mirror_at >= 0 else (1, 0)
+    to_x = sign * step.real, -sign * step.imag, sign * origin.real + shift
+    matrix = np.array((to_x, (step.imag, step.real, origin.imag)))
+    halve = abs(step) > 1.8
+    return matrix / 2 if halve else matrix, extent, places, halve
+
+
+class CompactFeatures:
+    """``features`` with each site's descriptor reduced to K principal components: (S, 72, K) ``bases``.
+
+    Under half of the components carry nearly all that ridge regression uses, at a fraction of the training.
+    """
+
+    def __init__(self, features: ShapeFeatures, bases: np.ndarray) -> None:
+        if bases.ndim != 3 or bases.shape[:2] != (len(features.sites), DESCRIPTOR_SIZE):
+            raise ValueError("the descriptors' bases do not match their sites")
+        self.features, self.bases = features, np.ascontiguousarray(bases, np.float32)
+        self.size = len(bases) * (bases.shape[2] + 2)
+
+    @classmethod
+    def learn(cls, features: ShapeFeatures, examples: np.ndarray) -> "CompactFeatures":
+        """From some rows that ``features`` gave."""
+        descriptors, _ = _split(examples, len(features.sites))
+        centred = descriptors - descriptors.mean(axis=1, keepdims=True)
+        return cls(features, np.linalg.eigh(centred.transpose(0, 2, 1) @ centred)[1][:, :, -_COMPONENTS:])
+
+    @classmethod
+    def load(
+        cls, arrays: Mapping[str, np.ndarray], stage: int, width: float, n_points: int
+    ) -> "CompactFeatures":
+        """The inverse of `to_arrays`."""
+        sites = arrays[f"sites{stage}"]
+        if sites.shape[1:] != (2,) or not len(sites) or not np.isin(sites, np.arange(n_points)).all():
+            raise ValueError("its features lie at points that it does not have")
+        return cls(ShapeFeatures(check_width(width), sites), arrays[f"bases{stage}"])
+
+    def to_arrays(self, stage: int) -> dict[str, np.ndarray]:
+        return {f"sites{stage}": self.features.sites, f"bases{stage}": self.bases}
+
+    def __call__(self, crops: Sequence[Crop], points: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        descriptors, positions = _split(self.features(crops, points, factors), len(self.bases))
+        return np.hstack([(descriptors @ self.bases).transpose(1, 0, 2).reshape(len(points), -1), positions])
+
+    def expand(self, matrix: np.ndarray) -> np.ndarray:
+        """The matrix that does to the full features what ``matrix`` does to these. Further rows are kept."""
+        n_sites, _, components = self.bases.shape
+        reduced = matrix[: n_sites * components].reshape(n_sites, components, -1)
+        return np.vstack([np.concatenate(self.bases @ reduced), matrix[n_sites * components :]])
+
+
+def _split(features: np.ndarray, n_sites: int) -> tuple[np.ndarray, np.ndarray]:
+    """The (S, B, 72) descriptors and (B, 2S) positions in ``ShapeFeatures``' result."""
+    descriptors = features[:, : -2 * n_sites].reshape(len(features), n_sites, DESCRIPTOR_SIZE)
+    return descriptors.transpose(1, 0, 2), features[:, -2 * n_sites :]

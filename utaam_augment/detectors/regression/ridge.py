@@ -1,0 +1,131 @@
+"""Weighted ridge regression from sums, so that memory does not grow with the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.fft import dct
+from scipy.linalg import blas, lapack
+
+from ...support.compiled import kernel
+
+
+@dataclass(frozen=True)
+class Regressor:
+    """``features @ matrix + bias``: the paper's weak regressor. ``matrix`` is (D, T) float32."""
+
+    matrix: np.ndarray
+    bias: np.ndarray
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return features @ self.matrix + self.bias
+
+    def reduced(self, rank: int, mean_features: np.ndarray) -> "Regressor":
+        """With only its ``rank`` strongest output directions, and the same output at ``mean_features``."""
+        directions = _output_directions(self.matrix)[:rank]
+        matrix = self.matrix @ directions.T @ directions
+        return Regressor(matrix, self.bias + mean_features @ (self.matrix - matrix))
+
+
+def _output_directions(matrix: np.ndarray) -> np.ndarray:
+    """(rank, T) orthonormal rows that span the matrix's, the strongest first."""
+    energies, vectors = np.linalg.eigh(matrix.T.astype(np.float64) @ matrix)
+    return np.ascontiguousarray(vectors.T[energies >= 1e-11 * energies[-1]][::-1], np.float32)
+
+
+@dataclass(frozen=True)
+class ByteRegressor(Regressor):
+    """The same for a few rows at a time, where the time goes into reading the weights from memory.
+
+    ``matrix`` is (rank, D) int8, in steps of each feature's ``scales``. It gives the amount of each of the
+    (rank, T) ``directions``.
+    """
+
+    scales: np.ndarray
+    directions: np.ndarray
+
+    @classmethod
+    def rounding(cls, matrix: np.ndarray, bias: np.ndarray, mean_features: np.ndarray) -> "ByteRegressor":
+        """From a `Regressor`'s fields. The bias takes up what rounding changes at ``mean_features``."""
+        directions = _output_directions(matrix)
+        # A cosine transform spreads the strong directions over all the bytes, which then round more finely.
+        directions = (
+            dct(directions, axis=0, norm="ortho") if len(directions) < len(bias) else np.eye(len(bias))
+        )
+        amounts = matrix @ directions.T
+        scales = np.maximum(np.abs(amounts).max(axis=1, keepdims=True) / 127, 1e-30)
+        levels = np.rint(amounts / scales)
+        bias = bias + mean_features @ (amounts - levels * scales) @ directions
+        floats = (np.asarray(array, np.float32) for array in (bias, scales.ravel(), directions))
+        return cls(np.ascontiguousarray(levels.T, np.int8), *floats)
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return _byte_product(features, self.scales, self.matrix) @ self.directions + self.bias
+
+
+@kernel(fastmath=True)
+def _byte_product(rows: np.ndarray, scales: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    out, words = np.empty((len(rows), len(levels)), np.float32), np.empty(len(scales), np.int16)
+    for b in range(len(rows)):
+        # The row is rounded too, in steps that keep each value within 16 bits and each sum within 32.
+        squares = np.float32(1e-30)
+        for d in range(len(scales)):
+            squares += (rows[b, d] * scales[d]) ** 2
+        per_step = np.float32(min(2**15 - 1, 2**24 / len(scales) ** 0.5) / np.sqrt(squares))
+        for d in range(len(scales)):
+            words[d] = np.int32(np.rint(rows[b, d] * scales[d] * per_step))
+        for t in range(len(levels)):
+            total = np.int32(0)
+            for d in range(len(words)):
+                total = np.int32(total + np.int32(np.int32(words[d]) * np.int32(levels[t, d])))
+            out[b, t] = total / per_step
+    return out
+
+
+class Moments:
+    """The sums over rows that ridge regression needs, in float32.
+
+    They are taken about ``origin``, a (D,) point near the features' mean, which keeps them well conditioned.
+    """
+
+    def __init__(self, origin: np.ndarray, n_targets: int) -> None:
+        self.origin = origin.astype(np.float32)
+        self.count = 0
+        self.feature_sum = np.zeros(len(origin))
+        self.target_sum = np.zeros(n_targets)
+        self.gram = np.zeros((len(origin), len(origin)), np.float32, order="F")  # Lower triangle only.
+        self.cross = np.zeros((len(origin), n_targets), np.float32)
+
+    def add(self, features: np.ndarray, targets: np.ndarray) -> None:
+        """Add a block of (B, D) features and their (B, T) targets."""
+        centred = np.subtract(features, self.origin, dtype=np.float32)
+        self.count += len(centred)
+        self.feature_sum += centred.sum(axis=0)
+        self.target_sum += targets.sum(axis=0)
+        self.gram = blas.ssyrk(1.0, centred.T, 1.0, self.gram, lower=1, overwrite_c=1)
+        self.cross += centred.T @ targets.astype(np.float32, copy=False)
+
+
+def solve_ridge(moments: Sequence[Moments], weights: Sequence[float], ridge: float) -> Regressor:
+    """Minimise the weighted mean squared error plus ``ridge`` times the matrix's squared norm (eq. 20).
+
+    ``weights`` gives the weight of each row in each of ``moments``, which share one origin. The bias is free.
+    """
+    total = sum(weight * part.count for part, weight in zip(moments, weights, strict=True))
+    if not total > 0:
+        raise ValueError("every training sample has a weight of zero")
+    shares = [(part, float(w / total)) for part, w in zip(moments, weights, strict=True) if w]
+    mean = np.sum([share * part.feature_sum for part, share in shares], axis=0)
+    target_mean = np.sum([share * part.target_sum for part, share in shares], axis=0)
+    cross = sum(share * part.cross for part, share in shares) - np.outer(mean, target_mean)
+
+    gram = shares[0][0].gram * np.float32(shares[0][1])
+    for part, share in shares[1:]:
+        blas.saxpy(part.gram.ravel("F"), gram.ravel("F"), a=share)
+    gram = blas.ssyr(-1.0, mean, a=gram, lower=1, overwrite_a=1)
+    gram[np.diag_indices(len(gram))] += ridge
+    _, matrix, failed = lapack.sposv(gram, cross, lower=1, overwrite_a=1)
+    if failed or not np.isfinite(matrix).all():
+        raise ValueError(f"ridge={ridge:g} is too small for these features, or they are not finite")
+    bias = target_mean - (mean + moments[0].origin) @ matrix
+    return Regressor(np.ascontiguousarray(matrix), bias.astype(np.float32))

@@ -1,0 +1,113 @@
+"""The default ways to make a synthetic sample, for the Datasets and the commands. They need no torch."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from ..geometry.crop import MARGIN
+from ..geometry.schemes import SchemeLike
+from ..geometry.similarity import transform_points
+from ..model.multilinear.weights import MAX_YAW
+from ..model.render.renderer import placed_in_square
+from ..model.render.scene import Backdrops, Backgrounds, photograph
+from ..model.utaam import ModelLike, resolve_model
+from ..pose.annotation_bias import learn_offset
+from ..pose.fit import shape_fitter
+from ..sample.keys import EXPRESSION, LIGHT, POSE, Keys
+from ..sample.sample import Sample, make_sample
+from ..support.arguments import Range, check_margin, check_size
+from .change import FaceChange
+from .editor import Editor
+from .random_edits import EXPRESSION_SHARE, LIGHTING_SHARE, Turns
+from .retouch import clear_of
+from .virtual import People
+
+_ROLL_SPREAD = 6
+
+
+class VirtualRecipe:
+    """``recipe(rng)`` is a new person in a scene. See `VirtualFaceDataset` for the arguments."""
+
+    def __init__(
+        self,
+        model: ModelLike = None,
+        size: int = 256,
+        scheme: SchemeLike = None,
+        yaw: float | Range | None = None,
+        pitch: float | Range | None = None,
+        backgrounds: Backgrounds = None,
+        occluders: float = 0.0,
+        margin: float = MARGIN,
+        camera: bool = True,
+        labelled_like: Sequence[np.ndarray] = (),
+        max_yaw: float = MAX_YAW,
+        min_yaw: float = 0.0,
+    ) -> None:
+        self.model = resolve_model(model)
+        self.size, self.margin, self.camera = check_size(size), check_margin(margin), camera
+        offset = learn_offset(shape_fitter(model, scheme), labelled_like) if len(labelled_like) else None
+        self.people = People(self.model, scheme, yaw, pitch, max_yaw, min_yaw, occluders, offset)
+        self.backdrops = Backdrops(backgrounds)
+
+    def __call__(self, rng: np.random.Generator) -> Sample:
+        person = self.people.draw(rng)
+        roll = rng.normal(0, _ROLL_SPREAD)
+        placement = placed_in_square(
+            np.vstack([person.head.points, person.points]), self.size, roll, self.margin
+        )
+        image = self.backdrops.draw(self.size, rng)
+        self.model.renderer.draw(person.weights, person.head, placement, image)
+        self.people.cover(image, transform_points(placement, person.head.points), rng)
+        if self.camera:
+            image = photograph(image, rng, self.size / (1 + 2 * self.margin))
+        points = transform_points(placement, person.labels)
+        return make_sample(image, points, visible=person.visible, virtual=True)
+
+
+class ReposeRecipe:
+    """``recipe(sample, rng)`` is the sample's face in a new pose. See `ReposedDataset` for the arguments."""
+
+    def __init__(
+        self,
+        model: ModelLike = None,
+        scheme: SchemeLike = None,
+        yaw: float | Range | None = None,
+        pitch: float | Range | None = None,
+        max_yaw: float = MAX_YAW,
+        lighting: float = LIGHTING_SHARE,
+        expression: float = EXPRESSION_SHARE,
+        labelled_like: Sequence[np.ndarray] = (),
+        min_yaw: float = 0.0,
+        expressions: Mapping[str, float] | None = None,
+        held: Collection[str] = (),
+    ) -> None:
+        wanted = {POSE: True, LIGHT: lighting, EXPRESSION: expression}
+        self.barred = {aspect for aspect in held if wanted.get(aspect)}
+        """The changes that were asked for, but that would make one of the user's keys false."""
+        if POSE in held:
+            yaw = pitch = min_yaw = 0
+        lighting = 0 if LIGHT in held else lighting
+        expression = 0 if EXPRESSION in held else expression
+        self.editor = Editor(model, scheme)
+        self.turns = Turns(self.editor.model, yaw, pitch, max_yaw, lighting, expression, min_yaw, expressions)
+        if len(labelled_like):
+            self.editor.offset = learn_offset(self.editor.fitter, labelled_like)
+
+    def turned_poses(self, shapes: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+        """(M, 2) the yaw and pitch that this recipe turns each shape to, without drawing a picture."""
+        faces = filter(None, map(self.editor.face, shapes))
+        return np.reshape([face.shown_angles(self.turns.draw(face, rng)) for face in faces], (-1, 2))
+
+    def change(
+        self, sample: Sample, rng: np.random.Generator, others: np.ndarray | None = None
+    ) -> FaceChange | None:
+        """None if the face cannot be turned. The photo's ``others``, (K, n, 2) points, stay as they are."""
+        face = self.editor.face(sample["keypoints"])
+        if face is None:
+            return None
+        return clear_of(others, self.editor, face, self.turns.draw(face, rng), sample["image"].shape)
+
+    def __call__(self, sample: Sample, rng: np.random.Generator, keys: Keys | None = None) -> Sample:
+        """``keys`` are the user's own keys of the sample."""
+        change = self.change(sample, rng)
+        return sample if change is None else change.sample(sample, keys)

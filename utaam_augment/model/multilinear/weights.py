@@ -1,0 +1,95 @@
+"""The mode weights of one face, and random draws of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...support.arguments import Range, as_range, check_max_yaw
+from .model import MultilinearModel
+
+MAX_YAW = 85.0
+"""Faces are turned and drawn out to this yaw by default, if the model reaches it."""
+CLOSED_EYES = "closed_eyes"
+_IDENTITY_SPREAD = 0.55
+"""A blend lies near the mean; this much of the difference between two others restores real faces' spread."""
+
+
+@dataclass(frozen=True)
+class FaceWeights:
+    """Mixture weights over the states of each mode. Each array sums to 1."""
+
+    shape_identity: np.ndarray
+    texture_identity: np.ndarray
+    yaw: float
+    pitch: float
+    expression: np.ndarray
+    illumination: np.ndarray
+    mirrored: bool = False
+    """Whether to show the person's mirror image. ``yaw`` is that of the picture either way."""
+
+
+def pose_ranges(
+    model: MultilinearModel, yaw: float | Range | None, pitch: float | Range | None, max_yaw: float = MAX_YAW
+) -> tuple[Range, Range]:
+    """Ranges of absolute poses: all that the model reaches, or the user's, refused beyond that."""
+    within_limit = tuple(np.clip([-check_max_yaw(max_yaw), max_yaw], *model.yaw_range))
+    yaws = as_range(within_limit if yaw is None else yaw, "yaw")
+    ranges = yaws, model.pitch_range if pitch is None else as_range(pitch, "pitch")
+    for corner in zip(*ranges, strict=True):
+        model.shape.views.check(*corner)
+    return ranges
+
+
+def random_face(
+    model: MultilinearModel, rng: np.random.Generator, poses: tuple[Range, Range] | None = None
+) -> FaceWeights:
+    """A new person, with yaw and pitch drawn evenly from ``poses``, in a random expression and light."""
+    yaw, pitch = poses or pose_ranges(model, None, None)
+    n_shapes = len(model.shape.factors[0])
+    people = _blend_of_two(len(model.identities), rng)
+    shape = np.zeros(n_shapes)
+    shape[: len(people)] = people
+    shape[rng.integers(n_shapes)] += _IDENTITY_SPREAD
+    shape[rng.integers(n_shapes)] -= _IDENTITY_SPREAD
+    can_mirror = model.mirror is not None and model.sees_both_sides
+    return FaceWeights(
+        shape_identity=shape,
+        texture_identity=people,
+        yaw=rng.uniform(*yaw),
+        pitch=rng.uniform(*pitch),
+        expression=random_expression(model, rng),
+        illumination=random_light(model, rng, rng.random() ** 0.75 if model.shading is not None else 1),
+        mirrored=can_mirror and rng.random() < 0.5,
+    )
+
+
+def random_light(model: MultilinearModel, rng: np.random.Generator, strength: float) -> np.ndarray:
+    """A blend of two of the model's lights, at a ``strength`` from 0 (even light) to 1."""
+    n_lights = len(model.illuminations)
+    # The first light of a shaded model changes nothing; nor does the mean of photographed lights.
+    even = np.eye(n_lights)[0] if model.shading is not None else np.full(n_lights, 1 / n_lights)
+    return even + strength * (_blend_of_two(n_lights, rng) - even)
+
+
+def random_expression(model: MultilinearModel, rng: np.random.Generator) -> np.ndarray:
+    """One of the photographed expressions, with a blink, an open mouth and the like added now and then."""
+    weights = [0.0] * len(model.expressions)
+    photographed = [k for k, texture in enumerate(model.expression_textures.tolist()) if k == texture]
+    chosen = photographed[int(rng.random() * len(photographed))]
+    for state, (chance, amount) in enumerate(rng.random((len(weights), 2)).tolist()):
+        if state == chosen:
+            # The sitters smiled politely; people in the wild also grin.
+            weights[state] = 1.0 if model.shading is None else 0.85 + 0.75 * amount
+        elif state not in photographed and chance < 0.2:
+            # Eyes are seldom caught half closed.
+            weights[state] = min(0.2 + amount * (3 if model.expressions[state] == CLOSED_EYES else 1), 1)
+    weights[0] = 1 - sum(weights[1:])
+    return np.array(weights)
+
+
+def _blend_of_two(n_states: int, rng: np.random.Generator) -> np.ndarray:
+    # Averaging more than a few people blurs them.
+    weights, (share, one, other) = np.zeros(n_states), rng.random(3).tolist()
+    weights[int(one * n_states)] += 1 - 0.45 * share
+    weights[int(other * n_states)] += 0.45 * share
+    return weights

@@ -1,0 +1,130 @@
+"""The shape-free picture of a face, from its texture weights."""
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from ...support.compiled import kernel
+from ..multilinear.model import MultilinearModel
+from ..multilinear.modes import touched_cells
+from ..multilinear.regions import inner_face
+from ..multilinear.texture_vector import pack_mask, planes_of, unpack
+from ..multilinear.weights import FaceWeights
+
+_NO_CHROMA = 128
+_VIEW_FADE = 0.2
+"""A view shows around the face once its weight is this close to the heaviest's: about 4 degrees."""
+
+
+class Appearance:
+    """Makes the pictures of one model.
+
+    Only the landmarks line people and views up, so eq. 15 holds inside them. Ears, hair and neck would
+    come out double: they are those of the heaviest person in the nearest view, tinted to match.
+    """
+
+    def __init__(self, model: MultilinearModel) -> None:
+        self.model = model
+        self.face_mask = inner_face(model.mesh)
+        self._mask = pack_mask(self.face_mask)
+
+    def prepare(self) -> None:
+        """Unpack the tensors now, so that workers forked later share them."""
+        _ = self._skin, self.model.shape.slices
+
+    @cached_property
+    def _slices(self) -> np.ndarray:
+        return self.model.texture.slices.reshape(-1, len(self._mask))
+
+    @cached_property
+    def _skin(self) -> np.ndarray:
+        """(slices, 3): the mean luma and chroma of each slice's face."""
+        masks = self._colour_planes((self._mask > 0.5).astype(np.uint8))
+        pairs = (zip(self._colour_planes(vector), masks, strict=True) for vector in self._slices)
+        return np.array([[cv2.mean(plane, mask)[0] for plane, mask in planes] for planes in pairs])
+
+    def _colour_planes(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        luma, coarse = planes_of(vector, self.model.mesh.size)
+        return luma, coarse[0], coarse[1]
+
+    @cached_property
+    def light_gains(self) -> np.ndarray:
+        """(L, H / 2, W / 2): what each light does to a face that is lit by the first, or by their mean."""
+        model = self.model
+        if model.shading is not None:
+            return model.shading
+        front = int(np.argmin(np.abs(model.texture.views.angles).sum(axis=1)))
+        means = model.texture.slices[:, front, :, 0].mean(axis=0, dtype=np.float32)
+        lumas = np.stack([cv2.pyrDown(planes_of(mean, model.mesh.size)[0]) for mean in means]) + 4
+        return lumas / lumas.mean(axis=0)
+
+    def light_gain(self, illumination: np.ndarray) -> np.ndarray:
+        """(H / 2, W / 2) float32 for mixture weights over the lights."""
+        used, shares = touched_cells(illumination)
+        gains = self.light_gains[used]
+        return (shares @ gains.reshape(len(used), -1)).reshape(gains.shape[1:])
+
+    def picture(self, face: FaceWeights) -> np.ndarray:
+        """(H, W, 4) uint8 RGBA, before any mirroring."""
+        model, (height, width) = self.model, self.model.mesh.size
+        pose = model.texture.views.weights(-face.yaw if face.mirrored else face.yaw, face.pitch)
+        if model.shading is None:
+            light, gain = face.illumination, np.ones((height // 2, width // 2), np.float32)
+        else:
+            light, gain = np.ones(1), self.light_gain(face.illumination)
+        expression = np.bincount(model.expression_textures, face.expression, model.texture.states[3])
+        # A shape can go past a photographed expression, but a texture would show the other one in negative.
+        expression[expression < 1e-9] = 0
+        weights = face.texture_identity, pose, light, expression / expression.sum()
+        blend = model.texture.instance(*weights)
+
+        cells, shares = touched_cells(*weights)
+        # Halfway between two views, their surroundings fade into each other.
+        pose = np.maximum(pose - pose.max() + _VIEW_FADE, 0)
+        others = (
+            np.arange(len(mode)) == mode.argmax() for mode in (face.texture_identity, light, expression)
+        )
+        person, light, expression = others
+        around, fades = touched_cells(person, pose / pose.sum(), light, expression)
+        out = self._slices[around[0]].copy()
+        if len(around) > 1:
+            out[:] = fades @ self._slices[around] + 0.5
+            mattes = [planes_of(self._slices[cell], model.mesh.size)[1][2] for cell in around]
+            planes_of(out, model.mesh.size)[1][2] = _morphed(mattes, fades)
+        skin, own = shares @ self._skin[cells], fades @ self._skin[around]
+        luma, red, blue = zip(*map(self._colour_planes, (out, blend, self._mask)), strict=True)
+        _finish_plane(*luma, skin[0] / max(own[0], 1), 0.0, cv2.resize(gain, (width, height)), 0)
+        _finish_plane(*red, 1.0, skin[1] - own[1], gain, _NO_CHROMA)
+        _finish_plane(*blue, 1.0, skin[2] - own[2], gain, _NO_CHROMA)
+        return unpack(out, model.mesh.size)
+
+
+def _morphed(mattes: list[np.ndarray], shares: np.ndarray) -> np.ndarray:
+    """A matte whose edge lies between those of ``mattes``. Their plain blend would show both, as ghosts."""
+    depth = np.zeros(mattes[0].shape, np.float32)
+    for matte, share in zip(mattes, shares, strict=True):
+        inside = (matte > 127).view(np.uint8)
+        depth += share * (
+            cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(1 - inside, cv2.DIST_L2, 3)
+        )
+    return np.clip(128 + 100 * depth, np.min(mattes, axis=0), np.max(mattes, axis=0))
+
+
+@kernel(fastmath=True)
+def _finish_plane(
+    out: np.ndarray,
+    face: np.ndarray,
+    mask: np.ndarray,
+    scale: float,
+    shift: float,
+    gain: np.ndarray,
+    zero: int,
+) -> None:
+    """Tint ``out`` by ``scale`` and ``shift``, lay ``face`` over it, and light both by ``gain``."""
+    for y in range(out.shape[0]):
+        for x in range(out.shape[1]):
+            around = np.float32(scale) * np.float32(out[y, x]) + np.float32(shift)
+            value = around + mask[y, x] * (face[y, x] - around)
+            lit = (value - np.float32(zero)) * gain[y, x] + np.float32(zero + 0.5)
+            out[y, x] = np.int32(min(max(lit, np.float32(0)), np.float32(255)))

@@ -1,0 +1,188 @@
+"""A model's instance: the texture warped onto the shape (paper, III-A), with its labels."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ...geometry.crop import MARGIN, square_around
+from ...geometry.mesh import covered
+from ...geometry.outline import mesh_landmarks
+from ...geometry.schemes import SchemeLike
+from ...geometry.similarity import similarity, transform_points
+from ...geometry.warp import interpolate, soften_seams
+from ...sample.sample import Sample, make_sample
+from ...support.arguments import check_margin, check_size
+from ...support.compiled import kernel
+from ..multilinear.model import MultilinearModel
+from ..multilinear.point_map import point_map
+from ..multilinear.rigid import turned_rigidly
+from ..multilinear.weights import CLOSED_EYES, FaceWeights
+from .appearance import Appearance
+from .lids import EYES, Lid, lid_shifts
+from .mouth import OPEN_MOUTH, lip_gap, paint_mouth, uncross
+
+_BACKDROP_GREY = 205
+_LEAST_PIXELS_PER_TEXEL = 0.6
+"""Below this the texture is halved first, or it would alias."""
+_SEAM_TEXELS = 3.0
+_FULLY_OPEN = 0.45
+"""How far the open mouth parts the lips, in the model's unit."""
+_GOLDEN_RATIO = 1.618
+"""Its multiples spread the people evenly over the teeth and lashes."""
+
+
+@dataclass(frozen=True)
+class Head:
+    """A posed mesh in the model's frame."""
+
+    vertices: np.ndarray
+    """(V, 3)"""
+    drawn: np.ndarray
+    """The triangles to draw, in order."""
+    points: np.ndarray
+    """(N, 2) landmarks."""
+    visible: np.ndarray
+    """(N,) bool"""
+
+
+def placed_in_square(points: np.ndarray, size: int, roll: float = 0.0, margin: float = MARGIN) -> np.ndarray:
+    """The similarity that rolls points and centres them in a square image, with ``margin`` on each side."""
+    rotation = similarity(1.0, roll)[:, :2]
+    matrix = square_around(points @ rotation.T, (size, size), size, margin)
+    matrix[:, :2] = matrix[0, 0] * rotation
+    return matrix
+
+
+class Renderer:
+    """Draws the faces of one model."""
+
+    def __init__(self, model: MultilinearModel) -> None:
+        self.model = model
+        self.appearance = Appearance(model)
+        self._texels_per_unit = np.sqrt(model.reference_shape.var(axis=0).sum())
+        paints = model.has_whole_heads and OPEN_MOUTH in model.expressions
+        self.open_mouth = model.expressions.index(OPEN_MOUTH) if paints else None
+        """The index of the expression whose inside of the mouth has to be painted."""
+        paints = model.has_whole_heads and CLOSED_EYES in model.expressions
+        self._closed_eyes = model.expressions.index(CLOSED_EYES) if paints else 0
+
+    def _closing(self, face: FaceWeights) -> float:
+        return float(np.clip(face.expression[self._closed_eyes], 0, 1)) if self._closed_eyes else 0.0
+
+    def head(self, face: FaceWeights, projected: bool = False) -> Head:
+        """With ``projected``, hidden points stay behind the face."""
+        model, mesh = self.model, self.model.mesh
+        yaw = -face.yaw if face.mirrored else face.yaw
+        pose = model.shape.views.weights(yaw, face.pitch, rigid=True)
+        expression, closing = face.expression.copy(), self._closing(face)
+        if closing:
+            expression[[0, self._closed_eyes]] += np.array([1, -1]) * expression[self._closed_eyes]
+        vertices = model.shape.instance(face.shape_identity, pose, expression)
+        if self.open_mouth is not None:
+            uncross(vertices)
+        hidden = pose @ model.shape.hidden > 0.5
+        drawn = mesh.drawn(vertices)
+        visible = ~(hidden | covered(vertices, drawn, vertices[: mesh.n_points]))
+        points = mesh_landmarks(vertices, mesh.edges, hidden, yaw)
+        if projected and hidden.any():
+            front = model.shape.instance(
+                face.shape_identity, model.shape.views.weights(0, 0, rigid=True), expression
+            )
+            rigid = turned_rigidly(front[: mesh.n_points], vertices[: mesh.n_points], hidden, yaw, face.pitch)
+            points[hidden] = rigid[hidden, :2]
+        points += model.jaw_shifts(yaw)[: mesh.n_points]
+        if closing:
+            points += lid_shifts(points, closing)
+        if face.mirrored:
+            return Head(vertices * (-1, 1, 1), drawn, points[model.mirror] * (-1, 1), visible[model.mirror])
+        return Head(vertices, drawn, points, visible)
+
+    def layer(
+        self,
+        face: FaceWeights,
+        head: Head,
+        placement: np.ndarray,
+        shape: tuple[int, ...],
+        face_only: bool = False,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The head as an RGBA image of ``shape``, moved there by the 2 x 3 ``placement``.
+
+        Also returns the texel of each pixel. With ``face_only``, alpha fades out at the jaw.
+        """
+        unit = np.hypot(placement[0, 0], placement[1, 0])
+        texture = self.appearance.picture(face)
+        look = face.texture_identity.argmax() * _GOLDEN_RATIO % 1
+        if closing := self._closing(face):
+            for eye in self.model.reference_shape[EYES]:
+                Lid(eye, closing, texture.shape).paint(texture, look)
+        if face_only:
+            texture[..., 3] = 255 * self.appearance.face_mask
+        pixels = transform_points(placement, head.vertices[:, :2])
+        layer, sources = self.warp_texture(texture, pixels, head.drawn, unit, shape)
+        if self.open_mouth is not None and (amount := face.expression[self.open_mouth]) > 0:
+            opened = min(_FULLY_OPEN * amount, lip_gap(head.vertices))
+            paint_mouth(layer, head.drawn, pixels, unit, opened, look)
+        return layer, sources
+
+    def warp_texture(
+        self, texture: np.ndarray, pixels: np.ndarray, drawn: np.ndarray, unit: float, shape: tuple[int, ...]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """An RGBA texture drawn on the mesh at (V, 2) ``pixels``, and each pixel's texel."""
+        texels, pixels_per_texel = self.model.mesh.reference, unit / self._texels_per_unit
+        while pixels_per_texel < _LEAST_PIXELS_PER_TEXEL and len(texture) % 2 == 0:
+            texture = cv2.resize(texture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            texels = (texels - 0.5) / 2
+            pixels_per_texel *= 2
+        sources = interpolate(pixels, texels, drawn, shape)
+        return cv2.remap(texture, sources, None, cv2.INTER_LINEAR), sources
+
+    def draw(self, face: FaceWeights, head: Head, placement: np.ndarray, canvas: np.ndarray) -> None:
+        """Draw the head over an (H, W, 3) uint8 ``canvas``, in place."""
+        layer, sources = self.layer(face, head, placement, canvas.shape)
+        _lay_over(layer.reshape(-1), canvas.reshape(-1))
+        self._soften(canvas, sources, placement)
+
+    def cutout(
+        self, face: FaceWeights, head: Head, placement: np.ndarray, shape: tuple[int, ...]
+    ) -> np.ndarray:
+        """The finished head as an RGBA image of ``shape``, to be laid over a photo."""
+        layer, sources = self.layer(face, head, placement, shape)
+        self._soften(layer, sources, placement)
+        return layer
+
+    def _soften(self, image: np.ndarray, sources: np.ndarray, placement: np.ndarray) -> None:
+        texels_per_pixel = self._texels_per_unit / np.hypot(*placement[:, 0])
+        soften_seams(image, sources, _SEAM_TEXELS * max(1.0, texels_per_pixel))
+
+    def portrait(
+        self,
+        face: FaceWeights,
+        size: int,
+        roll: float = 0.0,
+        margin: float = MARGIN,
+        scheme: SchemeLike = None,
+    ) -> Sample:
+        """The face as a sample, centred on plain grey."""
+        if not np.isfinite(roll):
+            raise ValueError(f"roll must be a number of degrees, not {roll!r}")
+        mapping = point_map(self.model, scheme)
+        head = self.head(face, mapping.projected)
+        mapping.check_complete()
+        points, visible = mapping.convert(head.points, head.visible)
+        placement = placed_in_square(
+            np.vstack([head.points, points]), check_size(size), roll, check_margin(margin)
+        )
+        canvas = np.full((size, size, 3), _BACKDROP_GREY, np.uint8)
+        self.draw(face, head, placement, canvas)
+        return make_sample(canvas, transform_points(placement, points), visible=visible, virtual=True)
+
+
+@kernel()
+def _lay_over(layer: np.ndarray, canvas: np.ndarray) -> None:
+    for i in range(len(layer) // 4):
+        alpha = np.uint32(layer[4 * i + 3])
+        rest = np.uint32(255) - alpha
+        for c in range(3):
+            mixed = alpha * np.uint32(layer[4 * i + c]) + rest * np.uint32(canvas[3 * i + c]) + np.uint32(128)
+            canvas[3 * i + c] = (mixed + (mixed >> np.uint32(8))) >> np.uint32(8)

@@ -1,0 +1,39 @@
+"""A dataset's scheme: the one that is given, else a built-in one that fits, else an inferred one."""
+
+import sys
+
+from ..geometry.schemes import Scheme, SchemeLike
+from ..model.utaam import ModelLike, resolve_model
+from ..sample.sequences import Samples, spaced_labels
+from .scheme_inference import NoSchemeFound, infer_scheme
+from .scheme_matching import MOST_FACES, find_scheme
+
+
+def settle_scheme(
+    dataset: Samples, model: ModelLike, given: SchemeLike, required: bool = True
+) -> Scheme | None:
+    """None stands for a model's own points or, if a scheme is not ``required``, for points of none."""
+    if not resolve_model(model).ibug68:
+        return find_scheme(spaced_labels(dataset, MOST_FACES), model, given)
+    if given is None and isinstance(stated := getattr(dataset, "scheme", None), Scheme):
+        return stated
+    shapes = spaced_labels(dataset, MOST_FACES)
+    if (scheme := find_scheme(shapes, model, given)) or not any(map(len, shapes)):
+        return scheme
+    count = max(map(len, shapes))
+    try:
+        scheme = infer_scheme(dataset, model=model)
+    except NoSchemeFound as error:
+        if required:
+            raise ValueError(
+                f"the faces' {count} points do not lie as in any built-in scheme, and we {error}. Check that "
+                "they are x, y in pixels, or describe them with scheme= or --scheme"
+            ) from None
+        return None
+    sides = "one-sided" if scheme.mirror is None else "with a mirror order"
+    print(
+        f"utaam-augment: no built-in scheme fits these {count} points, so theirs was inferred ({sides}); "
+        "`utaam-augment scheme` draws and saves it",
+        file=sys.stderr,
+    )
+    return scheme

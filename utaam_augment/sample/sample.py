@@ -1,0 +1,123 @@
+"""The sample: a plain dict that passes through albumentations and torch's default collate."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..geometry.boxes import tight_box
+from ..geometry.crop import crop_image, crop_mask, square_around
+from ..geometry.similarity import transform_points
+from .images import as_array, as_rgb, on_image
+from .keypoints import as_points, as_rows, check_in_pixels, flags_of
+
+Sample = dict[str, Any]
+
+STANDARD_KEYS = ("image", "keypoints", "box", "visible", "synthetic", "virtual", "weight")
+BOOKKEEPING = ("replay", "applied_transforms")
+"""The keys that albumentations adds to a result for its own use."""
+
+
+def make_sample(
+    image: np.ndarray,
+    keypoints: np.ndarray,
+    box: np.ndarray | None = None,
+    visible: np.ndarray | None = None,
+    synthetic: bool = False,
+    virtual: bool = False,
+) -> Sample:
+    """A sample with all its keys. Points off the image are never ``visible``."""
+    keypoints = np.array(keypoints, np.float32)
+    inside = on_image(keypoints, image.shape)
+    return {
+        "image": image,
+        "keypoints": keypoints,
+        "box": tight_box(keypoints) if box is None else np.array(box, np.float32),
+        "visible": inside if visible is None else inside & np.asarray(visible, bool),
+        "synthetic": bool(synthetic or virtual),
+        "virtual": bool(virtual),
+    }
+
+
+def as_sample(item: Any) -> Sample:
+    """A full sample, uint8 RGB, from one without its optional keys or an ``(image, keypoints)`` pair.
+
+    The user's own keys are kept.
+    """
+    item = _as_mapping(item)
+    image, (points, visible) = as_rgb(item["image"]), _labels(item)
+    check_in_pixels(points)
+    box = None if item.get("box") is None else np.asarray(item["box"])
+    own = {
+        key: as_array(value) if hasattr(value, "convert") else value
+        for key, value in item.items()
+        if key != "image"
+    }
+    return own | make_sample(
+        image, points, box, visible, item.get("synthetic", False), item.get("virtual", False)
+    )
+
+
+def _as_mapping(item: Any) -> Mapping[str, Any]:
+    if isinstance(item, tuple | list) and len(item) == 2:
+        return {"image": item[0], "keypoints": item[1]}
+    if not isinstance(item, Mapping) or "image" not in item or "keypoints" not in item:
+        raise ValueError("a sample is a dict with 'image' and 'keypoints', or an (image, keypoints) pair")
+    return item
+
+
+def _labels(item: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray | None]:
+    """The points, NaN where unlabelled, and which of them show if the item says so."""
+    rows = as_rows(item["keypoints"])
+    visible = flags_of(rows) if item.get("visible") is None else np.asarray(item["visible"], bool).ravel()
+    if visible is not None and len(visible) != len(rows):
+        raise ValueError(f"a sample has {len(rows)} keypoints, but {len(visible)} entries in 'visible'")
+    return as_points(rows, visible), visible
+
+
+def as_points_of(item: Any) -> np.ndarray:
+    """The (N, 2) points of what `as_sample` takes."""
+    return _labels(_as_mapping(item))[0]
+
+
+def own_keys(sample: Sample) -> list[str]:
+    """The keys that the user added."""
+    return [key for key in sample if key not in STANDARD_KEYS]
+
+
+def mask_keys(sample: Sample) -> dict[str, bool]:
+    """The user's keys that hold a value for each pixel, and whether their channels come first."""
+    size, found = sample["image"].shape[:2], {}
+    for key in own_keys(sample):
+        shape = tuple(getattr(sample[key], "shape", ()))
+        if len(shape) <= 3 and size in (shape[:2], shape[1:]):
+            found[key] = shape[:2] != size
+    return found
+
+
+def moved_masks(sample: Sample, move: Callable[[np.ndarray], np.ndarray]) -> Sample:
+    """Each of the `mask_keys` after ``move``, which takes and gives (H, W) or (H, W, C)."""
+    moved = {}
+    for key, channels_first in mask_keys(sample).items():
+        mask = np.asarray(sample[key])
+        moved[key] = np.moveaxis(move(np.moveaxis(mask, 0, 2)), 2, 0).copy() if channels_first else move(mask)
+    return moved
+
+
+def without(sample: Sample, keys: Collection[str]) -> Sample:
+    return {key: value for key, value in sample.items() if key not in keys}
+
+
+def crop_sample(sample: Sample, size: int, margin: float) -> Sample:
+    """The sample cut to a square of ``size`` around its points."""
+    return cut_sample(sample, square_around(sample["keypoints"], sample["image"].shape, size, margin), size)
+
+
+def cut_sample(sample: Sample, matrix: np.ndarray, size: int) -> Sample:
+    """The sample cut to a square of ``size`` by a matrix from `centred_on`. Its masks follow."""
+    image = crop_image(sample["image"], matrix, size)
+    points = transform_points(matrix, sample["keypoints"])
+    box = transform_points(matrix, sample["box"].reshape(2, 2)).ravel()
+    masks = moved_masks(sample, lambda mask: crop_mask(mask, matrix, size))
+    cut = make_sample(image, points, box, sample["visible"], sample["synthetic"], sample["virtual"])
+    return sample | masks | cut

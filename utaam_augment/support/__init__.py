@@ -1,0 +1,1 @@
+"""Argument checks, numba kernels and other plumbing that knows nothing of faces."""
