@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 
 import utaam_augment as ua
 from utaam_augment import metrics
-from utaam_augment.cli.train import VIRTUAL_FACES, VIRTUAL_SIZE, default_blends, default_copies
 from utaam_augment.detectors.features.cropped_faces import crop_faces
+from utaam_augment.detectors.recipe import synthetic_sources
 from utaam_augment.detectors.trainers import STARTS
 from utaam_augment.geometry.boxes import carry_box
 from utaam_augment.geometry.similarity import transform_points
@@ -46,11 +46,8 @@ ROLL = 30
 def sources(training_set, seed):
     """What ``utaam-augment train`` trains on, cropped once for both SDM and CCR, and the seconds it took."""
     real, start = w300.TRAINING_SETS[training_set](), time.process_time()
-    reposed = ua.ReposedDataset(real, copies=default_copies(len(real)), seed=seed)
-    virtual = ua.VirtualFaceDataset(VIRTUAL_FACES, VIRTUAL_SIZE, seed=seed, labelled_like=real)
-    blends = default_blends(len(real))
-    blended = [ua.BlendedDataset(real, blends, VIRTUAL_SIZE, seed=seed)] if blends else []
-    return crop_faces(real), list(map(crop_faces, [reposed, virtual, *blended])), time.process_time() - start
+    synthetic = [crop_faces(source) for source in synthetic_sources(real, seed).values()]
+    return crop_faces(real), synthetic, time.process_time() - start
 
 
 def train(training_set, method, seed):

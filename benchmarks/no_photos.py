@@ -10,8 +10,8 @@ import numpy as np
 
 import utaam_augment as ua
 from utaam_augment import metrics
-from utaam_augment.cli.train import VIRTUAL_SIZE
 from utaam_augment.detectors.features.cropped_faces import crop_faces
+from utaam_augment.detectors.recipe import SYNTHETIC_SIZE
 
 from . import aflw, london, w300
 from .results import remembered
@@ -25,7 +25,7 @@ PROFILE_WEIGHT = 0.25
 
 @lru_cache(2)
 def _faces(length, seed, **poses):
-    return crop_faces(ua.VirtualFaceDataset(length, VIRTUAL_SIZE, seed=seed, **poses))
+    return crop_faces(ua.VirtualFaceDataset(length, SYNTHETIC_SIZE, seed=seed, **poses))
 
 
 def train(seed, frontal, **settings):

@@ -17,7 +17,6 @@ from utaam_augment.model.render.mouth import (
     TEETH_DEPTH,
     TEETH_FILE,
     TEETH_WHITE,
-    lip_gap,
     skin_brightness,
 )
 from utaam_augment.pose.fit import shape_fitter
@@ -45,6 +44,6 @@ def upper_teeth(image, points):
 if __name__ == "__main__":
     rows = read_sample_table(Path(sys.argv[1]) / "london" / "samples.csv")
     smiles = [row for row in rows if row.usable and row.expression == "smiling" and abs(row.yaw) < 10]
-    widest = sorted(smiles, key=lambda row: -lip_gap(read_pts(row.landmarks)))[:COUNT]
+    widest = sorted(smiles, key=lambda row: np.subtract(*read_pts(row.landmarks)[[62, 66], 1]))[:COUNT]
     teeth = [upper_teeth(read_image(row.image), read_pts(row.landmarks)) for row in widest]
     np.savez_compressed(TEETH_FILE, teeth=np.stack(teeth))

@@ -24,7 +24,8 @@ __all__ = [
     "CCR", "SDM", "UTAAM", "AugmentedDataset", "BlendedDataset", "CascadedFitter", "CropFace", "FaceMix",
     "FlipFace", "LandmarkDataset", "MixedDataset", "RandomExpression", "RandomFaceLighting", "RandomHeadPose",
     "RandomVirtualFace", "ReposedDataset", "Scheme", "VirtualFaceDataset", "build_model", "estimate_pose",
-    "infer_scheme", "load_detector", "load_model", "load_pretrained", "repose", "uniform_landmarks",
+    "infer_scheme", "load_detector", "load_model", "load_pretrained", "repose", "train_detector",
+    "uniform_landmarks",
 ]
 # fmt: on
 
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
         ReposedDataset,
         VirtualFaceDataset,
     )
+    from .detectors.recipe import train_detector
     from .transforms import (
         CropFace,
         FaceMix,
@@ -52,6 +54,7 @@ else:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         home = ".datasets" if name.endswith("Dataset") else ".transforms"
+        home = {"train_detector": ".detectors.recipe"}.get(name, home)
         return getattr(importlib.import_module(home, __name__), name)
 
 

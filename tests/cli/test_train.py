@@ -95,7 +95,7 @@ def test_points_of_no_scheme_train_on_the_photos_alone(photos, tmp_path):
     assert "--scheme" in refusal("train", labels, tmp_path / "own.npz", "--virtual=10")
     status, _, err = command("train", labels, tmp_path / "own.npz", "--starts=200")
     assert status == 0
-    assert "training without turned faces" in err
+    assert "training without re-posed faces" in err
     assert "of the box diagonal" in command("evaluate", tmp_path / "own.npz", labels)[1]
     assert "has 68 points per face, but a detector has 12" in refusal(
         "evaluate", tmp_path / "own.npz", photos

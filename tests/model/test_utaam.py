@@ -23,16 +23,19 @@ def test_the_pretrained_model_is_what_the_model_card_says(pretrained):
     assert ua.load_pretrained() is pretrained is pickle.loads(pickle.dumps(pretrained))
 
 
-def test_a_worker_needs_neither_torch_nor_much_memory():
+def test_a_worker_needs_neither_torch_nor_tensorly_nor_much_memory():
     script = """
 import sys, tracemalloc
 import utaam_augment as ua
-import utaam_augment.recipes
-assert not {"torch", "albumentations"} & set(sys.modules)
+import utaam_augment.edit.recipes
 tracemalloc.start()
 model = ua.load_pretrained()
 model.renderer.appearance.prepare()
 print(tracemalloc.get_traced_memory()[0])
+tracemalloc.stop()
+face = model.synthesize()
+ua.repose(face["image"], face["keypoints"], yaw=70)
+assert not {"torch", "albumentations", "tensorly"} & set(sys.modules)
 """
     assert 50e6 < int(subprocess.check_output([sys.executable, "-c", script])) < 140e6
 

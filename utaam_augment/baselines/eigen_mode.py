@@ -23,7 +23,7 @@ def add_eigen_modes(model: Subspace, tensor: np.ndarray, count: int) -> Subspace
     the longest of what is left, orthogonal to those before it.
     """
     deviations = tensor - model.mean
-    core, _ = hosvd(deviations, [*tensor.shape[:2], None])
+    core, _ = hosvd(deviations, tensor.shape[:2])
     taken = np.concatenate([rigid_motions(model.mean), model.basis])
     remainders = without(core.reshape(-1, len(model.mean)), taken)
     directions, lengths, _ = qr(remainders.T, mode="economic", pivoting=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..detectors.fitter.result import FitResult
 from ..tensor.completion import complete
-from ..tensor.hosvd import hosvd
+from ..tensor.hosvd import blocked_hosvd
 from .aam import AAM
 from .frame import ReferenceFrame
 from .patches import MODES, TrainingFaces, state_index
@@ -27,7 +27,7 @@ class _Textures:
         # Eq. 12 unfolds identity, pose and expression into one index, so they are truncated as one.
         faces = tensor.swapaxes(2, 3).reshape(-1, tensor.shape[2], tensor.shape[-1])
         self._count, self._means = len(faces), faces.mean(axis=0)
-        self._core = np.ascontiguousarray(hosvd(faces - self._means, [rank, None, None])[0].swapaxes(0, 1))
+        self._core = np.ascontiguousarray(blocked_hosvd(faces - self._means, [rank])[0].swapaxes(0, 1))
 
     def under(self, light: np.ndarray) -> Subspace:
         deviations = mix(self._core, [light])

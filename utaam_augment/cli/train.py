@@ -6,31 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..detectors.detector import Detector
-from ..detectors.features.cropped_faces import CroppedFaces, crop_faces
-from ..detectors.trainers import CCR, MIN_FACES, SDM
-from ..geometry.schemes import SchemeLike, resolve_scheme
+from ..detectors.features.cropped_faces import crop_faces
+from ..detectors.trainers import MIN_FACES, SDM
+from ..geometry.schemes import resolve_scheme
 from ..io.atomic import new_file, refuse_existing
 from ..io.face import Face
 from ..io.paths import copies_among
-from ..model.multilinear.point_map import point_map
 from ..model.utaam import resolve_model
-from ..sample.sequences import Samples
 from .evaluate import labelled_faces, report
 from .options import SCHEMES, add_max_yaw_argument, add_reading_arguments, whole_number
-
-VIRTUAL_FACES = 6000
-VIRTUAL_SIZE = 192
-"""Training keeps a face at about 100 px, so a larger image would only be slower to draw."""
-
-
-def default_copies(n_faces: int) -> int:
-    """About 6,000 re-posed faces in all, but 2 to 16 of each photo."""
-    return min(max(round(6000 / n_faces), 2), 16)
-
-
-def default_blends(n_faces: int) -> int:
-    """Blends help a few hundred photos. With under 10 there are too few partners."""
-    return default_copies(n_faces) if 10 <= n_faces <= 600 else 0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,13 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=whole_number(0, 1000),
         help="re-posed copies of each photo (default: 2 to 16, for about 6,000 in all)",
     )
-    parser.add_argument(
-        "--virtual", type=whole_number(0, 10**6), help=f"virtual faces (default: {VIRTUAL_FACES})"
-    )
+    parser.add_argument("--virtual", type=whole_number(0, 10**6), help="virtual faces (default: 6,000)")
     parser.add_argument(
         "--blends",
         type=whole_number(0, 1000),
-        help="blends of each photo with others (default: as many as copies for 10 to 600 photos, else none)",
+        help="blends of each photo with others (default: as many as copies for 10 to 560 photos, else none)",
     )
     parser.add_argument(
         "--weights",
@@ -83,18 +65,14 @@ def run(args: argparse.Namespace) -> None:
     from torch.utils.data import Subset
 
     from ..datasets import LandmarkDataset
+    from ..detectors.recipe import train_detector
 
     refuse_existing(args.out)
     # Find out now, not after the training, whether the detector can be written.
     args.out.parent.mkdir(parents=True, exist_ok=True)
-    settings = {"scheme": args.scheme, "starts": args.starts}
-    schedule = _schedule(args)
-    trainer = (
-        CCR(args.seed, weights=schedule, **settings) if args.method == "ccr" else SDM(args.seed, **settings)
-    )
+    weights = _schedule(args)
     n_points = resolve_scheme(args.scheme).n_points if args.scheme else None
-    own_points = not resolve_model(args.model).ibug68
-    scheme = None if own_points else args.scheme
+    scheme = args.scheme if resolve_model(args.model).scheme else None
     photos = LandmarkDataset(args.source, images=args.images, columns=args.columns, scheme=scheme)
     # The columns are those of the test faces too, if both come in the same kind of file.
     is_alike = args.compare and args.compare.suffix.lower() == args.source.suffix.lower()
@@ -105,17 +83,18 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError(f"{args.source} has no face whose points lie on its image")
     if test and len(real) < MIN_FACES:
         raise ValueError(f"--compare needs at least {MIN_FACES} real faces to train on, not {len(real)}")
-    synthetic = _synthetic_sources(args, real, photos.scheme)
 
-    detector = trainer.fit(real, list(synthetic.values()))
+    settings = ("seed", "method", "copies", "virtual", "blends", "starts", "max_yaw", "model", "scheme")
+    detector = train_detector(real, weights=weights, **{name: getattr(args, name) for name in settings})
     with new_file(args.out) as path:
         detector.save(path)
-    counts = [f"{len(real):,} real", *(f"{len(source):,} {name}" for name, source in synthetic.items())]
-    print(f"wrote {args.out}: {args.method.upper()} on {', '.join(counts)} faces")
+    counts = ", ".join(f"{size:,} {kind}" for kind, size in detector.source_sizes.items())
+    print(f"wrote {args.out}: {args.method.upper()} on {counts} faces")
+    _, *synthetic = detector.source_sizes
     if synthetic and args.method == "ccr":
-        _print_weights(detector, list(synthetic))
+        _print_weights(detector, synthetic)
     if test:
-        starts = trainer.count_starts([len(real), *map(len, synthetic.values())])
+        starts = detector.count_starts(list(detector.source_sizes.values()))
         baseline = SDM(args.seed, scheme=args.scheme, starts=sum(starts)).fit(real)
         report({"real only": baseline, args.out.name: detector}, test)
 
@@ -145,48 +124,6 @@ def _schedule(args: argparse.Namespace) -> str | list[float]:
         return [float(weight) for weight in args.weights]
     except ValueError:
         raise ValueError(f"--weights takes 'falling' or numbers, not {' '.join(args.weights)!r}") from None
-
-
-def _synthetic_sources(
-    args: argparse.Namespace, real: CroppedFaces, scheme: SchemeLike
-) -> dict[str, Samples]:
-    """The sources that the points allow. One that they do not is an error only if it was asked for."""
-    from ..datasets import BlendedDataset, ReposedDataset, VirtualFaceDataset
-
-    copies = default_copies(len(real)) if args.copies is None else args.copies
-    virtual = VIRTUAL_FACES if args.virtual is None else args.virtual
-    blends = default_blends(len(real)) * bool(copies) if args.blends is None else args.blends
-    blended: dict[str, Samples] = {}
-    if blends:
-        blended["blended"] = BlendedDataset(
-            real.samples, blends, VIRTUAL_SIZE, seed=args.seed, scheme=args.scheme
-        )
-    if not copies and not virtual:
-        return blended
-    model = resolve_model(args.model)
-    if not model.ibug68:
-        scheme = None
-    elif scheme is None:
-        count = real.shapes.shape[1]
-        problem = f"these {count} points fit no built-in scheme, and none was inferred; give --scheme"
-        _go_without("turned faces", problem, args.copies or args.virtual)
-        return blended
-    if virtual and not point_map(model, scheme).known.all():
-        _go_without("virtual faces", "the scheme does not say where every point lies", args.virtual)
-        virtual = 0
-    shared = {"seed": args.seed, "scheme": scheme, "model": model, "max_yaw": args.max_yaw}
-    sources: dict[str, Samples] = {}
-    if copies:
-        sources["re-posed"] = ReposedDataset(real.samples, copies=copies, **shared)
-    if virtual:
-        sources["virtual"] = VirtualFaceDataset(virtual, VIRTUAL_SIZE, labelled_like=real.samples, **shared)
-    return sources | blended
-
-
-def _go_without(what: str, problem: str, asked: int | None) -> None:
-    if asked:
-        raise ValueError(f"cannot make {what}: {problem}")
-    print(f"training without {what}: {problem}", file=sys.stderr)
 
 
 def _print_weights(detector: Detector, names: list[str]) -> None:

@@ -11,15 +11,16 @@ import numpy as np
 import torch
 
 from ..geometry.schemes import SchemeLike
-from ..model.utaam import ModelLike, resolve_model
+from ..model.utaam import ModelLike
 from ..pose.crossed_sides import Sides
-from ..pose.fit import ShapeFitter, shape_fitter
+from ..pose.fit import ShapeFitter, known_fitter
 from ..sample.keys import GEOMETRY, PER_POINT, PLACE, POSE, Describes, Keys
 from ..sample.sample import Sample, as_sample, crop_sample, without
 from ..sample.sequences import Samples, underlying
 from ..sample.survey import MOST_SHAPES, Survey
 from ..support.arguments import check_margin, check_size
 from ..support.callers import Reading, current_reading, is_split
+from ..support.forking import run_opencv_alone_in_forks
 from .draws import Draw, Draws
 from .user_transform.caller import Caller, Transform, check_transform, edits_faces
 from .user_transform.labels import transformed
@@ -50,6 +51,7 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
         if seed is not None and operator.index(seed) < 0:
             raise ValueError(f"seed must be zero or more, not {seed}")
         check_transform(transform)
+        run_opencv_alone_in_forks()
         self.length, self.size, self.margin = length, size, check_margin(margin)
         self.transform, self.seed, self.pose = transform, seed, pose
         self._draws = Draws(seed, zlib.crc32(type(self).__name__.encode()), length)
@@ -161,8 +163,7 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
 
     def fitter(self) -> ShapeFitter | None:
         """That of this Dataset's points; None if they are in no known scheme."""
-        known = self.scheme is not None or not resolve_model(self.model).ibug68
-        return shape_fitter(self.model, self.scheme) if known else None
+        return known_fitter(self.model, self.scheme)
 
     def cropped(self, sample: Sample, size: int) -> Sample:
         return self._keys.following(sample, crop_sample(sample, size, self.margin))

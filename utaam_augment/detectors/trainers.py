@@ -83,6 +83,8 @@ class SDM(Detector):
 
     schedule: Schedule | None = 1.0
     """The synthetic faces' weights, or None to choose them on held-out faces."""
+    source_sizes: dict[str, int]
+    """The number of faces of each kind, if `train_detector` chose them."""
 
     def __init__(
         self,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..geometry.schemes import SchemeLike
-from ..model.multilinear.weights import CLOSED_EYES
+from ..model.multilinear.anatomy import CLOSED_EYES
 from ..model.render.lids import CLOSED_RATIO, eye_aspect_ratio
 from ..model.utaam import ModelLike
 from ..pose.annotation_bias import learn_offset
@@ -24,12 +24,11 @@ from .editor import Editor
 from .fitted_face import PhotoFace
 from .framing import in_place
 from .partners import Partners, can_blend
-from .plan import BAND_EDGES, BLENDED, CLOSED, TURNED, VIRTUAL, Plan, Source
+from .plan import BAND_EDGES, BLENDED, CLOSED, LEAST_TO_BLEND, TURNED, VIRTUAL, Plan, Source, impossible_kinds
 from .random_edits import EXPRESSION_SHARE, LIGHTING_SHARE, Turns
 from .retouch import clear_of
 from .virtual import OCCLUDERS, People, Replacement
 
-_LEAST_TO_BLEND = 10
 _PARTNER_CROP = 1.5
 """The side of the crop that is kept of each partner, in face sizes."""
 
@@ -125,8 +124,8 @@ class Mix:
             census = self.census
             possible = {
                 TURNED: POSE not in held,
-                VIRTUAL: not held and self.editor.fitter.points.known.all(),
-                BLENDED: not held and census.n_faces >= _LEAST_TO_BLEND,
+                VIRTUAL: not held and VIRTUAL not in impossible_kinds(self.editor.fitter.points),
+                BLENDED: not held and census.n_faces >= LEAST_TO_BLEND,
                 CLOSED: EXPRESSION not in held and census.n_closed is not None,
             }
             kinds = [kind for kind, can in possible.items() if can]

@@ -7,11 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from ..geometry.mesh import covered
-from ..geometry.outline import mesh_landmarks
 from ..geometry.similarity import invert, transform_points
-from ..model.multilinear.weights import CLOSED_EYES
-from ..model.render.lids import EYES
-from ..model.render.mouth import uncross
+from ..model.multilinear.anatomy import CLOSED_EYES
+from ..model.multilinear.hidden_points import place_landmarks
 from ..pose.annotation_bias import offset_at
 from ..pose.fit import ShapeFitter, UnfittableShape
 
@@ -78,7 +76,7 @@ class PhotoFace:
 
         vertices, hidden = fitter.shapes.at(fit.yaw, fit.pitch, fit.coefficients)
         landmarks = vertices[: len(hidden), :2]
-        labels = mesh_landmarks(vertices, self.model.mesh.edges, hidden, fit.yaw)
+        labels = place_landmarks(self.model.mesh, vertices, hidden, fit.yaw, fit.pitch)
         self.on_nose = np.abs(labels[:, 0] - landmarks[:, 0]) > _NOSE_REACH
         """(N,) bool: hidden landmarks whose label says nothing of where their vertex is."""
         expected = fitter.points.weights @ np.where(self.on_nose[:, None], labels, landmarks)
@@ -121,7 +119,8 @@ class PhotoFace:
         """The place of closed eyes among the expressions after the first, if the lids can be painted."""
         mixes, names = self.fitter.points, self.model.expressions
         anchors = mixes.shares[mixes.anchored & self.labelled]
-        outlined = self.model.ibug68 and (anchors[:, EYES].max(axis=0, initial=0) > 0.5).all()
+        eyes = self.model.anatomy.eyes
+        outlined = len(eyes) and (anchors[:, eyes].max(axis=0, initial=0) > 0.5).all()
         return names.index(CLOSED_EYES) - 1 if outlined and CLOSED_EYES in names[1:] else None
 
     def closing(self, edit: Edit) -> float:
@@ -153,8 +152,7 @@ class PhotoFace:
             anchored = self.fitter.points.anchored
             slide = offset_at(self.offset, yaw) - offset_at(self.offset, self.fit.yaw)
             vertices[:, :2] += self.fitter.spreading(anchored) @ slide[anchored]
-        if self.model.ibug68:
-            uncross(vertices, self.rest.vertices)
+        self.model.anatomy.uncross(vertices, self.rest.vertices)
         return Posed(vertices, hidden, yaw, pitch, coefficients)
 
     def rigid(self, posed: Posed) -> np.ndarray:
@@ -163,11 +161,9 @@ class PhotoFace:
 
     def labels(self, posed: Posed) -> np.ndarray:
         """(N, 2): the model's landmarks in the convention of this face's scheme."""
-        if not self.fitter.points.projected:
-            return mesh_landmarks(posed.vertices, self.model.mesh.edges, posed.hidden, posed.yaw)
-        count = len(posed.hidden)
-        behind = self.rigid(posed)[:, :2] + self._missed[:count]
-        return np.where(posed.hidden[:, None], behind, posed.vertices[:count, :2])
+        if (frontal := self.fitter.frontal(posed.coefficients)) is not None:
+            frontal[:, :2] += self._missed
+        return place_landmarks(self.model.mesh, posed.vertices, posed.hidden, posed.yaw, posed.pitch, frontal)
 
     def depths(self, given: np.ndarray, target: Posed) -> np.ndarray:
         """The (n,) ``given`` depths of the points, in whatever unit and sign they have, after the change."""

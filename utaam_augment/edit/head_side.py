@@ -34,7 +34,7 @@ class SideFiller:
 
     def prepare(self) -> None:
         """Unpack the textures now, so that workers forked later share them."""
-        if self.model.has_whole_heads:
+        if self.model.anatomy.has_whole_heads:
             _ = self._colours
 
     def __call__(self, out: np.ndarray, window: np.ndarray, warp: FaceWarp) -> None:

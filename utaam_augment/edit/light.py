@@ -30,7 +30,7 @@ class Relighter:
 
     def __call__(self, out: np.ndarray, warp: FaceWarp, illumination: np.ndarray) -> None:
         """Multiply the warped (H, W, C) window ``out``, in place, by the light with these mixture weights."""
-        change = (self.model.renderer.appearance.light_gain(illumination) - 1) * self._head_share
+        change = (self.model.lights.gain(illumination) - 1) * self._head_share
         texels = (self.model.mesh.reference - 0.5) / 2
         if warp.shows_new_side:
             vertices, triangles = warp.whole_head

@@ -1,10 +1,12 @@
-"""How much of each kind of synthetic face a network should see, given the real faces that it has."""
+"""How much of each kind of synthetic face a network or a cascade should train on, given the real faces."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+
+from ..model.multilinear.point_map import PointMap
 
 BLENDED, TURNED, VIRTUAL, CLOSED = "blended", "re-posed", "virtual", "closed eyes"
 
@@ -24,11 +26,31 @@ _FADE = (0.3, 0.8)
 _FRONT_KINDS = {BLENDED: 0.55, TURNED: 0.05, VIRTUAL: 0.4}
 """Near the front, new people teach far more than the same ones turned a little."""
 _TURNED_KINDS = {TURNED: 0.5, VIRTUAL: 0.5}
+LEAST_TO_BLEND = 10
+"""With fewer real faces, too few have a partner of a like pose."""
+_DETECTOR_SOURCE = 6000
+"""A cascade trains on about this many faces of each synthetic kind."""
+_DETECTOR_COPIES = (2, 16)
 
 
 def _need(count: float) -> float:
     """From 1 with no real faces of some sort, toward 0 with many."""
     return float(1 / (1 + (count / _HALF_NEEDED) ** _STEEPNESS))
+
+
+def impossible_kinds(points: PointMap | None) -> dict[str, str]:
+    """Tell which kinds of face cannot be labelled with these points, and why. None is an unknown layout."""
+    if points is None:
+        reason = "the points fit no built-in scheme, and none was inferred; give scheme= or --scheme"
+        return {TURNED: reason, VIRTUAL: reason}
+    return {} if points.known.all() else {VIRTUAL: "the scheme does not say where every point lies"}
+
+
+def detector_amounts(n_faces: int) -> dict[str, int]:
+    """Choose what a cascade trains on: re-posed copies and blends of each photo, and virtual faces in all."""
+    copies = int(np.clip(round(_DETECTOR_SOURCE / n_faces), *_DETECTOR_COPIES))
+    blends = copies if LEAST_TO_BLEND <= n_faces <= _HALF_NEEDED else 0
+    return {TURNED: copies, VIRTUAL: _DETECTOR_SOURCE, BLENDED: blends}
 
 
 @dataclass(frozen=True)

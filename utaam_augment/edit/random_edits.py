@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..model.multilinear.weights import CLOSED_EYES, random_light
+from ..model.multilinear.anatomy import CLOSED_EYES
+from ..model.multilinear.weights import random_light
 from ..model.utaam import UTAAM
 from ..support.arguments import Range, as_range, check_max_yaw, check_min_yaw, check_share
 from .fitted_face import Edit, PhotoFace

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..geometry.boxes import tight_box
 from ..geometry.warp import resample, soften_seams
-from ..model.render.lids import EYES, Lid, lid_shifts
-from ..model.render.mouth import STUDIO_SKIN, bare_lips, lip_gap, paint_mouth
+from ..model.render.lids import Lid, lid_shifts
+from ..model.render.mouth import STUDIO_SKIN, bare_lips, paint_mouth
 from .change import FaceChange
 from .colours import colour_match, is_monochrome, skin_colour
 from .editor import Editor
@@ -61,7 +61,7 @@ class Retouch(FaceChange):
     def _lids(self) -> list[Lid]:
         """They are painted before the warp, which then takes them behind the nose with the rest."""
         closing, hidden = self.face.closing(self.edit), self.face.rest.hidden
-        eyes = [eye for eye in EYES if closing and hidden[eye].mean() < 0.5]
+        eyes = [eye for eye in self.face.model.anatomy.eyes if closing and hidden[eye].mean() < 0.5]
         return [Lid(self.warp.before[eye], closing, self.warp.size) for eye in eyes]
 
     @property
@@ -117,7 +117,8 @@ class Retouch(FaceChange):
             soften_seams(out, warp.sources, _SEAM)
             if warp.shows_new_side:
                 self.editor.add_side(out, window, warp)
-        if self.edit.expression is not None and face.model.ibug68:
+        if self.edit.expression is not None:
+            lip_gap = face.model.anatomy.lip_gap
             opened = lip_gap(warp.target.vertices) - lip_gap(face.rest.vertices)
             if opened > 0:
                 skin = skin_colour(window, warp.before[: face.model.n_points])

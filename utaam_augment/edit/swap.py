@@ -34,7 +34,7 @@ class Swap(Retouch):
 
     def _target(self) -> Posed:
         vertices = self._head.vertices.copy()
-        vertices[:, :2] += self.face.model.jaw_shifts(self._person.yaw)
+        vertices[:, :2] += self.face.model.anatomy.jaw_shifts(self._person.yaw)
         return replace(self.face.posed(self.edit), vertices=vertices, yaw=self._person.yaw)
 
     @property

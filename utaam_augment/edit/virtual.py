@@ -76,7 +76,7 @@ class People:
 
     def cover(self, image: np.ndarray, landmarks: np.ndarray, rng: np.random.Generator) -> None:
         """Now and then, put glasses or an object on a face that has the model's ``landmarks``, in place."""
-        if rng.random() < self.occluders / 2 and self.model.ibug68:
+        if rng.random() < self.occluders / 2 and len(self.model.anatomy.eyes):
             wear_glasses(image, landmarks, rng)
         if rng.random() < self.occluders:
             occlude(image, landmarks, rng)

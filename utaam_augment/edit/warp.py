@@ -65,7 +65,7 @@ class FaceWarp:
         """The vertices of `Layers`, in the window's pixels."""
 
     def _head_pixels(self) -> np.ndarray:
-        points = self.target.vertices[:, :2] - self.face.model.jaw_shifts(self.target.yaw)
+        points = self.target.vertices[:, :2] - self.face.model.anatomy.jaw_shifts(self.target.yaw)
         return transform_points(self.placement, points)
 
     @cached_property
@@ -192,4 +192,4 @@ class FaceWarp:
 def _shows_new_side(face: PhotoFace, target: Posed) -> bool:
     was = np.sign(target.yaw) * face.rest.yaw
     wide = abs(target.yaw) > max(was, 0) + WIDE_TURN
-    return bool(wide and was < _SIDE_SEEN and face.model.has_whole_heads)
+    return bool(wide and was < _SIDE_SEEN and face.model.anatomy.has_whole_heads)

@@ -1,17 +1,10 @@
 """The piecewise-affine warp: `interpolate` gives each output pixel's source, and `resample` reads it."""
 
-import os
-
 import cv2
 import numpy as np
 from scipy.spatial import Delaunay
 
 from .kernels import blend_across_jumps, fill_own_coordinates, fill_triangles
-
-if hasattr(os, "register_at_fork"):
-    # A forked DataLoader worker has none of OpenCV's threads, and would wait for ever on a lock that one of
-    # them held. With 0, unlike 1, OpenCV leaves its pool of threads untouched.
-    os.register_at_fork(after_in_child=lambda: cv2.setNumThreads(0))
 
 OUTSIDE = -10.0
 """The value of pixels outside the mesh. As a coordinate it is off any image."""

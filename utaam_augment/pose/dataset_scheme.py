@@ -4,7 +4,7 @@ import sys
 
 from ..geometry.schemes import Scheme, SchemeLike
 from ..model.utaam import ModelLike, resolve_model
-from ..sample.sequences import Samples, spaced_labels
+from ..sample.sequences import Samples, spaced_labels, underlying
 from .scheme_inference import NoSchemeFound, infer_scheme
 from .scheme_matching import MOST_FACES, find_scheme
 
@@ -13,9 +13,10 @@ def settle_scheme(
     dataset: Samples, model: ModelLike, given: SchemeLike, required: bool = True
 ) -> Scheme | None:
     """None stands for a model's own points or, if a scheme is not ``required``, for points of none."""
-    if not resolve_model(model).ibug68:
+    if resolve_model(model).scheme is None:
         return find_scheme(spaced_labels(dataset, MOST_FACES), model, given)
-    if given is None and isinstance(stated := getattr(dataset, "scheme", None), Scheme):
+    source = underlying(dataset, 0)[0] if len(dataset) else dataset
+    if given is None and isinstance(stated := getattr(source, "scheme", None), Scheme):
         return stated
     shapes = spaced_labels(dataset, MOST_FACES)
     if (scheme := find_scheme(shapes, model, given)) or not any(map(len, shapes)):

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..geometry.mesh import spreading_weights
-from ..geometry.outline import mesh_landmarks
 from ..geometry.schemes import Scheme, SchemeLike, resolve_scheme
 from ..geometry.similarity import similarity_of
+from ..model.multilinear.hidden_points import place_landmarks
 from ..model.multilinear.point_map import point_map
-from ..model.multilinear.rigid import turned_rigidly
 from ..model.utaam import UTAAM, ModelLike, resolve_model
 from ..sample.keypoints import as_points
 from .gauss_newton import free_limits, gauss_newton
@@ -28,8 +27,6 @@ _MAX_ERROR, _MAX_POINT_ERROR = 0.2, 0.9
 _STEPS, _MAX_TURN_PER_STEP = 4, 15.0
 _UNSURE = 0.5
 """The weight of a point on the outline, and again of a hidden one: labellers agree least on these."""
-_JAW_AGREEMENT, _BROW_AGREEMENT = 0.2, 0.01
-"""Their weights in a rigid fit. Each dataset labels them in its own way."""
 
 
 class UnfittableShape(ValueError):
@@ -70,10 +67,10 @@ class ShapeFitter:
         for node, (yaw, pitch) in enumerate(shapes.angles):
             hidden = shapes.hidden[node] > 0.5
             if points.projected:
-                rigid = turned_rigidly(front, vertices[node, :, : mesh.n_points], hidden, yaw, pitch)
-                labels[node][:, hidden] = rigid[:, hidden, :2]
+                labels[node] = place_landmarks(mesh, vertices[node], hidden, yaw, pitch, front)
             else:
-                labels[node, 0] = mesh_landmarks(vertices[node, 0], mesh.edges, hidden, yaw)
+                # Moving a point to the outline is not linear, so only the mean face's points are moved.
+                labels[node, 0] = place_landmarks(mesh, vertices[node, 0], hidden, yaw, pitch)
         anchors = points.weights[points.anchored] @ labels
         self._table = anchors.astype(np.float32).reshape(*labels.shape[:2], -1)
         self._level = np.flatnonzero(shapes.angles[:, 1] == min(shapes.pitches, key=abs))
@@ -82,10 +79,7 @@ class ShapeFitter:
         on_outline = np.isin(np.arange(mesh.n_points), mesh.outline)
         self._trust = _UNSURE ** (on_outline + shapes.hidden) @ shares.T
         self._front_trust = self._trust[np.abs(shapes.angles).sum(axis=1).argmin()]
-        agreement = np.ones(mesh.n_points)
-        if model.ibug68:
-            agreement[:17], agreement[17:27] = _JAW_AGREEMENT, _BROW_AGREEMENT
-        self._agreement = shares @ agreement
+        self._agreement = shares @ model.anatomy.agreement
 
         # A handful of points is placed more carefully, and with less shared error, than 68.
         noise = _NOISE * min(1.0, len(shares) / 68) ** 0.25
@@ -174,10 +168,12 @@ class ShapeFitter:
     def landmarks(self, fit: ShapeFit) -> np.ndarray:
         """The model's own (N, 2) points of the fitted face, in this scheme's convention."""
         vertices, hidden = self.shapes.at(fit.yaw, fit.pitch, fit.coefficients)
-        if not self.points.projected:
-            return mesh_landmarks(vertices, self.model.mesh.edges, hidden, fit.yaw)
-        rigid = self.shapes.rigid(fit.yaw, fit.pitch, fit.coefficients)
-        return np.where(hidden[:, None], rigid, vertices[: len(hidden)])[:, :2]
+        frontal = self.frontal(fit.coefficients)
+        return place_landmarks(self.model.mesh, vertices, hidden, fit.yaw, fit.pitch, frontal)
+
+    def frontal(self, coefficients: np.ndarray) -> np.ndarray | None:
+        """Get the ``frontal`` vertices for `place_landmarks`; None if hidden points go on the outline."""
+        return self.shapes.at(0, 0, coefficients)[0] if self.points.projected else None
 
     def poses(self, shapes: Iterable[np.ndarray]) -> np.ndarray:
         """(M, 3) yaw, pitch and roll of (n, 2) shapes; NaN for one that is empty or no face."""
@@ -207,7 +203,13 @@ _shared_fitter = lru_cache(maxsize=16)(ShapeFitter)
 def shape_fitter(model: ModelLike, scheme: SchemeLike) -> ShapeFitter:
     """The fitter for ``model=`` and ``scheme=`` arguments, made once."""
     model = resolve_model(model)
-    return _shared_fitter(model, resolve_scheme(scheme) if model.ibug68 or scheme is not None else None)
+    return _shared_fitter(model, model.scheme if scheme is None else resolve_scheme(scheme))
+
+
+def known_fitter(model: ModelLike, scheme: SchemeLike) -> ShapeFitter | None:
+    """Get the fitter for a scheme from `settle_scheme`; None if that could not tell which point is which."""
+    is_unknown = scheme is None and resolve_model(model).scheme is not None
+    return None if is_unknown else shape_fitter(model, scheme)
 
 
 def estimate_pose(keypoints: Any, *, model: ModelLike = None, scheme: SchemeLike = None) -> Any:

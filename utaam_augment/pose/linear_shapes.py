@@ -41,7 +41,7 @@ class LinearShapes:
         """(nodes, 1 + coefficients, 3 V) float32"""
         self.table[:, 0] += shape.mean.ravel()
         self.table[:, 0] += [
-            np.pad(model.jaw_shifts(yaw), ((0, 0), (0, 1))).ravel() for yaw, _ in self.angles
+            np.pad(model.anatomy.jaw_shifts(yaw), ((0, 0), (0, 1))).ravel() for yaw, _ in self.angles
         ]
         self.hidden = poses @ shape.hidden
         """(nodes, N)"""

@@ -72,7 +72,7 @@ def infer_scheme(dataset: Samples, *, model: ModelLike = None) -> Scheme:
 def infer(dataset: Samples, model: ModelLike = None) -> Inference:
     """`infer_scheme`, with what it saw."""
     model = resolve_model(model)
-    if not model.ibug68:
+    if model.scheme is None:
         raise NoSchemeFound("the model knows only its own points")
     shapes, pictures, mean = _aligned(dataset)
     first = _from_pictures(pictures, mean, model)

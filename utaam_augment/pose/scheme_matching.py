@@ -32,7 +32,7 @@ def find_scheme(shapes: Shapes, model: ModelLike = None, given: SchemeLike = Non
     Raises a ValueError if most of them are not faces in the ``given`` scheme, or in the model's own points.
     """
     some = _usable(shapes)
-    if given is not None or not resolve_model(model).ibug68:
+    if given is not None or resolve_model(model).scheme is None:
         _check(some, model, given)
         if isinstance(given, str | int) and str(given).strip().lower() in (*BUILT_IN, *ALIASES) and some:
             # A name says which points they are. A Scheme or a file also states the convention.

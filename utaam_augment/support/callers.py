@@ -43,7 +43,7 @@ class Reading(NamedTuple):
     @property
     def own_calls(self) -> list[FrameType]:
         """Those of the user's own code, the outermost last."""
-        libraries = (__package__ + ".", _WRAPPER_MODULE)
+        libraries = ("utaam_augment.", _WRAPPER_MODULE)
         return [frame for frame in self.callers if not _module(frame).startswith(libraries)]
 
     @property

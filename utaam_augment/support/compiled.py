@@ -18,9 +18,12 @@ def kernel(*, fastmath: bool = False) -> Callable[[Callable[..., Any]], Callable
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         try:
-            return numba.njit(function, cache=True, **options)
+            dispatcher = numba.njit(function, cache=True, **options)
         except RuntimeError:  # numba found no folder that it can write to.
-            return numba.njit(function, **options)
+            dispatcher = numba.njit(function, **options)
+        if hasattr(dispatcher, "compile"):  # With NUMBA_DISABLE_JIT set, it is the plain function.
+            dispatcher.compile = event.install_listener("numba:compile", _NOTICE)(dispatcher.compile)
+        return dispatcher
 
     return decorate
 
@@ -32,7 +35,7 @@ class _CompileNotice(event.Listener):
 
     def on_start(self, compiling: Any) -> None:
         dispatcher = compiling.data["dispatcher"]
-        if self.shown or not dispatcher.py_func.__module__.startswith(__package__):
+        if self.shown:
             return
         self.shown = True
         after = "they are kept for later runs"
@@ -44,4 +47,4 @@ class _CompileNotice(event.Listener):
         pass
 
 
-event.register("numba:compile", _CompileNotice())
+_NOTICE = _CompileNotice()

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from .hosvd import tensorly_on_numpy
+
 
 def m2sa(start: np.ndarray, observed: np.ndarray, ranks: Sequence[int]) -> Iterator[np.ndarray]:
     """Yield the tensor after each round, without end; each round overwrites the last one's array.
@@ -19,26 +21,16 @@ def m2sa(start: np.ndarray, observed: np.ndarray, ranks: Sequence[int]) -> Itera
     while True:
         mean = filled.mean(axis=0)
         core = filled - mean
-        for mode in modes:
-            slabs = _slabs(core, mode)
-            gram = (slabs @ slabs.transpose(0, 2, 1)).sum(axis=0)
-            if mode in factors:
-                factors[mode] = np.linalg.qr(gram @ factors[mode])[0]
-            else:
-                factors[mode] = np.linalg.eigh(gram)[1][:, -ranks[mode] :]
-            core = _mode_product(core, factors[mode].T, mode)
-        for mode in reversed(modes):
-            core = _mode_product(core, factors[mode], mode)
-        core += mean
-        filled[missing] = core[missing]
+        with tensorly_on_numpy() as tl:
+            for mode in modes:
+                unfolded = tl.unfold(core, mode)
+                gram = unfolded @ unfolded.T
+                if mode in factors:
+                    factors[mode] = np.linalg.qr(gram @ factors[mode])[0]
+                else:
+                    factors[mode] = np.linalg.eigh(gram)[1][:, -ranks[mode] :]
+                core = tl.tenalg.mode_dot(core, factors[mode].T, mode)
+            for mode in reversed(modes):
+                core = tl.tenalg.mode_dot(core, factors[mode], mode)
+        filled[missing] = (core + mean)[missing]
         yield filled
-
-
-def _slabs(tensor: np.ndarray, mode: int) -> np.ndarray:
-    # Unlike an unfolding, this is a view, and this loop runs thousands of times in a rank search.
-    return tensor.reshape(int(np.prod(tensor.shape[:mode])), tensor.shape[mode], -1)
-
-
-def _mode_product(tensor: np.ndarray, matrix: np.ndarray, mode: int) -> np.ndarray:
-    product = np.ascontiguousarray(matrix) @ _slabs(tensor, mode)
-    return product.reshape(*tensor.shape[:mode], len(matrix), *tensor.shape[mode + 1 :])

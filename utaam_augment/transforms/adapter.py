@@ -12,6 +12,7 @@ from ..geometry.schemes import Scheme
 from ..model.utaam import UTAAM
 from ..sample.images import as_array
 from ..sample.keypoints import check_in_pixels, shown_by, updated_flags
+from ..support.forking import run_opencv_alone_in_forks
 from ..support.versions import is_albumentations_x
 from .columns import Columns
 from .random_streams import join_stream
@@ -72,6 +73,15 @@ class FaceTransform(A.DualTransform):
     edits_faces = False
     """Whether it changes the face itself, and not only the picture's frame."""
 
+    def __init__(self, p: float) -> None:
+        self._further_targets: dict[str, str] = {}
+        super().__init__(p=p)
+        run_opencv_alone_in_forks()
+
+    def add_targets(self, additional_targets: dict[str, str]) -> None:
+        super().add_targets(additional_targets)
+        self._further_targets |= additional_targets
+
     def change(self, points: np.ndarray, size: tuple[int, int], seed: int) -> Change | None:
         """The change for an image of ``size`` (height, width) with these (M, 2) keypoints; None for none."""
         raise NotImplementedError
@@ -107,7 +117,7 @@ class FaceTransform(A.DualTransform):
 
     def kind_of(self, key: str) -> str | None:
         """The kind of target that a key is, such as ``"mask"``; None if it is no target."""
-        kind = self._additional_targets.get(key, key)
+        kind = self._further_targets.get(key, key)
         return kind if kind in _FLAT_KINDS + _SOLID_KINDS else None
 
     def applied(self, change: Change, data: dict[str, Any], columns: Columns) -> dict[str, Any]:

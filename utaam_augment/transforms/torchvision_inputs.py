@@ -1,5 +1,7 @@
 """Our transforms inside ``torchvision.transforms.v2``. Nothing here is imported until they are called so."""
 
+import copy
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,11 +18,10 @@ def call_on_tensors(transform: Any, inputs: tuple[Any, ...]) -> Any:
     flip's order. As in torchvision, the draws come from torch's generator.
     """
     import torch
-    from torch.utils._pytree import tree_flatten, tree_unflatten
 
     tv_tensors = torchvision_tensors()
     given = inputs if len(inputs) > 1 else inputs[0]
-    leaves, structure = tree_flatten(given)
+    leaves = _leaves(given)
 
     def places(*kinds: type) -> list[int]:
         return [place for place, leaf in enumerate(leaves) if isinstance(leaf, kinds)]
@@ -49,7 +50,7 @@ def call_on_tensors(transform: Any, inputs: tuple[Any, ...]) -> Any:
     own = {
         key: value
         for key, value in (given.items() if isinstance(given, dict) else ())
-        if not transform.kind_of(key) and handled.isdisjoint(map(id, tree_flatten(value)[0]))
+        if not transform.kind_of(key) and handled.isdisjoint(map(id, _leaves(value)))
     }
     out = transform.apply_seeded(own | data | targets, seed, visibility_column=2)
     size = out["image"].shape[:2]
@@ -69,13 +70,33 @@ def call_on_tensors(transform: Any, inputs: tuple[Any, ...]) -> Any:
     ends = np.cumsum([len(leaves[place]) for place in boxes], dtype=int)
     for place, shares in zip(boxes, np.split(out["bboxes"], ends), strict=False):
         leaves[place] = _boxes_like(shares, leaves[place], size)
-    result = tree_unflatten(leaves, structure)
+    result = _rebuilt(given, iter(leaves))
     for key, value in own.items():
         if key not in out:
             del result[key]
         elif out[key] is not value:
             result[key] = out[key]
     return result
+
+
+def _leaves(nest: Any) -> list[Any]:
+    """List what nested dicts, lists and tuples hold, in order."""
+    if isinstance(nest, dict):
+        return _leaves(list(nest.values()))
+    return [leaf for part in nest for leaf in _leaves(part)] if isinstance(nest, list | tuple) else [nest]
+
+
+def _rebuilt(nest: Any, leaves: Iterator[Any]) -> Any:
+    """Copy ``nest`` with new leaves, which come in the order of `_leaves`."""
+    if isinstance(nest, dict):
+        rebuilt = copy.copy(nest)
+        rebuilt.update({key: _rebuilt(value, leaves) for key, value in nest.items()})
+        return rebuilt
+    if not isinstance(nest, list | tuple):
+        return next(leaves)
+    parts = [_rebuilt(part, leaves) for part in nest]
+    is_named_tuple = hasattr(nest, "_fields")
+    return type(nest)(*parts) if is_named_tuple else type(nest)(parts)
 
 
 def _named(nest: Any, name: str) -> list[Any]:

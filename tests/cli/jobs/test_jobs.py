@@ -57,7 +57,7 @@ def test_a_killed_job_leaves_no_worker_and_resumes_to_the_bytes_of_an_unbroken_o
     out = tmp_path / "killed"
     code = f"from {__name__} import *; run_job(noise_job(Path({str(out)!r}), format={format!r}), None, 2)"
     environment = os.environ | {"STALL_AT": "22"}
-    root = Path(__file__).parents[2]
+    root = Path(__file__).parents[3]
     process = subprocess.Popen(
         [sys.executable, "-c", code], cwd=root, env=environment, stderr=subprocess.PIPE
     )

@@ -41,8 +41,8 @@ class TextureEstimator:
         probed = model.texture.slices[..., columns] - _GREY
         self._people = mixing_matrix(probed.reshape(len(probed), -1), _IDENTITY_RANK)
         probed = np.tensordot(self._people.astype(np.float32), probed, 1)
-        if model.shading is not None:
-            probed = probed * model.shading[:, None, y // 2, x // 2, None]
+        gains = np.stack([model.lights.split(light)[1] for light in np.eye(len(model.illuminations))])
+        probed = probed * gains[:, None, y // 2, x // 2, None]
         self._core = np.ascontiguousarray(probed.reshape(*probed.shape[:4], -1).transpose(1, 0, 2, 3, 4))
         """(views, 1 + identity coefficients, lights, expressions, values)"""
 

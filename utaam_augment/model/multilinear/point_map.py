@@ -67,7 +67,7 @@ class PointMap:
 
 def point_map(model: MultilinearModel, scheme: SchemeLike) -> PointMap:
     """The map for a ``scheme=`` argument. None means the model's own points."""
-    if model.ibug68:
+    if model.scheme is not None:
         resolved = resolve_scheme(scheme)
         return PointMap(resolved.weights, resolved.anchored, resolved.mirror, resolved)
     mirror = model.mirror

@@ -35,8 +35,8 @@ class ShapeTensor:
         """Decompose a complete (I, P, E, V, 3) grid, with the four ``ranks`` as upper limits."""
         mean = shapes.mean(axis=(0, 1, 2), dtype=np.float64).astype(np.float32)
         centred = (shapes - mean).astype(np.float32, copy=False).reshape(*shapes.shape[:3], -1)
-        core, factors = hosvd(centred, [min(pair) for pair in zip(ranks, centred.shape, strict=True)])
-        matrices = tuple(np.asarray(factor, np.float32) for factor in factors)
+        core, factors = hosvd(centred, ranks)
+        matrices = tuple(np.ascontiguousarray(factor, np.float32) for factor in factors)
         return cls(mean, np.ascontiguousarray(core, np.float32), matrices, views, hidden.astype(np.float32))
 
     @cached_property

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.fft import dct
 
 from ...support.compiled import kernel
-from ...tensor.hosvd import hosvd
+from ...tensor.hosvd import blocked_hosvd
 from .modes import Views, touched_cells
 from .texture_vector import vector_length
 
@@ -49,8 +49,7 @@ class TextureTensor:
         """
         mean = textures.mean(axis=(0, 1, 2, 3), dtype=np.float64).astype(np.float32)
         textures -= mean
-        kept = [min(pair) for pair in zip(ranks, textures.shape, strict=False)]
-        core, factors = hosvd(textures, [*kept, None])
+        core, factors = blocked_hosvd(textures, ranks)
         core = core.reshape(-1, textures.shape[-1])
         step = max(step, float(max(core.max(), -core.min())) * _TILE / 32_000)
         strips = []
@@ -60,8 +59,7 @@ class TextureTensor:
             # Like frequencies side by side deflate best.
             rounded = np.rint(_TILE_BASIS @ tiles.T / step).astype("<i2")
             strips.append(zlib.compress(rounded.tobytes()))
-        matrices = tuple(np.asarray(factor, np.float32) for factor in factors[:4])
-        return cls(mean, tuple(strips), step, matrices, views, size)
+        return cls(mean, tuple(strips), step, tuple(factors), views, size)
 
     @property
     def ranks(self) -> tuple[int, ...]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...support.arguments import Range, as_range, check_max_yaw
+from .anatomy import CLOSED_EYES
 from .model import MultilinearModel
 
 MAX_YAW = 85.0
 """Faces are turned and drawn out to this yaw by default, if the model reaches it."""
-CLOSED_EYES = "closed_eyes"
 _IDENTITY_SPREAD = 0.55
 """A blend lies near the mean; this much of the difference between two others restores real faces' spread."""
 
@@ -58,17 +58,15 @@ def random_face(
         yaw=rng.uniform(*yaw),
         pitch=rng.uniform(*pitch),
         expression=random_expression(model, rng),
-        illumination=random_light(model, rng, rng.random() ** 0.75 if model.shading is not None else 1),
+        illumination=random_light(model, rng, model.lights.random_strength(rng)),
         mirrored=can_mirror and rng.random() < 0.5,
     )
 
 
 def random_light(model: MultilinearModel, rng: np.random.Generator, strength: float) -> np.ndarray:
     """A blend of two of the model's lights, at a ``strength`` from 0 (even light) to 1."""
-    n_lights = len(model.illuminations)
-    # The first light of a shaded model changes nothing; nor does the mean of photographed lights.
-    even = np.eye(n_lights)[0] if model.shading is not None else np.full(n_lights, 1 / n_lights)
-    return even + strength * (_blend_of_two(n_lights, rng) - even)
+    neutral = model.lights.neutral
+    return neutral + strength * (_blend_of_two(len(neutral), rng) - neutral)
 
 
 def random_expression(model: MultilinearModel, rng: np.random.Generator) -> np.ndarray:
@@ -78,8 +76,8 @@ def random_expression(model: MultilinearModel, rng: np.random.Generator) -> np.n
     chosen = photographed[int(rng.random() * len(photographed))]
     for state, (chance, amount) in enumerate(rng.random((len(weights), 2)).tolist()):
         if state == chosen:
-            # The sitters smiled politely; people in the wild also grin.
-            weights[state] = 1.0 if model.shading is None else 0.85 + 0.75 * amount
+            least, most = model.anatomy.expression_range
+            weights[state] = least + amount * (most - least)
         elif state not in photographed and chance < 0.2:
             # Eyes are seldom caught half closed.
             weights[state] = min(0.2 + amount * (3 if model.expressions[state] == CLOSED_EYES else 1), 1)

@@ -48,31 +48,11 @@ class Appearance:
         luma, coarse = planes_of(vector, self.model.mesh.size)
         return luma, coarse[0], coarse[1]
 
-    @cached_property
-    def light_gains(self) -> np.ndarray:
-        """(L, H / 2, W / 2): what each light does to a face that is lit by the first, or by their mean."""
-        model = self.model
-        if model.shading is not None:
-            return model.shading
-        front = int(np.argmin(np.abs(model.texture.views.angles).sum(axis=1)))
-        means = model.texture.slices[:, front, :, 0].mean(axis=0, dtype=np.float32)
-        lumas = np.stack([cv2.pyrDown(planes_of(mean, model.mesh.size)[0]) for mean in means]) + 4
-        return lumas / lumas.mean(axis=0)
-
-    def light_gain(self, illumination: np.ndarray) -> np.ndarray:
-        """(H / 2, W / 2) float32 for mixture weights over the lights."""
-        used, shares = touched_cells(illumination)
-        gains = self.light_gains[used]
-        return (shares @ gains.reshape(len(used), -1)).reshape(gains.shape[1:])
-
     def picture(self, face: FaceWeights) -> np.ndarray:
         """(H, W, 4) uint8 RGBA, before any mirroring."""
         model, (height, width) = self.model, self.model.mesh.size
         pose = model.texture.views.weights(-face.yaw if face.mirrored else face.yaw, face.pitch)
-        if model.shading is None:
-            light, gain = face.illumination, np.ones((height // 2, width // 2), np.float32)
-        else:
-            light, gain = np.ones(1), self.light_gain(face.illumination)
+        light, gain = model.lights.split(face.illumination)
         expression = np.bincount(model.expression_textures, face.expression, model.texture.states[3])
         # A shape can go past a photographed expression, but a texture would show the other one in negative.
         expression[expression < 1e-9] = 0

@@ -11,8 +11,8 @@ import numpy as np
 
 from ...geometry.warp import resample
 from ...support.compiled import kernel
+from ..multilinear.anatomy import EYES
 
-EYES = np.arange(36, 48).reshape(2, 6)
 _UPPER, _LOWER = EYES[:, [1, 2]].ravel(), EYES[:, [5, 4]].ravel()
 
 CLOSED_RATIO = 0.15

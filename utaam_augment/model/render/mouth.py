@@ -1,4 +1,4 @@
-"""Lips and lids of the 68 points: keeping them from crossing, and painting what parted lips reveal.
+"""Painting the teeth and tongue that parted lips reveal, on a face of 68 points.
 
 Lengths are in the model's unit, about 5 cm.
 """
@@ -10,14 +10,6 @@ import numpy as np
 from scipy.ndimage import map_coordinates, median_filter
 
 from ...geometry.warp import OUTSIDE, rasterize, resample
-
-OPEN_MOUTH = "open_mouth"
-"""The label of the expression that has no photo of the inside of a mouth."""
-
-_UPPER = np.array([37, 38, 43, 44, 61, 62, 63])
-_LOWER = np.array([41, 40, 47, 46, 67, 66, 65])
-_N_LID_PAIRS = 4
-_LEAST_GAP = 0.006
 
 ACROSS = np.array([-1, -0.42, 0, 0.42, 1])
 """Where the inner lips' points lie from corner to corner."""
@@ -58,23 +50,6 @@ def bare_lips(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     depths = (np.minimum(above, below) - profiles).max(axis=0) / (above[-1] + 1e-6)
     # One column alone is noise, not a finger.
     return np.interp(median_filter(depths, 3), _LIP_LINE_DEPTH, (0, 1))
-
-
-def lip_gap(vertices: np.ndarray) -> float:
-    return float(vertices[66, 1] - vertices[62, 1])
-
-
-def uncross(vertices: np.ndarray, at_rest: np.ndarray | None = None) -> None:
-    """Stop, in place, an upper lid at the lower one and a lower lip at the upper one.
-
-    Points that already cross in ``at_rest``, as a labeller may have left them, cross no further.
-    """
-    y, least = vertices[:, 1], np.full(len(_UPPER), _LEAST_GAP)
-    if at_rest is not None:
-        least = np.minimum(at_rest[_LOWER, 1] - at_rest[_UPPER, 1], least)
-    overlap = np.maximum(least - (y[_LOWER] - y[_UPPER]), 0)
-    y[_UPPER[:_N_LID_PAIRS]] -= overlap[:_N_LID_PAIRS]
-    y[_LOWER[_N_LID_PAIRS:]] += overlap[_N_LID_PAIRS:]
 
 
 def paint_mouth(

@@ -7,20 +7,20 @@ import numpy as np
 
 from ...geometry.crop import MARGIN, square_around
 from ...geometry.mesh import covered
-from ...geometry.outline import mesh_landmarks
 from ...geometry.schemes import SchemeLike
 from ...geometry.similarity import similarity, transform_points
 from ...geometry.warp import interpolate, soften_seams
 from ...sample.sample import Sample, make_sample
 from ...support.arguments import check_margin, check_size
 from ...support.compiled import kernel
+from ..multilinear.anatomy import CLOSED_EYES, EYES, OPEN_MOUTH
+from ..multilinear.hidden_points import place_landmarks
 from ..multilinear.model import MultilinearModel
 from ..multilinear.point_map import point_map
-from ..multilinear.rigid import turned_rigidly
-from ..multilinear.weights import CLOSED_EYES, FaceWeights
+from ..multilinear.weights import FaceWeights
 from .appearance import Appearance
-from .lids import EYES, Lid, lid_shifts
-from .mouth import OPEN_MOUTH, lip_gap, paint_mouth, uncross
+from .lids import Lid, lid_shifts
+from .mouth import paint_mouth
 
 _BACKDROP_GREY = 205
 _LEAST_PIXELS_PER_TEXEL = 0.6
@@ -61,14 +61,14 @@ class Renderer:
         self.model = model
         self.appearance = Appearance(model)
         self._texels_per_unit = np.sqrt(model.reference_shape.var(axis=0).sum())
-        paints = model.has_whole_heads and OPEN_MOUTH in model.expressions
-        self.open_mouth = model.expressions.index(OPEN_MOUTH) if paints else None
-        """The index of the expression whose inside of the mouth has to be painted."""
-        paints = model.has_whole_heads and CLOSED_EYES in model.expressions
-        self._closed_eyes = model.expressions.index(CLOSED_EYES) if paints else 0
+        self._painted = {name: k for k, name in enumerate(model.expressions) if name in model.anatomy.painted}
+
+    def _amount(self, face: FaceWeights, expression: str) -> float:
+        """Get the weight of an expression that has to be painted; 0 if this model paints none such."""
+        return float(face.expression[self._painted[expression]]) if expression in self._painted else 0.0
 
     def _closing(self, face: FaceWeights) -> float:
-        return float(np.clip(face.expression[self._closed_eyes], 0, 1)) if self._closed_eyes else 0.0
+        return min(max(self._amount(face, CLOSED_EYES), 0), 1)
 
     def head(self, face: FaceWeights, projected: bool = False) -> Head:
         """With ``projected``, hidden points stay behind the face."""
@@ -77,21 +77,21 @@ class Renderer:
         pose = model.shape.views.weights(yaw, face.pitch, rigid=True)
         expression, closing = face.expression.copy(), self._closing(face)
         if closing:
-            expression[[0, self._closed_eyes]] += np.array([1, -1]) * expression[self._closed_eyes]
+            # Lids are painted, so the mesh keeps its eyes open.
+            expression[0] += self._amount(face, CLOSED_EYES)
+            expression[self._painted[CLOSED_EYES]] = 0
         vertices = model.shape.instance(face.shape_identity, pose, expression)
-        if self.open_mouth is not None:
-            uncross(vertices)
+        if self._painted:
+            model.anatomy.uncross(vertices)
         hidden = pose @ model.shape.hidden > 0.5
         drawn = mesh.drawn(vertices)
         visible = ~(hidden | covered(vertices, drawn, vertices[: mesh.n_points]))
-        points = mesh_landmarks(vertices, mesh.edges, hidden, yaw)
+        frontal = None
         if projected and hidden.any():
-            front = model.shape.instance(
-                face.shape_identity, model.shape.views.weights(0, 0, rigid=True), expression
-            )
-            rigid = turned_rigidly(front[: mesh.n_points], vertices[: mesh.n_points], hidden, yaw, face.pitch)
-            points[hidden] = rigid[hidden, :2]
-        points += model.jaw_shifts(yaw)[: mesh.n_points]
+            front_view = model.shape.views.weights(0, 0, rigid=True)
+            frontal = model.shape.instance(face.shape_identity, front_view, expression)
+        points = place_landmarks(mesh, vertices, hidden, yaw, face.pitch, frontal)
+        points += model.anatomy.jaw_shifts(yaw)[: mesh.n_points]
         if closing:
             points += lid_shifts(points, closing)
         if face.mirrored:
@@ -120,8 +120,8 @@ class Renderer:
             texture[..., 3] = 255 * self.appearance.face_mask
         pixels = transform_points(placement, head.vertices[:, :2])
         layer, sources = self.warp_texture(texture, pixels, head.drawn, unit, shape)
-        if self.open_mouth is not None and (amount := face.expression[self.open_mouth]) > 0:
-            opened = min(_FULLY_OPEN * amount, lip_gap(head.vertices))
+        if (amount := self._amount(face, OPEN_MOUTH)) > 0:
+            opened = min(_FULLY_OPEN * amount, self.model.anatomy.lip_gap(head.vertices))
             paint_mouth(layer, head.drawn, pixels, unit, opened, look)
         return layer, sources
 

@@ -1,0 +1,18 @@
+"""Keeping OpenCV from hanging in a forked DataLoader worker."""
+
+import os
+from functools import cache
+
+import cv2
+
+
+@cache
+def run_opencv_alone_in_forks() -> None:
+    """Have every process that is forked from now on run OpenCV on one thread.
+
+    A forked worker has none of OpenCV's threads, and would wait for ever on a lock that one of them held.
+    The worker may call OpenCV before it calls us, so this must be arranged in the parent.
+    """
+    if hasattr(os, "register_at_fork"):
+        # With 0, unlike 1, OpenCV leaves its pool of threads untouched.
+        os.register_at_fork(after_in_child=lambda: cv2.setNumThreads(0))
