@@ -20,26 +20,29 @@ from ..text import format_number, line_error, read_text
 
 _PIXELS_PER_SCALE = 200
 """MMPose's 300-W and WFLW loaders crop by ``center`` and ``scale``, a box's side in this unit."""
-_PLAIN, _WHOLE_BODY = ("keypoints", "bbox"), ("face_kpts", "face_box")
-_FOLLOWING = ("center", "scale", "num_keypoints")
+# The keys of a face's points and box, in plain COCO and in COCO-WholeBody.
+_PLAIN = ("keypoints", "bbox")
+_WHOLE_BODY = ("face_kpts", "face_box")
+_UPDATED_WITH_POINTS = ("center", "scale", "num_keypoints")
 _BOOKKEEPING = ("id", "image_id", "category_id", "iscrowd", "area", "face_valid")
 _BODY = ("keypoints", "bbox", "segmentation", "foot", "lefthand", "righthand")
 _HEAD_POINTS = 5
 _FIRST_PIXEL = "first_pixel"
+_HIDDEN, _VISIBLE = 1, 2
 
 
 @dataclass
 class Header:
-    """Everything at the top level but the images and annotations."""
+    """The top-level entries of a COCO file, other than its images and annotations."""
 
     fields: dict[str, Any]
     marks_hidden: bool = True
-    """False where every labelled point has the flag 1, so that a 1 says nothing of what is hidden."""
+    """False if every labelled point has the flag 1, in which case a 1 does not mean hidden."""
     first_pixel: int | None = 0
-    """None where there is reason to doubt that it is 0."""
+    """The coordinate of the first pixel, or None if the file may count from either 0 or 1."""
 
     def note_first_pixel(self, first: int) -> None:
-        """Have a file that is written with this header say what it counts from."""
+        """Record the first pixel's coordinate under ``info``, unless a reader would assume it anyway."""
         info = self.fields.get("info")
         if first or self.first_pixel != 0:
             self.fields["info"] = (info if isinstance(info, dict) else {}) | {_FIRST_PIXEL: first}
@@ -47,7 +50,7 @@ class Header:
 
 @dataclass(slots=True)
 class _Entry:
-    """A face's image and annotation objects, and its points' flags. ``keys`` name its points and its box."""
+    """A face's JSON objects and its points' flags. ``keys`` are the JSON keys of its points and box."""
 
     image: dict[str, Any]
     annotation: dict[str, Any]
@@ -87,25 +90,26 @@ def read(path: Path) -> tuple[list[Face], Header]:
         problem = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ValueError(f"{where}: {shortened(problem)}") from None
     # In COCO 1 means hidden and 2 visible, but MMPose's 300-W and WFLW files give every point a 1.
-    marks_hidden = any((face.extra.flags >= 2).any() for face in faces)
+    marks_hidden = any((face.extra.flags >= _VISIBLE).any() for face in faces)
     if marks_hidden:
-        faces = [replace(face, visible=face.extra.flags >= 2) for face in faces]
-    first_pixel = _first_pixel(path, content, faces)
+        faces = [replace(face, visible=face.extra.flags >= _VISIBLE) for face in faces]
+    header = Header(content, marks_hidden or not faces, _first_pixel(path, content, faces))
     used = {face.extra.annotation["image_id"] for face in faces}
-    return faces + [photo for key, photo in photos.items() if key not in used], Header(
-        content, marks_hidden or not faces, first_pixel
-    )
+    return faces + [photo for key, photo in photos.items() if key not in used], header
 
 
 def _first_pixel(path: Path, content: dict[str, Any], faces: list[Face]) -> int | None:
-    """MMPose's converter for 300-VW copies the numbers of its .pts files, which count from 1."""
+    """Find the coordinate of the file's first pixel, or return None if it is in doubt.
+
+    MMPose's converter for 300-VW copies the numbers of the ``.pts`` files, which count from 1.
+    """
     info = content.get("info")
     if isinstance(info, dict) and info.get(_FIRST_PIXEL) in (0, 1):
         return int(info[_FIRST_PIXEL])
 
     def is_converted(face: Face) -> bool:
-        named_so = re.search(r"\d{3}[/\\]imgs[/\\]\d{6}\.png$", str(face.image))
-        return bool(named_so and face.box is None and "center" in face.extra.annotation)
+        is_frame = re.search(r"\d{3}[/\\]imgs[/\\]\d{6}\.png$", str(face.image))
+        return bool(is_frame and face.box is None and "center" in face.extra.annotation)
 
     if faces and all(map(is_converted, faces)):
         return 1
@@ -114,11 +118,12 @@ def _first_pixel(path: Path, content: dict[str, Any], faces: list[Face]) -> int 
 
 
 def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
-    """Ids that were read are kept where they are still unique."""
+    """Write a COCO file. Images and annotations keep the ids they were read with, if still unique."""
     header = header if isinstance(header, Header) else Header({})
     image_ids: dict[str, Any] = {}
     new_image_id, new_annotation_id = _Ids(), _Ids()
-    n_points, comma = 0, ""
+    n_points = 0
+    comma = ""
     with atomic_write(path) as file, tempfile.TemporaryFile(dir=path.parent) as images:
         file.write(b'{"annotations": [')
         for face in faces:
@@ -133,7 +138,8 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
             if entry.annotation or not face.bare:
                 ids = {"id": new_annotation_id(entry.annotation.get("id")), "image_id": image_ids[name]}
                 file.write(f"{comma}\n{_dump(_annotation(face, entry, header) | ids)}".encode())
-                n_points, comma = max(n_points, len(face.keypoints)), ","
+                n_points = max(n_points, len(face.keypoints))
+                comma = ","
         file.write(b'\n],\n"images": [')
         images.seek(0)
         shutil.copyfileobj(images, file)
@@ -144,19 +150,20 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
 
 
 class _Ids:
-    """Hands out the id that is wished for if it is free, else the lowest free number."""
+    """A source of unique ids. A call returns the wanted id if it is free, else the lowest free number."""
 
     def __init__(self) -> None:
-        self._lowest, self._taken = 1, set[Any]()
+        self._lowest = 1  # Every number from 1 up to this one is taken, without being stored.
+        self._taken: set[Any] = set()
 
-    def __call__(self, wish: Any) -> Any:
-        if wish is None or wish in self._taken or (isinstance(wish, int) and 0 < wish < self._lowest):
-            wish = self._lowest
-        self._taken.add(wish)
+    def __call__(self, wanted: Any) -> Any:
+        if wanted is None or wanted in self._taken or (isinstance(wanted, int) and 0 < wanted < self._lowest):
+            wanted = self._lowest
+        self._taken.add(wanted)
         while self._lowest in self._taken:
             self._taken.remove(self._lowest)
             self._lowest += 1
-        return wish
+        return wanted
 
 
 def _dump(value: Any) -> str:
@@ -164,7 +171,7 @@ def _dump(value: Any) -> str:
 
 
 def _pack_keypoints(entry: dict[str, Any]) -> dict[str, Any]:
-    """As Python floats, a large file's points would take four times the memory."""
+    """Turn lists of points into arrays while parsing. Python floats would take four times the memory."""
     for key in _PLAIN[0], _WHOLE_BODY[0]:
         values = entry.get(key)
         if "image_id" in entry and isinstance(values, list) and set(map(type, values)) <= {int, float}:
@@ -174,15 +181,16 @@ def _pack_keypoints(entry: dict[str, Any]) -> dict[str, Any]:
 
 def _face(photo: Face, annotation: dict[str, Any], where: str) -> Face:
     keys = _WHOLE_BODY if _WHOLE_BODY[0] in annotation else _PLAIN
-    values = annotation.pop(keys[0], None)
+    points_key, box_key = keys
+    values = annotation.pop(points_key, None)
     values = np.array([] if values is None else values, np.float64)
     if values.size % 3 or not np.isin(values.ravel()[2::3], (0, 1, 2, 3)).all():
         raise ValueError("keypoints must be x, y, v for each point, with v = 0, 1 or 2")
     triples = values.reshape(-1, 3)
     points = checked_points(np.where(triples[:, 2:] > 0, triples[:, :2], np.nan))
     box = None
-    if annotation.get(keys[1]):
-        x, y, width, height = map(float, annotation[keys[1]])
+    if annotation.get(box_key):
+        x, y, width, height = map(float, annotation[box_key])
         box = checked_box([x, y, x + width, y + height])
     if isinstance(annotation.get("id"), list | dict):
         raise ValueError("an id must be a number or a string")
@@ -199,10 +207,10 @@ def _face(photo: Face, annotation: dict[str, Any], where: str) -> Face:
 
 
 def fields(face: Face, header: object = None) -> dict[str, Field]:
-    """A whole body's other parts stay where they were, all but those of the head."""
+    """Return the annotation's other values. In COCO-WholeBody, a turn leaves all but the head in place."""
     if not isinstance(face.extra, _Entry):
         return {}
-    ours = *face.extra.keys, *_FOLLOWING, *_BOOKKEEPING
+    ours = *face.extra.keys, *_UPDATED_WITH_POINTS, *_BOOKKEEPING
     found = {name: Field(value) for name, value in face.extra.annotation.items() if name not in ours}
     if face.extra.keys == _PLAIN:
         return found
@@ -211,20 +219,25 @@ def fields(face: Face, header: object = None) -> dict[str, Field]:
 
 
 def _flags(face: Face, entry: _Entry, header: Header) -> np.ndarray:
+    """Return the (N,) visibility flags to write."""
     given = entry.flags if entry.flags is not None and len(entry.flags) == len(face.keypoints) else None
     if not header.marks_hidden:
         flags = np.ones(len(face.keypoints), int)
     elif face.visible is not None:
-        flags = np.where(face.visible, 2, 1)
+        flags = np.where(face.visible, _VISIBLE, _HIDDEN)
     else:
-        flags = np.full(len(face.keypoints), 2) if given is None else np.maximum(given, 1)
+        flags = np.full(len(face.keypoints), _VISIBLE) if given is None else np.maximum(given, _HIDDEN)
     if given is None or face.read_as is None:
-        return flags * face.labelled
-    return np.where(face.labelled, flags, given * np.isnan(face.read_as[:, 0]))
+        return np.where(face.labelled, flags, 0)
+    # A point that was read as a placeholder keeps the flag that its file gave it.
+    unlabelled_flags = np.where(np.isnan(face.read_as[:, 0]), given, 0)
+    return np.where(face.labelled, flags, unlabelled_flags)
 
 
 def _annotation(face: Face, entry: _Entry, header: Header) -> dict[str, Any]:
-    entries, (points_key, box_key) = dict(entry.annotation), entry.keys
+    """Build a face's annotation object. The caller fills in its ids."""
+    entries = dict(entry.annotation)
+    points_key, box_key = entry.keys
     left, top, right, bottom = _numbers(face.any_box)
     width, height = round(right - left, 9), round(bottom - top, 9)
     from_box: dict[str, Any] = {box_key: [left, top, width, height]}
@@ -250,8 +263,9 @@ def _annotation(face: Face, entry: _Entry, header: Header) -> dict[str, Any]:
 
 
 def _moved_crop(entries: dict[str, Any], face: Face) -> dict[str, Any]:
-    """MMPose's ``center`` and ``scale``, carried along with the points."""
-    (shift, factor), moved = face.crop_change, {}
+    """Return MMPose's ``center`` and ``scale``, updated to follow the moved points."""
+    shift, factor = face.crop_change
+    moved = {}
     if entries.get("center"):
         moved["center"] = np.round(entries["center"] + shift, 3).tolist()
     if entries.get("scale"):
@@ -260,7 +274,7 @@ def _moved_crop(entries: dict[str, Any], face: Face) -> dict[str, Any]:
 
 
 def _unlabelled_head(entries: dict[str, Any]) -> dict[str, Any]:
-    """A whole body's ``keypoints`` without the nose, eyes and ears, which are no longer where they were."""
+    """Mark the nose, eyes and ears among a whole body's ``keypoints`` as unlabelled, since they moved."""
     body = np.array(entries.get("keypoints", []))
     body[: 3 * _HEAD_POINTS] = 0
     return {"keypoints": body, "num_keypoints": int(np.count_nonzero(body[2::3]))}

@@ -32,7 +32,8 @@ def read(path: Path) -> tuple[list[Face], None]:
         raise ValueError(f"{path}: XML entities are not read; write their text out") from None
     if root.find("track") is not None:
         raise ValueError(f"{path} has a video's tracks; export it as 'CVAT for images'")
-    faces, others = [], _other_skeletons(root, path)
+    others = _other_skeletons(root, path)
+    faces = []
     for number, image in enumerate(root.iterfind("image")):
         source = f"{path}, image {number}"
         try:
@@ -47,7 +48,7 @@ def read(path: Path) -> tuple[list[Face], None]:
 
 
 def _other_skeletons(root: Element, path: Path) -> set[str]:
-    """The labels of the skeletons that are no faces."""
+    """Find the labels of the skeletons that are not faces."""
     parts: dict[str, set[str | None]] = {}
     for skeleton in root.iterfind("image/skeleton"):
         parts.setdefault(skeleton.get("label", ""), set()).update(point.get("label") for point in skeleton)
@@ -75,11 +76,11 @@ def _points(element: Element, group: object) -> Shape:
     points = checked_points(
         [list(map(parse_number, pair.split(","))) for pair in element.attrib["points"].split(";")]
     )
-    if element.get("outside") == "1":
+    is_outside = element.get("outside") == "1"
+    if is_outside:
         points[:] = np.nan
-    return Shape(
-        element.get("label", ""), points, group, "1" not in (element.get("occluded"), element.get("outside"))
-    )
+    is_hidden = is_outside or element.get("occluded") == "1"
+    return Shape(element.get("label", ""), points, group, visible=not is_hidden)
 
 
 def _box(element: Element) -> Shape:

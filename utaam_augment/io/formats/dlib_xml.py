@@ -17,14 +17,16 @@ from ...sample.keys import NOTHING, PERSON
 from ..atomic import atomic_write
 from ..face import NO_POINTS, Face, Field, checked_box, checked_points, relative_name, stated_size
 from ..text import line_error, parse_number, read_text
+from .drawn import is_too_sparse, natural_key
 
+_MAX_DEPTH = 50
 _EDGES = ("left", "top", "width", "height")
 _ENTITY = r"(?:amp|lt|gt|quot|apos|#\d{1,7}|#x[\da-fA-F]{1,6});"
 _TO_STAND_INS = {code: 0xF700 + code for code in range(1, 32) if chr(code) not in "\t\n\r"}
-"""The control characters that XML forbids, and the private ones that stand for them while it is parsed."""
+"""Maps the control characters that XML forbids to private-use ones, which replace them during parsing."""
 _FROM_STAND_INS = {stand_in: code for code, stand_in in _TO_STAND_INS.items()}
 _ROLES = dict.fromkeys(["difficult", "truncated", "occluded", "ignore", "detection_score"], NOTHING)
-"""What the attributes that dlib itself gives a box describe."""
+"""What each of dlib's own box attributes describes."""
 _ROLES |= dict.fromkeys(["age", "gender"], PERSON)
 
 
@@ -44,7 +46,9 @@ class _Box:
 
 
 def read(path: Path) -> tuple[list[Face], Header]:
-    reader, text = _Reader(path), _well_formed(read_text(path))
+    # dlib escapes nothing that it writes, so its files may hold bare ampersands and control characters.
+    text = re.sub(f"&(?!{_ENTITY})", "&amp;", read_text(path)).translate(_TO_STAND_INS)
+    reader = _Reader(path)
     try:
         reader.parser.feed(text)
         reader.parser.close()
@@ -59,7 +63,7 @@ def read(path: Path) -> tuple[list[Face], Header]:
 
 
 def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
-    """dlib reads whole numbers only, so points and boxes are rounded. Unlabelled points are left out."""
+    """Write dlib's XML, without unlabelled points. Coordinates are rounded, as dlib reads only integers."""
     header = header if isinstance(header, Header) else Header()
     with atomic_write(path) as file:
         file.write(
@@ -74,13 +78,8 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
         file.write(b"</images>\n</dataset>\n")
 
 
-def _well_formed(text: str) -> str:
-    """dlib escapes nothing that it writes, so its files may hold what XML does not allow."""
-    return re.sub(f"&(?!{_ENTITY})", "&amp;", text).translate(_TO_STAND_INS)
-
-
 def _quoted(value: str) -> str:
-    """An attribute's value as dlib reads it, which is with no entities: an ``&`` stands for itself."""
+    """Quote an attribute's value for dlib, which reads no entities: an ``&`` stands for itself."""
     if re.search(f"[<>\x00-\x1f]|&{_ENTITY}", value) or ("'" in value and '"' in value):
         raise ValueError(
             f"dlib's XML cannot hold {value[:200]!r}, with its brackets, quotes or controls; rename it"
@@ -102,14 +101,15 @@ def _box_lines(face: Face, header: Header) -> Iterator[str]:
     left, top, right, bottom = np.rint(face.any_box).astype(int).tolist()
     attributes = {"top": top, "left": left, "width": right - left + 1, "height": bottom - top + 1}
     stale = face.stale if face.moved else ()
-    attributes |= {key: value for key, value in extra.attributes.items() if key not in stale} | (
-        {"synthetic": 1} if face.synthetic else {}
-    )
+    attributes |= {key: value for key, value in extra.attributes.items() if key not in stale}
+    if face.synthetic:
+        attributes["synthetic"] = 1
     yield f"    <box {' '.join(f'{key}={_quoted(str(value))}' for key, value in attributes.items())}>\n"
     if extra.label:
         yield f"      <label>{_text(extra.label)}</label>\n"
     coordinates = face.coordinates("dlib")
-    count, points = len(coordinates), np.rint(np.nan_to_num(coordinates)).astype(int).tolist()
+    points = np.rint(np.nan_to_num(coordinates)).astype(int).tolist()
+    count = len(points)
     # dlib orders the parts by their names as text, so numbers need leading zeros.
     digits = max(2, len(str(count - 1)))
     for index in np.flatnonzero(np.isfinite(coordinates[:, 0])).tolist():
@@ -120,18 +120,19 @@ def _box_lines(face: Face, header: Header) -> Iterator[str]:
 
 
 class _Reader:
-    """A parser's target: it keeps the numbers as they stream past, and no tree."""
+    """The XML parser's target. It collects the faces as the elements stream past, and builds no tree."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.header = path, Header()
+        self.path = path
+        self.header = Header()
         self.parser = DefusedXMLParser(target=self)
         self._expat = self.parser.parser
-        self._open: list[str] = []
+        self._open: list[str] = []  # The tags of the enclosing elements.
         self._text: list[str] = []
         self._records: list[Face] = []
-        self._columns: dict[str, int] = {}
-        self._parts: dict[int, tuple[int, float, float, bool]] = {}
-        self._found: dict[int, np.ndarray] = {}
+        self._columns: dict[str, int] = {}  # A number for each part name, in order of appearance.
+        self._parts: dict[int, tuple[int, float, float, bool]] = {}  # This box's (column, x, y, hidden).
+        self._found: dict[int, np.ndarray] = {}  # Each finished box's parts, by its index in `_records`.
 
     @property
     def line(self) -> int:
@@ -140,8 +141,8 @@ class _Reader:
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         if not self._open and tag != "dataset":
             raise ValueError(f"dlib's XML starts with <dataset>, not <{tag[:40]}>")
-        if len(self._open) > 50:
-            raise ValueError("elements are nested past the limit of 50")
+        if len(self._open) > _MAX_DEPTH:
+            raise ValueError(f"elements are nested past the limit of {_MAX_DEPTH}")
         inside = self._open[-1] if self._open else None
         self._open.append(tag)
         self._text.clear()
@@ -169,9 +170,9 @@ class _Reader:
             setattr(self.header, tag, "".join(self._text).strip())
 
     def faces(self) -> list[Face]:
-        """As in dlib, the points are all the names that occur, and a box may lack some."""
+        """Return the faces. As in dlib, there is a point for each part name; a box may lack some."""
         names = self.header.parts = _in_order(list(self._columns))
-        if len(names) * len(self._found) > 10**6 + 20 * sum(map(len, self._found.values())):
+        if is_too_sparse(len(names), self._found.values()):
             raise ValueError(f"{self.path}: the boxes do not share their part names")
         rank = {name: index for index, name in enumerate(names)}
         places = np.array([rank[name] for name in self._columns], int)
@@ -179,14 +180,17 @@ class _Reader:
         while self._found:
             record, parts = self._found.popitem()
             where = places[parts[:, 0].astype(int)]
-            points, visible = np.full((len(names), 2), np.nan), np.zeros(len(names), bool)
-            points[where], visible[where] = parts[:, 1:3], parts[:, 3] == 0
+            points = np.full((len(names), 2), np.nan)
+            points[where] = parts[:, 1:3]
+            visible = np.zeros(len(names), bool)
+            visible[where] = parts[:, 3] == 0
             face = replace(self._records[record], keypoints=checked_points(points))
             self._records[record] = replace(face, visible=visible) if marks_hidden else face
         return self._records
 
     def _add_box(self, attributes: dict[str, str]) -> None:
         left, top, width, height = (parse_number(attributes.pop(key)) for key in _EDGES)
+        # An image's first box replaces the record that only listed the image.
         photo = self._records.pop() if self._records[-1].extra is None else self._records[-1]
         self._parts = {}
         box = checked_box([left, top, left + max(width - 1, 0), top + max(height - 1, 0)])
@@ -214,10 +218,11 @@ def _is_set(flag: str) -> bool:
 
 
 def _in_order(names: list[str]) -> list[str]:
-    """Part names, sorted with their numbers as numbers. A number that no box uses keeps its place."""
+    """Sort part names in natural order. If they are numbers with a few gaps, the gaps become parts too."""
     if names and all(name.isdecimal() and len(name) < 5 for name in names):
         numbered = {int(name): name for name in names}
-        span, digits = range(min(numbered), max(numbered) + 1), min(map(len, names))
+        span = range(min(numbered), max(numbered) + 1)
+        digits = min(map(len, names))
         if len(numbered) == len(names) > len(span) / 2:
             return [numbered.get(number, f"{number:0{digits}}") for number in span]
-    return sorted(names, key=lambda name: re.sub(r"\d+", lambda number: number[0].zfill(12), name))
+    return sorted(names, key=natural_key)

@@ -23,16 +23,34 @@ from .pts import read_pts, write_pts
 BOXES = "boxes.csv"
 
 _PARENTS_SEARCHED = 3
-_TEXT_SUFFIX = ".txt"
+# What a label file's name may add to its image's stem.
+_PTS_ENDING = r"_\d{1,3}$"
 _TEXT_ENDING = r"(?i)[-_.](ldmks|landmarks?|lmks?|pts|points|keypoints|kpts|\d{1,3})$"
 _CORNERS = ("x_min", "y_min", "x_max", "y_max")
 _FILE_COLUMNS = ("file", "image", "filename", "file_name")
 
 
-def read(root: Path, image_root: Path | None = None) -> tuple[list[Face], list[Path], list[Path]]:
-    """The faces under ``root``, the images with no ``.pts`` file, and the labels with no image.
+class BoxTable(Table):
+    """A table like ``boxes.csv``, whose rows each name a file and give the corners of a box."""
 
-    Each image lies beside its labels, or at the same place under ``image_root``, or directly in it.
+    def __init__(self, path: Path) -> None:
+        wanted = f"the columns file, {', '.join(_CORNERS)}"
+        super().__init__(path, lambda keys: len(_box_keys(keys)) == 5, wanted)
+        self.file_key, *self._corner_keys = _box_keys(self.keys)
+
+    def box(self, row: Row) -> np.ndarray | None:
+        """Return a row's (4,) box, or None if it is blank."""
+        corners = [row.number(key, math.nan) for key in self._corner_keys]
+        try:
+            return checked_box(corners)
+        except ValueError as error:
+            raise row.error(error) from None
+
+
+def read(root: Path, image_root: Path | None) -> tuple[list[Face], list[Path], list[Path]]:
+    """Return the faces under ``root``, the images with no ``.pts`` file, and the labels with no image.
+
+    An image lies beside its labels, at the same relative path under ``image_root``, or directly in it.
     """
     faces: list[Face] = []
     unlabelled: list[Path] = []
@@ -46,21 +64,21 @@ def read(root: Path, image_root: Path | None = None) -> tuple[list[Face], list[P
             place = image_root
         if image_root is None and folder.name.lower() == "annot" and not any(map(is_image, names)):
             place = _frames_beside(folder)
-        if place.is_file():
-            numbered = (name for name in names if name.lower().endswith(".pts") and name[:-4].isdecimal())
-            faces += [
-                Face(embedded_name(place, int(n[:-4])), read_pts(folder / n), source=str(folder / n))
-                for n in numbered
-            ]
+        if place.is_file():  # It is a video, and each .pts file is named after a frame's number.
+            for name in names:
+                if name.lower().endswith(".pts") and name[:-4].isdecimal():
+                    frame = embedded_name(place, int(name[:-4]))
+                    faces.append(Face(frame, read_pts(folder / name), source=str(folder / name)))
             continue
         if place not in listings:
-            photos = sorted(name for name in os.listdir(place) if is_image(name) and not is_hidden(name))
+            photos = _image_names(place)
             listings[place] = _by_stem(photos)
             unlabelled += [place / name for name in photos]
         for name in names:
             if name.lower().endswith(".pts"):
                 path = os.path.join(folder, name)
-                if (image := _image_of(path, listings[place])) is None:
+                image = _image_of(path, listings[place], _PTS_ENDING)
+                if image is None:
                     orphans.append(Path(path))
                 else:
                     faces.append(Face(place / image, read_pts(path), source=path))
@@ -68,18 +86,10 @@ def read(root: Path, image_root: Path | None = None) -> tuple[list[Face], list[P
     unlabelled = [path for path in unlabelled if path not in used]
     faces.sort(key=lambda face: face.source.split(os.sep))
     if faces:
-        # Datasets keep one table above their split folders. A nearer table is read later, and wins.
-        for parent in reversed(Path(os.path.abspath(root)).parents[:_PARENTS_SEARCHED]):
-            if os.path.isfile(parent / BOXES):
-                try:
-                    _add_boxes(faces, _box_table(parent / BOXES))
-                except MissingHeaderError:
-                    # Outside the folder that was asked for, a table of other columns may be anybody's.
-                    if _names_any(parent / BOXES, faces):
-                        raise
+        _add_boxes_from_above(faces, root)
         for own in tables:
             counted = {os.path.splitext(os.path.abspath(path))[0] for path in orphans}
-            strays = _add_boxes(faces, _box_table(own))
+            strays = _add_boxes(faces, BoxTable(own))
             absent = (name for name in strays if not os.path.exists(name))
             orphans += [Path(name) for name in absent if os.path.splitext(name)[0] not in counted]
     return faces, unlabelled, orphans
@@ -88,20 +98,25 @@ def read(root: Path, image_root: Path | None = None) -> tuple[list[Face], list[P
 def point_files(
     root: Path, image_root: Path | None
 ) -> tuple[list[tuple[Path, Path]], list[Path], list[Path]]:
-    """Each text file under ``root`` that is named after an image, with that image; then as in `read`.
+    """Pair the ``.txt`` files under ``root`` with the images that they are named after.
 
-    The image lies beside the file, under ``image_root``, or in ``images`` beside the file's folder.
+    An image lies beside its file, under ``image_root``, or in ``images`` beside the file's folder.
+    Returns the (file, image) pairs, the images with no file, and the files with no image.
     """
-    pairs, photos, orphans = [], set(), []
+    pairs = []
+    photos = set()
+    orphans = []
     for folder, names in walk(root):
-        texts = [name for name in names if name.lower().endswith(_TEXT_SUFFIX)]
+        texts = [folder / name for name in names if name.lower().endswith(".txt")]
+        if not texts:
+            continue
         places = [folder, folder.parent / "images"]
         if image_root is not None:
             places = [image_root / folder.relative_to(root), image_root]
-        for place in filter(Path.is_dir, places if texts else ()):
-            images = [name for name in os.listdir(place) if is_image(name) and not is_hidden(name)]
-            by_stem = _by_stem(sorted(images))
-            found = {folder / name: _image_of(str(folder / name), by_stem, _TEXT_ENDING) for name in texts}
+        for place in filter(Path.is_dir, places):
+            images = _image_names(place)
+            by_stem = _by_stem(images)
+            found = {path: _image_of(str(path), by_stem, _TEXT_ENDING) for path in texts}
             if any(found.values()):
                 pairs += [(path, place / image) for path, image in found.items() if image]
                 orphans += [path for path, image in found.items() if not image]
@@ -111,22 +126,22 @@ def point_files(
 
 
 def pts_paths(image: Path, n_faces: int) -> list[Path]:
-    """``name.pts`` for a photo's only face, else ``name_1.pts``, ``name_2.pts``, ..., which sort in order."""
+    """Name a photo's label files: ``name.pts``, or for several faces ``name_1.pts``, ``name_2.pts``, ..."""
     if n_faces == 1:
         return [image.with_suffix(".pts")]
-    digits = len(str(n_faces))
+    digits = len(str(n_faces))  # Leading zeros make the names sort in order.
     return [image.with_name(f"{image.stem}_{i + 1:0{digits}}.pts") for i in range(n_faces)]
 
 
 def write_points(faces: Sequence[Face]) -> None:
-    """Save the faces of one photo beside it. Files that are there already are left as they are."""
+    """Save the faces of one photo as ``.pts`` files beside it. Existing files are left as they are."""
     for face, path in zip(faces, pts_paths(faces[0].image, len(faces)), strict=True):
         if not path.exists():
             write_pts(path, face.coordinates("pts"))
 
 
 def write_boxes(path: Path, faces: Iterable[Face]) -> None:
-    """Save what ``.pts`` files cannot hold. The faces of one photo must come together."""
+    """Save the boxes and flags that ``.pts`` files cannot hold. A photo's faces must be consecutive."""
 
     def rows() -> Iterator[list[str]]:
         yield ["file", *_CORNERS, "hidden", "synthetic"]
@@ -141,15 +156,20 @@ def write_boxes(path: Path, faces: Iterable[Face]) -> None:
 
 
 def _frames_beside(annot: Path) -> Path:
-    """For 300-VW's ``annot/``: the folder that its frames were extracted to, or else the video."""
+    """Find the frames that 300-VW's ``annot/`` labels: a folder of extracted images, or else the video."""
     beside = sorted(path for path in annot.parent.iterdir() if not is_hidden(path.name))
-    folders = [
-        path for path in (annot.parent, *beside) if path.is_dir() and any(map(is_image, os.listdir(path)))
-    ]
-    return next(iter(folders or [path for path in beside if path.suffix.lower() in VIDEO_SUFFIXES]), annot)
+    for path in (annot.parent, *beside):
+        if path.is_dir() and any(map(is_image, os.listdir(path))):
+            return path
+    return next((path for path in beside if path.suffix.lower() in VIDEO_SUFFIXES), annot)
+
+
+def _image_names(folder: Path) -> list[str]:
+    return sorted(name for name in os.listdir(folder) if is_image(name) and not is_hidden(name))
 
 
 def _by_stem(names: Iterable[str]) -> dict[str, list[str]]:
+    """Index file names by their caseless form, both with and without the suffix."""
     by_stem: dict[str, list[str]] = {}
     for name in names:
         for stem in (os.path.splitext(name)[0], name):
@@ -157,14 +177,8 @@ def _by_stem(names: Iterable[str]) -> dict[str, list[str]]:
     return by_stem
 
 
-def _names_any(table: Path, faces: Sequence[Face]) -> bool:
-    text = caseless(read_text(table))
-    files = (path for face in faces[:: 1 + len(faces) // 20] for path in (face.image, face.source))
-    return any(caseless(os.path.basename(path)) in text for path in files)
-
-
-def _image_of(path: str, by_stem: dict[str, list[str]], ending: str = r"_\d{1,3}$") -> str | None:
-    """The image that a label file is named after, perhaps with such an ``ending`` added."""
+def _image_of(path: str, by_stem: dict[str, list[str]], ending: str) -> str | None:
+    """Find the image that a label file is named after. The name may add the pattern ``ending``."""
     own, suffix = os.path.splitext(os.path.basename(path))
     for stem in (own, re.sub(ending, "", own)):
         names = by_stem.get(caseless(stem), [])
@@ -179,56 +193,59 @@ def _image_of(path: str, by_stem: dict[str, list[str]], ending: str = r"_\d{1,3}
 
 
 def _box_keys(keys: Sequence[str]) -> list[str]:
-    """The file's and the corners' columns among ``keys``; fewer than five if some are missing."""
+    """Find the keys of the file column and the four corner columns. Missing ones are left out."""
     files = [key for key in _FILE_COLUMNS if key in keys][:1]
     spellings = ([key for key in (corner, corner.replace("_", "")) if key in keys] for corner in _CORNERS)
     return files + [found[0] for found in spellings if found]
 
 
-def _box_table(path: Path) -> Table:
-    return Table(path, lambda keys: len(_box_keys(keys)) == 5, f"the columns file, {', '.join(_CORNERS)}")
+def _add_boxes_from_above(faces: list[Face], root: Path) -> None:
+    """Apply the box tables that datasets keep above their split folders. The nearest table wins."""
+    for parent in reversed(Path(os.path.abspath(root)).parents[:_PARENTS_SEARCHED]):
+        if os.path.isfile(parent / BOXES):
+            try:
+                _add_boxes(faces, BoxTable(parent / BOXES))
+            except MissingHeaderError:
+                # A table with other columns may be unrelated. It is an error only if it names our files.
+                text = caseless(read_text(parent / BOXES))
+                some_faces = faces[:: 1 + len(faces) // 20]
+                files = (path for face in some_faces for path in (face.image, face.source))
+                if any(caseless(os.path.basename(path)) in text for path in files):
+                    raise
 
 
-def _add_boxes(faces: list[Face], table: Table) -> list[str]:
-    """Give each face its row, which names its ``.pts`` file or its image. Returns the other rows' files."""
-    file, *corners = _box_keys(table.keys)
+def _add_boxes(faces: list[Face], table: BoxTable) -> list[str]:
+    """Update each face from the row that names its ``.pts`` file or image. Return the unmatched files."""
     named: dict[str, list[int]] = {}
     for index, face in enumerate(faces):
-        for path in {
-            face.source,
-            str(face.image),
-            os.path.join(os.path.dirname(face.source), face.image.name),
-        }:
+        beside_labels = os.path.join(os.path.dirname(face.source), face.image.name)
+        for path in {face.source, str(face.image), beside_labels}:
             named.setdefault(caseless(os.path.abspath(path)), []).append(index)
     best: dict[int, float] = {}
     strays = []
     for row in table:
-        name = os.path.abspath(os.path.join(table.path.parent, row.text(file).replace("\\", "/")))
-        if not (candidates := named.get(caseless(name))):
+        name = os.path.abspath(os.path.join(table.path.parent, row.text(table.file_key).replace("\\", "/")))
+        candidates = named.get(caseless(name))
+        if not candidates:
             strays.append(name)
             continue
-        box = _row_box(row, corners)
+        box = table.box(row)
         # Where a photo has several faces or several rows, a box belongs to the face that it covers best.
         overlap, index = max((_overlap(box, faces[index].keypoints), index) for index in candidates)
         if (overlap > 0 or len(candidates) == 1) and overlap > best.get(index, -1):
-            best[index], face = overlap, faces[index]
-            visible, synthetic = row.visible(len(face.keypoints)), row.flag("synthetic", False)
-            faces[index] = replace(face, box=box, visible=visible, synthetic=synthetic)
+            best[index] = overlap
+            visible = row.visible(len(faces[index].keypoints))
+            synthetic = row.flag("synthetic", False)
+            faces[index] = replace(faces[index], box=box, visible=visible, synthetic=synthetic)
     return list(dict.fromkeys(strays))
 
 
-def _row_box(row: Row, corners: Sequence[str]) -> np.ndarray | None:
-    numbers = [row.number(key, math.nan) for key in corners]
-    try:
-        return checked_box(numbers)
-    except ValueError as error:
-        raise row.error(error) from None
-
-
 def _overlap(box: np.ndarray | None, points: np.ndarray) -> float:
-    """Intersection over union with the points' tight box."""
+    """Return the intersection over union of a box and the points' tight box."""
     if box is None:
         return 0.0
-    (a, b, c, d), (e, f, g, h) = box.tolist(), tight_box(as_points(points)).tolist()
-    shared = max(min(c, g) - max(a, e), 0) * max(min(d, h) - max(b, f), 0)
-    return shared and shared / ((c - a) * (d - b) + (g - e) * (h - f) - shared)
+    left, top, right, bottom = box.tolist()
+    x_min, y_min, x_max, y_max = tight_box(as_points(points)).tolist()
+    shared = max(min(right, x_max) - max(left, x_min), 0) * max(min(bottom, y_max) - max(top, y_min), 0)
+    union = (right - left) * (bottom - top) + (x_max - x_min) * (y_max - y_min) - shared
+    return shared / union if shared else 0.0

@@ -19,7 +19,7 @@ def recognises(text: str) -> bool:
 
 
 def _image(path: Path, content: dict[str, Any]) -> Path:
-    """The photo that the file names or, if that is not there, the copy that it holds."""
+    """Return the photo that the file names or, if that is missing, the copy embedded in the file."""
     if not content.get("imageData"):
         return Path(content["imagePath"].replace("\\", "/"))
     named = Path((content.get("imagePath") or "").replace("\\", "/"))
@@ -27,7 +27,7 @@ def _image(path: Path, content: dict[str, Any]) -> Path:
 
 
 def read(path: Path) -> tuple[list[Face], None]:
-    """Its faces still need `in_one_order`, together with those of the other files."""
+    """Read one photo's faces. Pass those of all the files to `in_one_order` to get their points."""
     try:
         content = json.loads(read_text(path))
         size = stated_size(content.get("imageWidth"), content.get("imageHeight"))
@@ -38,8 +38,9 @@ def read(path: Path) -> tuple[list[Face], None]:
             drawn = Shape(
                 str(shape["label"]), checked_points(shape["points"]), shape.get("group_id"), not hidden
             )
-            kinds.setdefault((shape.get("shape_type") or "polygon").strip().lower(), []).append(drawn)
-        # Beside single points, an outline is a mask's and no list of landmarks.
+            kind = (shape.get("shape_type") or "polygon").strip().lower()
+            kinds.setdefault(kind, []).append(drawn)
+        # If the file has single points, its outlines are masks rather than lists of landmarks.
         shapes = kinds.get("point") or [shape for kind in _POINT_SHAPES for shape in kinds.get(kind, [])]
         return faces_of(photo, shapes, kinds.get("rectangle", [])), None
     except json.JSONDecodeError as error:

@@ -18,20 +18,16 @@ from ..face import Face, Field, checked_box, checked_points, relative_name, stat
 from ..guard import MOST_RECORDS, guess_fields
 from ..table import Row, Table, column_keys, hidden_cell, path_cell, write_table
 from ..text import format_number, is_number, line_error, parse_number
-from .records import read_flags, refusal
+from .records import check_guess, read_flags
 
 _IMAGE_COLUMNS = (
     *("image", "file", "filename", "file_name", "image_name", "imagename", "image_path", "image_file"),
     *("path", "file_path", "filepath", "img", "img_name", "img_path", "photo", "image_id", "name"),
 )
 _SIZE_COLUMNS = (("image_width", "image_height"), ("img_width", "img_height"))
-_CROP_COLUMNS: dict[str, int | None] = {"scale": None} | {
-    f"{word}_{letter}": axis
-    for word in ("center", "centre")
-    for axis in (0, 1)
-    for letter in ("wx", "hy")[axis]
-}
-"""The columns of a crop around the face, and the axis of each one that gives its centre."""
+_CENTRE_X_COLUMNS = ("center_x", "center_w", "centre_x", "centre_w")
+_CENTRE_Y_COLUMNS = ("center_y", "center_h", "centre_y", "centre_h")
+_CROP_COLUMNS = ("scale", *_CENTRE_X_COLUMNS, *_CENTRE_Y_COLUMNS)
 # Each way to name a box's columns, and whether the last two are its size rather than its far corner.
 _BOX_COLUMNS = [
     (tuple(prefix + key for key in keys.split()), sized)
@@ -49,41 +45,49 @@ _BOX_COLUMNS = [
 
 
 class Header:
-    """Which column holds what, and how the file spells numbers."""
+    """The layout of a table: the keys of the columns that hold the image, points, flags, box and size."""
 
     def __init__(self, titles: Sequence[str], separator: str = ",") -> None:
-        self.titles, self.separator, self.decimal_mark = list(titles), separator, "."
+        self.titles = list(titles)
+        self.separator = separator
+        self.decimal_mark = "."
+        self.has_cocos_flags = False
         self.keys = column_keys(titles)
         self.present = present = set(self.keys)
         self.image = next((key for key in _IMAGE_COLUMNS if key in present), "image")
         self.size = next((keys for keys in _SIZE_COLUMNS if present.issuperset(keys)), ())
         boxes = (box for box in _BOX_COLUMNS if present.issuperset(box[0]))
         self.box, self.sized_box = next(boxes, ((), False))
-        xs = [key for key in self.keys if "x" in key.split("_") and key not in self.box]
-        numbered = {key: int(found[-1][:9]) for key in xs if (found := re.findall(r"\d+", key))}
-        families = {re.sub(r"\d+", "", key) for key in numbered}
-        if len(families) == 1 and len(numbered) > len(xs) / 2:
-            # One numbered series: its numbers give the order, and a center_x beside it is no landmark.
-            xs = sorted(numbered, key=numbered.__getitem__)
-        else:
-            xs = [key for key in xs if _twin(key, "y") in present]
+        xs = self._x_keys()
         self.points = [(key, _twin(key, "y")) for key in xs]
         if numbered_pairs := _numbered_pairs(self.keys):
             self.points = numbered_pairs
             self.image = self.image if self.image in present else self.keys[0]
         flag_columns = ([_twin(key, word) for key in xs] for word in ("v", "vis", "visible", "visibility"))
         self.flags = next((keys for keys in flag_columns if len(present & {*keys}) > len(keys) / 2), [])
-        self.has_cocos_flags = False
         self.own = {self.image, *self.size, *self.box, *itertools.chain(*self.points), "hidden", "synthetic"}
-        following = {*self.own, *self.flags, *_CROP_COLUMNS}
-        series = {i: re.sub(r"\d+", "", key) for i, key in enumerate(self.keys) if key not in following}
+        self.others = self._other_columns()
+
+    def _x_keys(self) -> list[str]:
+        """Find the columns of the points' x coordinates, in the points' order."""
+        xs = [key for key in self.keys if "x" in key.split("_") and key not in self.box]
+        numbered = {key: int(found[-1][:9]) for key in xs if (found := re.findall(r"\d+", key))}
+        if len(set(map(_series, numbered))) == 1 and len(numbered) > len(xs) / 2:
+            # One numbered series: its numbers give the order, and a center_x beside it is not a landmark.
+            return sorted(numbered, key=numbered.__getitem__)
+        return [key for key in xs if _twin(key, "y") in self.present]
+
+    def _other_columns(self) -> dict[int, str | None]:
+        """Map the index of each of the user's own columns to its role, or to None if that is unknown."""
+        understood = {*self.own, *self.flags, *_CROP_COLUMNS}
+        series = {index: _series(key) for index, key in enumerate(self.keys) if key not in understood}
         lengths = Counter(series.values())
-        self.others: dict[int, str | None] = {}
-        """The user's own columns by index, with the role of a row counter or of a series for the points."""
+        roles = {}
         for index, name in series.items():
-            is_counter = index == 0 and name in ("", "unnamed_")
-            is_series = lengths[name] == len(self.points) > 1
-            self.others[index] = NOTHING if is_counter else PER_POINT if is_series else None
+            is_row_counter = index == 0 and name in ("", "unnamed_")
+            is_per_point = lengths[name] == len(self.points) > 1
+            roles[index] = NOTHING if is_row_counter else PER_POINT if is_per_point else None
+        return roles
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +101,8 @@ class _Cells:
 def read(
     path: Path, columns: Columns, image_of: Callable[[Row, str], Path] = lambda row, key: Path(row.text(key))
 ) -> tuple[list[Face], Header]:
+    """Read a table's faces. ``image_of(row, key)`` gives a row's image from the image column's key."""
+
     def is_header(keys: list[str]) -> bool:
         header = Header(keys)
         return header.image in keys and len(header.points) > 1
@@ -109,10 +115,10 @@ def read(
     )
     header = Header(table.titles, table.separator)
     xs, ys = zip(*header.points, strict=True)
-    lacking = [key for key in ys if key not in table.columns]
-    series = {re.sub(r"\d+", "", key) for key in ys}
-    lacking += [_twin(key, "x", "y") for key in {*table.keys} - {*ys} if re.sub(r"\d+", "", key) in series]
-    if lacking := [key for key in lacking if key not in table.columns]:
+    # Each x column needs its y, and any further column in the series of the y's needs its x.
+    y_series = set(map(_series, ys))
+    needed = [*ys, *(_twin(key, "x", of="y") for key in {*table.keys} - {*ys} if _series(key) in y_series)]
+    if lacking := [key for key in needed if key not in table.columns]:
         raise line_error(path, table.header_line, f"the column {min(lacking)} is missing")
     width = 1 + max(table.columns[key] for key in xs + ys)
     faces = [_face(row, image_of(row, header.image), header, width) for row in table]
@@ -133,15 +139,15 @@ def _check_points(path: Path, faces: list[Face], header: Header, columns: Column
     named = dict(zip(itertools.chain(*header.points), guess.fields, strict=True))
     named |= dict.fromkeys(header.flags, "v") | {header.image: IMAGE}
     named |= dict(zip(header.box, [SKIP] * 4 if "left" in guess.fields else box, strict=False))
+    # In the suggested columns=, a short key such as "x" or "v" would be mistaken for a point's field.
     fields = [named.get(key) or (key if len(key) > 3 else SKIP) for key in header.keys]
     if "v" in guess.fields and not header.flags:
         guess.findings.append("flags")
-    if error := refusal(path, guess, fields, columns):
-        raise error
+    check_guess(path, guess, fields, columns)
 
 
 def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
-    """With the ``header`` of a file that was read, the columns are exactly that file's."""
+    """Write a table. Given the ``header`` of a file that was read, write exactly that file's columns."""
     faces = (face for face in faces if not face.ignored or isinstance(face.extra, _Cells))
     first = list(itertools.islice(faces, 1))
     if not isinstance(header, Header):
@@ -157,17 +163,20 @@ def fields(face: Face, header: Header) -> dict[str, Field]:
 
 
 def _moved_crop(face: Face, header: Header, others: dict[int, str]) -> dict[str, str]:
-    """HRNet's centre and scale, carried along with the points."""
-    (shift, factor), moved = face.crop_change, {}
+    """Return the cells of HRNet's centre and scale, updated to follow the moved points."""
+    shift, factor = face.crop_change
+    moved = {}
     for index, cell in others.items():
-        if (key := header.keys[index]) in _CROP_COLUMNS and is_number(cell):
-            value, axis = parse_number(cell), _CROP_COLUMNS[key]
-            moved[key] = format_number(value * factor if axis is None else value + shift[axis])
+        key = header.keys[index]
+        if key in _CROP_COLUMNS and is_number(cell):
+            value = parse_number(cell)
+            axis = 0 if key in _CENTRE_X_COLUMNS else 1
+            moved[key] = format_number(value * factor if key == "scale" else value + shift[axis])
     return moved
 
 
 def _numbered_pairs(keys: Sequence[str]) -> list[tuple[str, str]]:
-    """Columns titled 0, 1, 2, ... after a column of names, as pandas writes them, are x, y, x, y, ..."""
+    """Pair columns titled 0, 1, 2, ... as (x, y), if they follow a column of names as pandas writes them."""
     numbers = [key for key in keys if key.isdecimal()]
     counted = any(numbers == [str(k) for k in range(first, first + len(numbers))] for first in (0, 1))
     usable = (
@@ -179,7 +188,13 @@ def _numbered_pairs(keys: Sequence[str]) -> list[tuple[str, str]]:
     return list(zip(numbers[::2], numbers[1::2], strict=True)) if usable else []
 
 
+def _series(key: str) -> str:
+    """Strip the numbers from a key, so that ``x_1`` and ``x_2`` compare equal."""
+    return re.sub(r"\d+", "", key)
+
+
 def _twin(key: str, word: str, of: str = "x") -> str:
+    """Replace the word ``of`` in a key by ``word``: the "y" twin of ``nose_x`` is ``nose_y``."""
     return "_".join(word if part == of else part for part in key.split("_"))
 
 
@@ -198,7 +213,8 @@ def _face(row: Row, image: Path, header: Header, width: int) -> Face:
     others = {i: cell for i, cell in enumerate(row.cells) if cell and header.keys[i] not in header.own}
     synthetic = row.flag("synthetic", False)
     try:
-        points, box = checked_points(points), checked_box(corners) if corners else None
+        points = checked_points(points)
+        box = checked_box(corners) if corners else None
     except ValueError as error:
         raise row.error(error) from None
     return Face(image, points, box, visible, size, synthetic, source=row.source, extra=_Cells(others, flags))
@@ -214,7 +230,8 @@ def _cells(face: Face, header: Header, folder: Path) -> list[str]:
         cells |= zip(header.box, corners, strict=False)
     others = face.extra.cells if isinstance(face.extra, _Cells) else {}
     if face.moved:
-        cells |= _moved_crop(face, header, others) | {
+        cells |= _moved_crop(face, header, others)
+        cells |= {
             key: "" for key, title in zip(header.keys, header.titles, strict=True) if title in face.stale
         }
     cells = {key: text.replace(".", header.decimal_mark) for key, text in cells.items()}

@@ -1,4 +1,4 @@
-"""Lists and tables with a face on each line, whose fields are stated or else plain enough to be certain."""
+"""Lists and tables with one face per line. The user states the fields, unless they are unambiguous."""
 
 import csv
 import itertools
@@ -17,7 +17,7 @@ from ..images import is_image
 from ..table import SEPARATORS, path_cell, write_table
 from ..text import is_number, line_error, parse_number, read_text, split_lines
 from . import wflw
-from .records import Cells, Layout, commonest_length, refusal
+from .records import Cells, Layout, check_guess, commonest_length
 
 _LEAST_NUMBERS = 6
 _LINES_TRIED = 60
@@ -26,7 +26,7 @@ _MOST_NUMBERS_IN_A_NAME = 3
 
 @dataclass
 class Header:
-    """``separator`` is None for spaces. ``titles`` are the cells of the row above the faces, if any."""
+    """A list's layout, its separator (None for spaces), and the cells of its title row, if it has one."""
 
     layout: Layout
     separator: str | None = None
@@ -34,13 +34,12 @@ class Header:
 
 
 def names_come_first(text: str) -> bool:
-    """Whether the lines of a list end in a number, as CelebA's do, and not in the image's name."""
+    """Return whether most lines of a list end in a number, as CelebA's do, and not in the image's name."""
     lines = list(itertools.islice(split_lines(text, "the list"), _LINES_TRIED))
     separator = _separator(lines)
-    records = [cells for line in lines if _is_record(cells := _cells(line, separator))]
-    return (
-        sum(is_number(cells[-1]) and not all(map(is_number, cells)) for cells in records) > len(records) / 2
-    )
+    records = list(filter(_is_record, (_cells(line, separator) for line in lines)))
+    n_name_first = sum(is_number(cells[-1]) and not all(map(is_number, cells)) for cells in records)
+    return n_name_first > len(records) / 2
 
 
 def read(path: Path, columns: Columns) -> tuple[list[Face], Header | None]:
@@ -54,28 +53,32 @@ def read(path: Path, columns: Columns) -> tuple[list[Face], Header | None]:
             path, 1, "found no line with an image's name and the numbers of three points or more"
         )
     if columns.groups:
-        lengths = [_joined(cells) if separator is None else cells for _, cells in some]
-        fields = columns.fields(commonest_length(lengths))
+        rows = [_joined(cells) if separator is None else cells for _, cells in some]
+        fields = columns.fields(commonest_length(rows))
         if IMAGE not in fields:
             raise ValueError(f"{path} is a list, so its columns must say which field is the image")
     else:
         fields = _certain_fields(path, some, separator, columns)
-    layout, place, faces = Layout(fields), fields.index(IMAGE), []
+    layout = Layout(fields)
+    place = fields.index(IMAGE)
+    faces = []
     for number, cells in _records(text, path, separator, []):
         try:
             cells = _fitted(cells, fields, place, separator, plain=not columns.groups)
             faces.append(layout.face(cells, Path(cells[place]), f"{path}, line {number}"))
         except ValueError as error:
             raise line_error(path, number, error) from None
+    faces = layout.with_visibility(faces)
     if columns.groups:
-        return layout.with_visibility(faces), Header(layout, separator, titles * (len(titles) == len(fields)))
-    return layout.with_visibility(faces), Header(layout) if fields[-1] == IMAGE else None
+        return faces, Header(layout, separator, titles if len(titles) == len(fields) else [])
+    return faces, Header(layout) if fields[-1] == IMAGE else None
 
 
 def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
-    """In the layout of the ``header`` that was read, or else in WFLW's."""
+    """Write a list in the layout of the ``header`` that was read, or else in WFLW's layout."""
     faces = (face for face in faces if not face.ignored or isinstance(face.extra, Cells))
     first = list(itertools.islice(faces, 1))
+    # A field with no value still needs a word, since an empty cell would shift the others.
     blank = "nan" if isinstance(header, Header) else "0"
     if not isinstance(header, Header):
         header = Header(Layout(wflw.fields_for(len(first[0].keypoints) if first else 0)))
@@ -85,10 +88,10 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
         name = f"./{name}" if is_number(name.split()[0]) else name
         name = path_cell(name) if header.separator or name.startswith("#") else name
         read_from = face.placeholders[0] if isinstance(face.extra, Cells) and face.placeholders else ""
-        points = face.coordinates(read_from)
-        return header.layout.cells(face, points, name, blank)
+        return header.layout.cells(face, face.coordinates(read_from), name, blank)
 
-    rows = itertools.chain(filter(None, [header.titles]), map(cells, itertools.chain(first, faces)))
+    title_rows = [header.titles] if header.titles else []
+    rows = itertools.chain(title_rows, map(cells, itertools.chain(first, faces)))
     if header.separator:
         write_table(path, rows, header.separator)
         return
@@ -112,21 +115,21 @@ def _count_numbers(cells: Sequence[str]) -> int:
 
 
 def _separator(lines: list[str]) -> str | None:
-    """The one that parts the lines into the most numbers."""
+    """Choose the separator that splits the lines into the most numbers. None stands for spaces."""
     return max([*SEPARATORS, None], key=lambda one: sum(_count_numbers(_cells(line, one)) for line in lines))
 
 
 def _is_record(cells: list[str]) -> bool:
-    """A title has hardly a number in it, or only numbers its columns."""
+    """Return whether a line holds a face. A title has few numbers, or only counts its columns."""
     numbers = [cell for cell in cells if cell and is_number(cell)]
-    counts = any(numbers == [str(first + k) for k in range(len(numbers))] for first in (0, 1))
-    return len(numbers) >= _LEAST_NUMBERS and not (counts and not any(map(is_image, cells)))
+    counts_up = any(numbers == [str(first + k) for k in range(len(numbers))] for first in (0, 1))
+    return len(numbers) >= _LEAST_NUMBERS and (not counts_up or any(map(is_image, cells)))
 
 
 def _records(
     text: str, path: Path, separator: str | None, titles: list[str]
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each face's line number and cells. ``titles`` gets the cells of the last line above them."""
+    """Yield each face's line number and cells, and fill ``titles`` from the last line above the faces."""
     begun = False
     for number, line in enumerate(split_lines(text, path), 1):
         cells = _cells(line, separator)
@@ -140,7 +143,7 @@ def _records(
 
 
 def _name_span(words: list[str]) -> tuple[int, int]:
-    """The first word of the image's name, which may hold spaces, and the one after its last."""
+    """Find the start and stop index of the words of the image's name, which may hold spaces."""
     texts = [place for place, word in enumerate(words) if not is_number(word)]
     if not texts:
         raise ValueError("the image's name is missing")
@@ -152,21 +155,26 @@ def _name_span(words: list[str]) -> tuple[int, int]:
 
 
 def _joined(words: list[str]) -> list[str]:
-    """The words of a line, with those of the image's name as one."""
+    """Return a line's words with those of the image's name joined into one."""
     start, stop = _name_span(words) if not all(map(is_number, words)) else (0, 1)
     return [*words[:start], " ".join(words[start:stop]), *words[stop:]]
 
 
 def _fitted(cells: list[str], fields: list[str], place: int, separator: str | None, plain: bool) -> list[str]:
-    """A line's cells, one for each field. ``place`` is the image's. A ``plain`` line has no more text."""
+    """Return exactly one cell for each field, or raise if the line does not fit the fields.
+
+    ``place`` is the index of the image's field. If ``plain``, the name's neighbours must be numbers.
+    """
     surplus = len(cells) - len(fields)
     if separator is None:
-        # Spaces in a name make more words. A number too few or too many must not shift the fields instead.
+        # Surplus words belong to a name with spaces. But a number at an end of the name that borders
+        # another field means that the line has a number too few or too many.
         stop = place + max(surplus, 0) + 1
-        name, beside = cells[place:stop], cells[:place][-1:] + cells[stop:][:1]
-        ends = name[:1] * (place > 0) + name[-1:] * (place < len(fields) - 1)
+        name = cells[place:stop]
+        ends = (name[:1] if place > 0 else []) + (name[-1:] if place < len(fields) - 1 else [])
         is_name = not any(map(is_number, ends)) or (surplus == 0 and all(map(is_number, cells)))
-        if surplus >= 0 and is_name and not (plain and not all(map(is_number, beside))):
+        neighbours = cells[:place][-1:] + cells[stop:][:1]
+        if surplus >= 0 and is_name and (not plain or all(map(is_number, neighbours))):
             return [*cells[:place], " ".join(name), *cells[stop:]]
     elif surplus >= 0 and not any(cells[len(fields) :]):
         return cells[: len(fields)]
@@ -178,11 +186,12 @@ def _fitted(cells: list[str], fields: list[str], place: int, separator: str | No
 def _certain_fields(
     path: Path, records: list[tuple[int, list[str]]], separator: str | None, columns: Columns
 ) -> list[str]:
-    """The fields of a list of plain points, or of one like WFLW's. Any other is refused with a guess."""
+    """Infer the fields of a list of plain points or in WFLW's layout. Refuse any other, with a guess."""
     rows = []
     for number, cells in records:
         try:
-            place = _name_span(cells)[0] if separator is None else _name_span(cells)[1] - 1
+            start, stop = _name_span(cells)
+            place = start if separator is None else stop - 1
             cells = _joined(cells) if separator is None else cells
             others = cells[:place] + cells[place + 1 :]
             while others[-1:] == [""]:
@@ -193,7 +202,7 @@ def _certain_fields(
     length = commonest_length([row for _, row in rows])
     place = next(place for place, row in rows if len(row) == length)
     numbers = np.array([row for _, row in rows if len(row) == length], np.float64)
-    # One mistyped number is reported with its line later. A column of words is a field.
+    # Infinity marks a word. A column of mostly words is a text field; a lone typo is reported later.
     is_text = np.isinf(numbers).mean(axis=0) > 0.5
     if length - is_text.sum() < _LEAST_NUMBERS:
         raise line_error(
@@ -207,9 +216,9 @@ def _certain_fields(
     guessed = iter(guess.fields)
     fields = [SKIP if text else next(guessed) for text in is_text]
     if is_last and guess.findings == ["a box"] and tuple(fields[-4:]) == CORNERS:
-        guess = guess._replace(findings=[])
+        guess.findings.clear()  # Points, a box and then the name are unambiguous.
+    if is_text.any():
+        guess.findings.append("words")
     fields.insert(place, IMAGE)
-    guess = guess._replace(findings=guess.findings + ["words"] * int(is_text.any()))
-    if doubt := refusal(path, guess, fields, columns):
-        raise doubt
+    check_guess(path, guess, fields, columns)
     return fields

@@ -14,32 +14,33 @@ from ..face import NO_POINTS, Face, checked_points
 
 MAX_MAT_BYTES = 2**24
 _VARIABLES = ("pt3d_68", "pts_3d", "pts_2d", "pt2d")
-"""The best first. In 300W-LP ``pt2d`` is that of the photo before it was turned."""
-_OWN_FILE = "_pts.mat"
+"""The variables that may hold points, best first. In 300W-LP, ``pt2d`` labels the photo before its turn."""
+_POINTS_FILE_ENDING = "_pts.mat"
+"""300W-LP keeps each photo's points in a second file, under ``landmarks/``."""
 _PHOTO_SUFFIXES = (".jpg", ".png", ".jpeg")
 
 
 def read(path: Path) -> tuple[list[Face], None]:
-    """A face's ``extra`` says whether its points are in the 3D convention."""
-    if path.name.endswith(_OWN_FILE):
+    """Read one photo's face. Its ``extra`` is True if the points follow the 3D convention."""
+    if path.name.endswith(_POINTS_FILE_ENDING):
         return [], None
     photo = next(filter(Path.exists, map(path.with_suffix, _PHOTO_SUFFIXES)), None)
-    own = path.parent.parent / "landmarks" / path.parent.name / f"{path.stem}{_OWN_FILE}"
+    points_file = path.parent.parent / "landmarks" / path.parent.name / f"{path.stem}{_POINTS_FILE_ENDING}"
     try:
-        variable, points = _points(own if own.exists() else path)
+        variable, points = _points(points_file if points_file.exists() else path)
     except ValueError:
         if photo:
             raise
         return [], None  # 300W-LP's Code folder holds the 3D model in such files.
     unturned = path.with_name(re.sub(r"_\d+$", "_0", path.stem) + path.suffix)
-    is_copied = variable == "pt2d" and unturned != path and unturned.exists()
-    if is_copied and np.array_equal(points, _points(unturned)[1]):
+    may_be_copied = variable == "pt2d" and unturned != path and unturned.exists()
+    if may_be_copied and np.array_equal(points, _points(unturned)[1]):
         points = NO_POINTS
     return [Face(photo or path.with_suffix(".jpg"), points, source=str(path), extra="3d" in variable)], None
 
 
 def in_one_convention(faces: list[Face]) -> list[Face]:
-    """Beside points in the 3D convention, those in the 2D one are left out, with a warning."""
+    """If some faces follow the 3D convention, drop the points of those in the 2D one, with a warning."""
     flat = [face for face in faces if not face.extra]
     if 0 < len(flat) < len(faces):
         warnings.warn(
@@ -52,6 +53,7 @@ def in_one_convention(faces: list[Face]) -> list[Face]:
 
 
 def _points(path: Path) -> tuple[str, np.ndarray]:
+    """Return the name of the file's best variable, and its 0-based (N, 2) points."""
     try:
         if path.stat().st_size > MAX_MAT_BYTES:
             raise ValueError(f"it is over the limit of {MAX_MAT_BYTES >> 20} MiB")

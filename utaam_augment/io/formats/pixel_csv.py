@@ -1,4 +1,4 @@
-"""A table whose image column holds a square grey picture itself, as in Kaggle's facial keypoints."""
+"""A table whose image column holds the pixels of a square grey image, as in Kaggle's facial keypoints."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,11 +8,11 @@ from ..embedded import PIXEL_CELL, embedded_name
 from ..face import Face
 from . import landmark_csv
 
-_SEARCHED = 2**18
+_CHARACTERS_SEARCHED = 2**18
 
 
 def recognises(text: str) -> bool:
-    return bool(PIXEL_CELL.search(text, endpos=_SEARCHED))
+    return bool(PIXEL_CELL.search(text, endpos=_CHARACTERS_SEARCHED))
 
 
 def read(path: Path, columns: Columns) -> tuple[list[Face], None]:

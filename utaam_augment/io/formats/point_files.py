@@ -12,13 +12,13 @@ from ..face import Face
 from ..guard import MOST_RECORDS, guess_fields
 from ..text import is_number, line_error, parse_number, read_text
 from .pts import MAX_PTS_BYTES, split_cells
-from .records import Layout, commonest_length, refusal
+from .records import Layout, check_guess, commonest_length
 
 FORMAT = "point files"
 
 
 def read(files: Sequence[tuple[Path, Path]], columns: Columns) -> list[Face]:
-    """The faces of these pairs of a label file and its image. All the files have the same fields."""
+    """Read a face from each (label file, image) pair. All the files must have the same fields."""
     some = [_cells(files[index][0]) for index in spaced_indices(len(files), MOST_RECORDS)]
     length = commonest_length(some)
     if columns.groups:
@@ -27,10 +27,10 @@ def read(files: Sequence[tuple[Path, Path]], columns: Columns) -> list[Face]:
             raise ValueError(f"{files[0][0]} is named after its image, so its columns have no {IMAGE}")
     else:
         guess = guess_fields(np.array([list(map(parse_number, one)) for one in some if len(one) == length]))
-        if error := refusal(files[0][0], guess, guess.fields, columns):
-            raise error
         fields = guess.fields
-    layout, faces = Layout(fields), []
+        check_guess(files[0][0], guess, fields, columns)
+    layout = Layout(fields)
+    faces = []
     for path, image in files:
         cells = _cells(path)
         try:
@@ -43,12 +43,12 @@ def read(files: Sequence[tuple[Path, Path]], columns: Columns) -> list[Face]:
 
 
 def _cells(path: Path) -> list[str]:
-    """All the numbers of a file, without a title above them or a count of their lines."""
+    """Read all the numbers of a file as text, skipping a title or a count of lines above them."""
     rows: list[list[str]] = []
     for number, line in enumerate(read_text(path, MAX_PTS_BYTES).split("\n"), 1):
         cells = [cell for cell in split_cells(line.partition("#")[0].strip().strip("{}")) if cell]
         if not cells or not (rows or is_number(cells[0]) or re.match(r"[-+.]?\d", cells[0])):
-            continue
+            continue  # A blank line or a title.
         try:
             for cell in cells:
                 parse_number(cell)

@@ -1,5 +1,6 @@
-"""The ``.pts`` files of 300-W. They are 1-based; nothing outside this module is."""
+"""The ``.pts`` files of 300-W. Their coordinates are 1-based on disk and 0-based once read."""
 
+import math
 import re
 from decimal import Decimal
 
@@ -17,9 +18,9 @@ _COUNT = re.compile(r"n_?points\s*[:=]?\s*(\d{1,18})", re.IGNORECASE)
 
 
 def read_pts(path: FilePath) -> np.ndarray:
-    """(N, 2) float32, 0-based, NaN where unlabelled. The header and the braces are optional."""
+    """Read (N, 2) float32 points, 0-based and NaN where unlabelled. The header and braces are optional."""
     points: list[list[float]] = []
-    stated, stated_line = None, 0
+    stated, stated_line = None, 0  # The number of points that the header gives, and where.
     for number, line in enumerate(read_text(path, MAX_PTS_BYTES).split("\n"), 1):
         text = line.partition("#")[0].strip().strip("{}").strip()
         if not text:
@@ -27,7 +28,7 @@ def read_pts(path: FilePath) -> np.ndarray:
         cells = split_cells(text)
         try:
             if not points and not any(map(is_number, cells[:1])):
-                # Above the points: the header, or a title. A mistyped first point is neither.
+                # Skip the header or a title, but go on to report a mistyped first point.
                 if count := _COUNT.match(text):
                     stated, stated_line = int(count[1]), number
                     continue
@@ -51,7 +52,7 @@ def read_pts(path: FilePath) -> np.ndarray:
 
 
 def write_pts(path: FilePath, points: np.ndarray) -> None:
-    """Save 0-based (N, 2) points atomically, with the digits that give back the same float32."""
+    """Save 0-based (N, 2) points atomically, with enough digits to read back the same float32."""
     rows = [f"{_one_based(x)} {_one_based(y)}\n" for x, y in checked_points(points)]
     with atomic_write(path) as file:
         file.write(f"version: 1\nn_points: {len(rows)}\n{{\n{''.join(rows)}}}\n".encode())
@@ -64,4 +65,4 @@ def split_cells(text: str) -> list[str]:
 
 
 def _one_based(value: float) -> str:
-    return "nan" if value != value else f"{Decimal(format_number(value)) + 1:f}"
+    return "nan" if math.isnan(value) else f"{Decimal(format_number(value)) + 1:f}"

@@ -14,13 +14,10 @@ from ..face import Face, Field, checked_box, checked_points
 from ..guard import Guess
 from ..text import format_number, parse_number
 
-_NO_VALUE = "nan"
-"""What stands for a field that a moved face no longer has. An empty one would shift the others."""
-
 
 @dataclass(frozen=True, slots=True)
 class Cells:
-    """What a record holds beside its image, points and box. ``others`` has each further field's cells."""
+    """The rest of a record: its other fields' cells, its points' flags, and whether its box is integers."""
 
     others: dict[str, tuple[str, ...]]
     flags: np.ndarray | None = None
@@ -28,7 +25,7 @@ class Cells:
 
 
 class Layout:
-    """Reads and writes records that have these ``fields``."""
+    """A converter between faces and the records that have these ``fields``, in this order."""
 
     def __init__(self, fields: Sequence[str]) -> None:
         self.fields = list(fields)
@@ -41,10 +38,13 @@ class Layout:
         self.has_cocos_flags = False
 
     def face(self, cells: Sequence[str], image: Path, source: str) -> Face:
+        """Parse the cells of one record."""
+
         def numbers(name: str) -> list[float]:
             return [parse_number(cells[place]) for place in self._places.get(name, ())]
 
-        points, box = checked_points(np.column_stack([numbers("x"), numbers("y")])), None
+        points = checked_points(np.column_stack([numbers("x"), numbers("y")]))
+        box = None
         if corners := [value for name in self._box for value in numbers(name)]:
             if self._sized:
                 corners[2:] = corners[0] + corners[2], corners[1] + corners[3]
@@ -55,16 +55,17 @@ class Layout:
         return Face(image, points, box, source=source, extra=extra)
 
     def with_visibility(self, faces: list[Face]) -> list[Face]:
+        """Set ``visible`` on all of a file's faces, and note which convention their flags follow."""
         if "v" in self._places:
             faces, self.has_cocos_flags = read_flags(faces)
         return faces
 
-    def cells(self, face: Face, points: np.ndarray, name: str, blank: str = _NO_VALUE) -> list[str]:
-        """The record of a face that has these ``points`` in the file, and whose image has this ``name``."""
+    def cells(self, face: Face, points: np.ndarray, name: str, blank: str) -> list[str]:
+        """Format a face with these ``points`` and image ``name``. A field with no value gets ``blank``."""
         extra = face.extra if isinstance(face.extra, Cells) else Cells({})
         values: dict[str, Sequence[str]] = {IMAGE: [name]}
         values["x"], values["y"] = ([format_number(value) for value in axis] for axis in points.T)
-        # Boxes that were whole numbers stay so, since their users' loaders count on that.
+        # Integer boxes stay integers, since users' loaders count on that. Adding 0 turns -0 into 0.
         box = np.rint(face.any_box) + 0 if extra.whole_box else face.any_box
         box = np.r_[box[:2], box[2:] - box[:2]] if self._sized else box
         values |= {key: [format_number(value)] for key, value in zip(self._box, box, strict=True)}
@@ -83,7 +84,7 @@ class Layout:
 
 
 def fields(face: Face, header: object = None) -> dict[str, Field]:
-    """Depths and skipped fields cannot be brought up to date."""
+    """Return a record's other fields. Depths and skipped fields are geometry that cannot be updated."""
     others = face.extra.others if isinstance(face.extra, Cells) else {}
     return {
         name: Field(cells[0], GEOMETRY if name in (SKIP, "z") else None) for name, cells in others.items()
@@ -91,25 +92,30 @@ def fields(face: Face, header: object = None) -> dict[str, Field]:
 
 
 def read_flags(faces: list[Face]) -> tuple[list[Face], bool]:
-    """A file's faces with ``visible`` from their ``extra.flags``, and whether those are COCO's.
+    """Return the faces with ``visible`` set from ``extra.flags``, and whether the flags are COCO's.
 
-    Only all the flags tell what a 1 means. A blank one stands for visible.
+    It takes a whole file's faces, because only a 2 somewhere shows that 1 means hidden. Blank means visible.
     """
     cocos = any(are_cocos(np.nan_to_num(face.extra.flags)) for face in faces)
-    extras = (replace(face.extra, flags=np.nan_to_num(face.extra.flags, nan=1 + cocos)) for face in faces)
-    pairs = zip(faces, extras, strict=True)
-    return [replace(face, extra=extra, visible=shown_by(extra.flags, cocos)) for face, extra in pairs], cocos
+    flagged = []
+    for face in faces:
+        flags = np.nan_to_num(face.extra.flags, nan=2 if cocos else 1)
+        flagged.append(replace(face, extra=replace(face.extra, flags=flags), visible=shown_by(flags, cocos)))
+    return flagged, cocos
 
 
 def commonest_length(records: Iterable[Sized]) -> int:
     return Counter(map(len, records)).most_common(1)[0][0]
 
 
-def refusal(source: object, guess: Guess, fields: Sequence[str], columns: Columns) -> ValueError | None:
-    """The error for a file that is not plain points in pixels, or None. ``fields`` are all of a record's."""
-    in_fractions = guess.in_fractions and not columns.in_fractions
-    reasons = ["its coordinates look like fractions of the image"] * in_fractions
+def check_guess(source: object, guess: Guess, fields: Sequence[str], columns: Columns) -> None:
+    """Refuse a file that seems to be more than plain points in pixels, suggesting ``fields`` for it."""
+    reasons = []
+    if guess.in_fractions and not columns.in_fractions:
+        reasons.append("its coordinates look like fractions of the image")
     if guess.findings:
         reasons.append(f"beside pairs of x and y it seems to hold {' and '.join(guess.findings)}")
-    likely = spelled(fields) + " unit=fraction" * guess.in_fractions + " first=1" * (columns.first == 1)
-    return unstated(source, ", and ".join(reasons), likely) if reasons else None
+    if reasons:
+        unit = " unit=fraction" if guess.in_fractions else ""
+        first = " first=1" if columns.first == 1 else ""
+        raise unstated(source, ", and ".join(reasons), spelled(fields) + unit + first)

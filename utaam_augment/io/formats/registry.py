@@ -1,4 +1,4 @@
-"""Which format a file or a folder is in, and what can be done with each."""
+"""The table of annotation formats, and the choice of a format for a file."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -29,24 +29,23 @@ Reader = Callable[[Path, Columns], tuple[list[Face], Any]]
 
 @dataclass(frozen=True)
 class Format:
-    """``read(path, columns)`` gives the faces, named as in the file, and whatever else ``write`` needs of it.
-
-    Of the formats that share a suffix, a file is in the first that ``recognises`` its text.
-    """
+    """How one annotation format is recognised, read and written."""
 
     name: str
     suffixes: tuple[str, ...]
     read: Reader
+    """Returns the faces, with images named as in the file, and a header to pass to ``write``."""
     recognises: Callable[[str], bool] = lambda text: True
+    """Tests a file's text. Of the formats that share a suffix, the first that recognises it is chosen."""
     write: Callable[[Path, Iterable[Face], Any], None] | None = None
     fields: Callable[[Face, Any], dict[str, Field]] = lambda face, header: {}
-    """What ``write`` passes on of a face without bringing it up to date."""
+    """Returns the values of a face that ``write`` copies without updating them."""
     gather: Callable[[list[Face]], list[Face]] | None = None
-    """If a file labels one photo, so that a folder of them is the dataset: what makes their faces agree."""
+    """For a format with one file per photo: makes the faces of all the files consistent."""
 
 
 def _as_it_is(read: Callable[[Path], tuple[list[Face], Any]]) -> Reader:
-    """The reader of a format that leaves no doubt about its fields."""
+    """Adapt the reader of a format that names its own fields, and so needs no ``columns``."""
     return lambda path, columns: read(path)
 
 
@@ -72,7 +71,7 @@ REGISTRY = {
 }
 SUFFIXES = tuple(dict.fromkeys(suffix for format in REGISTRY.values() for suffix in format.suffixes))
 FALLBACK = "coco"
-"""What is written for a format that can only be read. It holds boxes, hidden points and several faces."""
+"""The format written in place of a read-only one. It can hold boxes, hidden points and several faces."""
 
 
 def format_of(path: Path, columns: Columns) -> Format:
@@ -86,5 +85,5 @@ def format_of(path: Path, columns: Columns) -> Format:
             f"{path}: give a folder of labelled photos, or a file that ends in {', '.join(SUFFIXES)}; "
             "or state a list's fields with columns= or --columns"
         )
-    text = read_text(path) if candidates[1:] else ""
+    text = read_text(path) if len(candidates) > 1 else ""
     return next(format for format in candidates if format.recognises(text))

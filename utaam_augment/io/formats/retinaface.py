@@ -12,7 +12,7 @@ import numpy as np
 from ..face import NO_POINTS, Face, checked_box, checked_points, stated_size
 from ..text import line_error, parse_number, read_text, split_lines
 
-_BOX, _WITH_POINTS = 4, 19
+_BOX, _WITH_POINTS = 4, 19  # How many numbers a line has, not counting an optional score.
 _VISIBLE, _UNLABELLED = 0, -1
 _NAME = re.compile(r"#+\s*+(.+?)(?: (\d{1,6}) +(\d{1,6}))?")
 
@@ -24,10 +24,11 @@ def recognises(text: str) -> bool:
 
 
 def read(path: Path) -> tuple[list[Face], None]:
-    faces, photo = [], None
+    faces = []
+    photo = None
     for number, line in enumerate(split_lines(read_text(path), path), 1):
         text = line.strip()
-        # Any comment is taken for a name, so that a face is never put on the photo before its own.
+        # Every comment counts as a photo's name, so that a face is never assigned to the previous photo.
         if named := _NAME.fullmatch(text):
             photo = Face(Path(named[1].strip()), NO_POINTS, size=stated_size(named[2], named[3]))
         elif text and photo:

@@ -21,7 +21,7 @@ def fields_for(n_points: int) -> list[str]:
 
 
 def recognised_fields(numbers: np.ndarray) -> list[str] | None:
-    """Those of a list whose (M, K) numbers end in a box and WFLW's attributes; else None."""
+    """Return WFLW's fields if a list's (M, K) numbers end in a box and six attributes, else None."""
     n_points, odd = divmod(numbers.shape[1] - len(CORNERS) - len(_ATTRIBUTES), 2)
     if n_points == _N_POINTS and not odd:
         return fields_for(n_points)
@@ -34,14 +34,14 @@ def recognised_fields(numbers: np.ndarray) -> list[str] | None:
 
 
 def fields(face: Face, header: object = None) -> dict[str, Field]:
-    """The attributes that an edit could make false. That of the pose is brought up to date by `with_pose`."""
+    """Return the attributes that an edit could make false, except the pose, which `with_pose` updates."""
     others = face.extra.others if isinstance(face.extra, Cells) else {}
     roles = {"expression": EXPRESSION, "illumination": LIGHT}
     return {name: Field(others[name][0], role) for name, role in roles.items() if name in others}
 
 
 def with_pose(face: Face, yaw: float, pitch: float) -> Face:
-    """The face with the pose attribute for these angles, if it came from a list that has one."""
+    """Set the face's large-pose attribute from these angles in degrees, if its list has that attribute."""
     if not (isinstance(face.extra, Cells) and "pose" in face.extra.others):
         return face
     large = str(int(max(abs(yaw), abs(pitch)) > LARGE_POSE))

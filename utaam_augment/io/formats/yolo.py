@@ -1,6 +1,6 @@
 """Ultralytics' YOLO-pose: ``data.yaml``, and a ``labels/`` text file for each photo of ``images/``.
 
-Its coordinates are shares of the image, from the first pixel's edge.
+Its coordinates are fractions of the image's size, measured from the outer edge of the first pixel.
 """
 
 import contextlib
@@ -10,7 +10,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -29,34 +29,32 @@ from ..text import line_error, parse_number, read_text, split_lines
 
 MAX_YAML_BYTES = 2**20
 _OTHER_SPLITS = ("val", "test")
+_SHAPES_FOR_SCHEME = 200
 _UNLABELLED_XY = "-0.001 -0.001"
-"""With no flags, Ultralytics skips a negative point, and refuses a file with one below -0.01."""
+"""An unlabelled point without a flag. Ultralytics skips negative points but refuses any below -0.01."""
 
 
 @dataclass
 class Header:
     """The settings of ``data.yaml``, with ``val`` and ``test`` as absolute paths."""
 
-    fields: dict[str, Any] = field(default_factory=dict)
+    fields: dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
 class _Class:
-    number: int = 0
+    number: int
 
 
 def settings_above(folder: Path) -> Path | None:
-    """The ``data.yaml`` of a dataset that ``folder`` is a part of, as ``images/val`` is."""
-    near = [parent / "data.yaml" for parent in folder.parents[:3]]
-    return (
-        next(filter(Path.is_file, near), None)
-        if {"images", "labels"} & {*folder.parts[-2:]} or (folder / "labels").is_dir()
-        else None
-    )
+    """Find the dataset's ``data.yaml`` if ``folder`` is a part of one, such as ``images/val``."""
+    if not ({"images", "labels"} & {*folder.parts[-2:]} or (folder / "labels").is_dir()):
+        return None
+    return next(filter(Path.is_file, (parent / "data.yaml" for parent in folder.parents[:3])), None)
 
 
 def read(path: Path, folder: Path | None = None) -> tuple[list[Face], Header]:
-    """The faces under ``folder``, or else the training split's, so that no other is augmented."""
+    """Read the faces under ``folder``, or else only the training split, so that no other is augmented."""
     try:
         fields = yaml.safe_load(read_text(path, MAX_YAML_BYTES))
         n_points, n_values = map(int, fields["kpt_shape"])
@@ -79,21 +77,19 @@ def read(path: Path, folder: Path | None = None) -> tuple[list[Face], Header]:
         raise ValueError(f"{path} cannot be read as a YOLO-pose data.yaml: {shortened(problem)}") from None
     faces = [face for photo in _photos(places, path) for face in _faces(photo, n_points, n_values)]
     kept = {key: value for key, value in fields.items() if key not in ("path", "download", "train")}
-    return faces, Header(
-        kept | {name: list(map(str, splits[name])) for name in _OTHER_SPLITS if name in splits}
-    )
+    kept |= {name: list(map(str, splits[name])) for name in _OTHER_SPLITS if name in splits}
+    return faces, Header(kept)
 
 
 def _places(path: Path, fields: dict[str, Any], split: str) -> list[Path]:
-    """The folders and lists of a split.
+    """Find the folders and image lists that make up a split.
 
-    Ultralytics takes ``path:`` from the working folder, or else from its datasets folder. Most people mean
-    the file's own folder.
+    Ultralytics resolves ``path:`` against the working folder, or else its datasets folder. Most people
+    mean the folder of ``data.yaml``, so all three are tried.
     """
     stated = str(fields.get("path") or "")
-    roots = [
-        base / stated for base in ([path.parent, Path.cwd(), _datasets_folder()] if stated else [path.parent])
-    ]
+    bases = [path.parent, Path.cwd(), _datasets_folder()] if stated else [path.parent]
+    roots = [base / stated for base in bases]
     places = []
     for name in fields[split] if isinstance(fields[split], list) else [fields[split]]:
         # Roboflow writes ../train/images for train/images, which Ultralytics allows for.
@@ -110,7 +106,7 @@ def _existing(*paths: Path) -> Path | None:
 
 
 def _datasets_folder() -> Path:
-    """The one in Ultralytics' settings, or else its default."""
+    """Return the datasets folder from Ultralytics' settings, or else its default."""
     settings = {"win32": "AppData/Roaming", "darwin": "Library/Application Support"}.get(sys.platform)
     base = Path.home() / settings if settings else os.environ.get("XDG_CONFIG_HOME", Path.home() / ".config")
     file = Path(os.environ.get("YOLO_CONFIG_DIR") or base).expanduser() / "Ultralytics" / "settings.json"
@@ -129,13 +125,13 @@ def _photos(places: list[Path], settings: Path) -> Iterator[Path]:
             yield place
         else:
             for name in filter(None, map(str.strip, read_text(place).split("\n"))):
-                # Darknet's lists, and CVAT's, begin each name with the folder that they lie in, data/.
+                # Darknet's and CVAT's lists start each name with the list's own folder, data/.
                 options = place.parent / name, Path(name), place.parent.joinpath(*Path(name).parts[1:])
                 yield _existing(*options) or options[0]
 
 
 def mend_flip(header: Header, mirror: np.ndarray | None) -> str | None:
-    """Give ``header`` this mirror order if its own swaps no points, as Roboflow's does. Says if it did."""
+    """Replace a ``flip_idx`` that swaps no points, as Roboflow's, by ``mirror``. Return a notice if so."""
     given = header.fields.get("flip_idx")
     if mirror is None or given != list(range(len(mirror))) or given == mirror.tolist():
         return None
@@ -144,7 +140,7 @@ def mend_flip(header: Header, mirror: np.ndarray | None) -> str | None:
 
 
 def _swapped(path: Path, old: str, new: str) -> Path:
-    """The path with its last folder named ``old`` renamed."""
+    """Rename the last folder in ``path`` that is called ``old``."""
     parts = list(path.parts)
     if old in parts:
         parts[-1 - parts[::-1].index(old)] = new
@@ -156,14 +152,15 @@ def label_file(photo: Path) -> Path:
 
 
 def _faces(photo: Path, n_points: int, n_values: int) -> Iterator[Face]:
-    """A photo with no face, which Ultralytics trains on as a background, gives one with no points."""
+    """Yield a photo's faces. A background photo, which has none, yields one record with no points."""
     path = label_file(photo)
     if not os.path.isfile(photo):
-        # Its labels cannot be read without its size. Any points have it reported as missing.
+        # The labels cannot be read without the photo's size. Dummy points get it reported as missing.
         yield Face(photo, np.ones((n_points, 2), np.float32))
         return
     lines = list(split_lines(read_text(path), path)) if os.path.isfile(path) else []
-    if not any(line.partition("#")[0].split() for line in lines):
+    rows = [line.partition("#")[0].split() for line in lines]
+    if not any(rows):
         yield Face(photo, NO_POINTS)
         return
     try:
@@ -171,33 +168,36 @@ def _faces(photo: Path, n_points: int, n_values: int) -> Iterator[Face]:
     except (ValueError, OSError) as error:
         warnings.warn(f"left out, since its labels are shares of its size: {error}", stacklevel=1)
         return
-    for number, line in enumerate(lines, 1):
-        if not (words := line.partition("#")[0].split()):
+    for number, words in enumerate(rows, 1):
+        if not words:
             continue
         try:
-            values = np.array(list(map(parse_number, words)))
-            if len(values) not in (5, 5 + n_points * n_values):
-                raise ValueError(f"{len(values)} numbers, but kpt_shape makes {5 + n_points * n_values}")
-            rows = values[5:].reshape(-1, n_values)
-            if np.abs(rows[:, :2]).max(initial=0) > 2 or values[1:5].max() > 2:
-                raise ValueError("YOLO's coordinates are shares of the image, and these look like pixels")
-            box = checked_box(((values[1:3] + [[-0.5], [0.5]] * values[3:5]) * size - 0.5).ravel().tolist())
-            labelled = rows[:, 2] > 0 if n_values > 2 else (rows.min(axis=1) >= 0) & (rows.max(axis=1) > 0)
-            points = checked_points(np.where(labelled[:, None], rows[:, :2] * size - 0.5, np.nan))
-            visible = rows[:, 2] >= 2 if n_values > 2 and (rows[:, 2] >= 2).any() else None
-            yield Face(
-                photo, points, box, visible, source=f"{path}, line {number}", extra=_Class(int(values[0]))
-            )
+            yield _face(photo, words, size, n_points, n_values, f"{path}, line {number}")
         except ValueError as error:
             raise line_error(path, number, error) from None
 
 
+def _face(photo: Path, words: list[str], size: np.ndarray, n_points: int, n_values: int, source: str) -> Face:
+    """Parse one line: the class, the box's centre and size, then ``n_values`` numbers for each point."""
+    values = np.array(list(map(parse_number, words)))
+    if len(values) not in (5, 5 + n_points * n_values):
+        raise ValueError(f"{len(values)} numbers, but kpt_shape makes {5 + n_points * n_values}")
+    rows = values[5:].reshape(-1, n_values)
+    if np.abs(rows[:, :2]).max(initial=0) > 2 or values[1:5].max() > 2:
+        raise ValueError("YOLO's coordinates are shares of the image, and these look like pixels")
+    corners = values[1:3] + [[-0.5], [0.5]] * values[3:5]
+    box = checked_box((corners * size - 0.5).ravel().tolist())
+    has_flags = n_values == 3
+    labelled = rows[:, 2] > 0 if has_flags else (rows.min(axis=1) >= 0) & (rows.max(axis=1) > 0)
+    points = checked_points(np.where(labelled[:, None], rows[:, :2] * size - 0.5, np.nan))
+    visible = rows[:, 2] >= 2 if has_flags and (rows[:, 2] >= 2).any() else None
+    return Face(photo, points, box, visible, source=source, extra=_Class(int(values[0])))
+
+
 def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
-    """Photos that are not under an ``images`` folder beside ``path`` are copied to ``images/train``."""
-    root, fields = (
-        Path(os.path.abspath(path.parent)),
-        dict(header.fields) if isinstance(header, Header) else {},
-    )
+    """Write a dataset. Photos not in an ``images`` folder beside ``path`` are copied to ``images/train``."""
+    root = Path(os.path.abspath(path.parent))
+    fields = dict(header.fields) if isinstance(header, Header) else {}
     folders: set[Path] = set()
     shapes: list[np.ndarray] = []
     for image, group in itertools.groupby(faces, lambda face: Path(os.path.abspath(face.image))):
@@ -216,20 +216,19 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
             image = copy
         shape = fields.setdefault("kpt_shape", [counts[0], 3]) if counts else ()
         text = "".join(_line(face, np.array(image_size(image)), *shape) for face in photo).encode()
-        if not label_file(image).exists() or label_file(image).read_bytes() != text:
-            refuse_existing(label_file(image))
-            with atomic_write(label_file(image)) as file:
+        labels = label_file(image)
+        if not labels.exists() or labels.read_bytes() != text:
+            refuse_existing(labels)
+            with atomic_write(labels) as file:
                 file.write(text)
         folders.add(image.parent)
-        shapes += [
-            face.keypoints
-            for face in photo
-            if len(shapes) < 200 and len(face.keypoints) and face.labelled.all()
-        ]
+        if len(shapes) < _SHAPES_FOR_SCHEME:
+            shapes += [face.keypoints for face in photo if len(face.keypoints) and face.labelled.all()]
     if "flip_idx" not in fields and shapes and (scheme := recognise_scheme(upright_mean(np.stack(shapes)))):
         fields["flip_idx"] = np.asarray(scheme.mirror).tolist()
     train = relative_name(Path(os.path.commonpath(folders or [root])), root)
-    fields = {"train": train, "val": train} | ({} if "nc" in fields else {"names": {0: "face"}}) | fields
+    names = {} if "nc" in fields else {"names": {0: "face"}}
+    fields = {"train": train, "val": train} | names | fields
     with atomic_write(path) as file:
         file.write(
             yaml.safe_dump(fields, sort_keys=False, default_flow_style=None, allow_unicode=True).encode()
@@ -242,11 +241,10 @@ def _line(face: Face, size: np.ndarray, n_points: int, n_values: int) -> str:
     words += [f"{value:.6f}" for value in (*(low + high) / 2, *(high - low))]
     points = face.keypoints if len(face.keypoints) else np.full((n_points, 2), np.nan)
     visible = np.ones(n_points, bool) if face.visible is None or not len(face.visible) else face.visible
-    for (x, y), inside, shown in zip(
-        (points + 0.5) / size, on_image(points, tuple(size[::-1])), visible, strict=True
-    ):
+    fractions = (points + 0.5) / size
+    for (x, y), inside, shown in zip(fractions, on_image(points, tuple(size[::-1])), visible, strict=True):
         if n_values == 2:
             words.append(f"{x:.6f} {y:.6f}" if inside else _UNLABELLED_XY)
         else:
-            words.append(f"{x:.6f} {y:.6f} {1 + shown:d}" if inside else "0 0 0")
+            words.append(f"{x:.6f} {y:.6f} {2 if shown else 1}" if inside else "0 0 0")
     return " ".join(words) + "\n"
