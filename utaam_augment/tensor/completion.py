@@ -17,19 +17,22 @@ from .span import SampleSpan
 METHODS = ("m2sa", "cp-wopt")
 
 _HELD_OUT = 0.15
+_MIN_OBSERVED = 4
 _SEARCH_DIRECTIONS = 48
 _MAX_ROUNDS = 60
+_PATIENCE = 3  # M²SA's search stops after more rounds than this without a gain.
+_GAIN = 0.998  # A round is a gain if it brings the error below this fraction of the best so far.
 _CP_RANKS = (2, 4, 8, 16, 32, 64, 96)
 _CP_RIDGES = (0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 
 
 @dataclass(frozen=True)
 class Completion:
-    """The settings that `complete` chose, and how they did."""
+    """The settings that `complete` chose, and how well they predicted the held-out samples."""
 
     settings: dict[str, Any]
     error_ratio: float
-    """RMS error on the held-out samples (their leading directions), over that of the first guess."""
+    """RMS error on the held-out samples' leading principal components, divided by the first guess's."""
 
 
 def check_choices(method: str, start: str) -> None:
@@ -53,21 +56,26 @@ def complete(
 
     Parameters
     ----------
-    tensor
-        (identity, ..., values). What the missing samples hold, NaN included, is ignored.
-    observed
-        bool, of shape ``tensor.shape[:-1]``.
-    method
-        ``"m2sa"`` (Tucker) or ``"cp-wopt"``. The ranks, and M²SA's number of rounds or CP-WOPT's
-        ridge, are those that best predict 15% of the observed samples from the rest.
-    start
-        The first guess, ``"paper"`` or ``"random"``: see `initialise`.
-    overwrite
-        Fill a C-ordered float tensor in place instead of copying it.
+    tensor : ndarray
+        Of shape (identity, ..., values). The values of missing samples are ignored, and may be NaN.
+    observed : ndarray of bool
+        Which samples are present, of shape ``tensor.shape[:-1]``.
+    method : {"m2sa", "cp-wopt"}
+        M²SA (Tucker) or CP-WOPT. The ranks, and M²SA's number of rounds or CP-WOPT's ridge, are
+        chosen to best predict 15% of the observed samples from the rest.
+    start : {"paper", "random"}
+        How the first guess is made: see `initialise`.
+    seed : int or None
+        Seeds the choice of held-out samples and every other random draw.
+    progress : bool
+        Whether to show a progress bar.
+    overwrite : bool
+        Whether to fill a C-ordered float tensor in place instead of copying it.
 
     Returns
     -------
-    The filled tensor. The observed samples stay bit for bit.
+    ndarray
+        The filled tensor. The observed samples are unchanged, bit for bit.
 
     Examples
     --------
@@ -86,21 +94,24 @@ def complete_and_report(
     progress: bool,
     overwrite: bool,
 ) -> tuple[np.ndarray, Completion | None]:
-    """`complete`, and what it chose: None if nothing was missing or too little is there to learn from."""
+    """Run `complete` and also return its choices, or None if nothing was missing or too little observed."""
     check_choices(method, start)
-    out, rng = prepare(tensor, observed, overwrite), np.random.default_rng(seed)
+    out = prepare(tensor, observed, overwrite)
+    rng = np.random.default_rng(seed)
     if observed.all():
         return out, None
     with tqdm(desc=f"completing by {method}", unit=" fits", disable=not progress) as bar:
         span = SampleSpan(out.reshape(observed.size, -1), observed.ravel(), rng)
-        if observed.sum() < 4 or not span.scores.size:
+        if observed.sum() < _MIN_OBSERVED or not span.scores.size:
             return initialise(out, observed, start, rng, overwrite=True), None
         scores = np.zeros((*observed.shape, span.scores.shape[1]), np.float32)
-        scores[observed] = span.scores / np.abs(span.scores).max()
+        scale = np.abs(span.scores).max()
+        scores[observed] = span.scores / scale
         trial = _Trial(scores[..., :_SEARCH_DIRECTIONS], observed, start, rng, bar)
         first = initialise(scores, observed, start, rng, overwrite=True)
-        filled, report = (_by_m2sa if method == "m2sa" else _by_cp_wopt)(first, observed, trial)
-        span.write(filled[~observed] * np.abs(span.scores).max(), ~observed.ravel())
+        fill = _by_m2sa if method == "m2sa" else _by_cp_wopt
+        filled, report = fill(first, observed, trial)
+        span.write(filled[~observed] * scale, ~observed.ravel())
     return out, report
 
 
@@ -113,7 +124,9 @@ class _Trial:
         self.hidden = np.zeros(observed.shape, bool)
         cells = np.flatnonzero(observed)
         self.hidden.flat[rng.choice(cells, round(_HELD_OUT * len(cells)), replace=False)] = True
-        self.observed, self.truth, self.bar = observed & ~self.hidden, scores[self.hidden], bar
+        self.observed = observed & ~self.hidden
+        self.truth = scores[self.hidden]
+        self.bar = bar
         self.first = initialise(scores, self.observed, start, rng)
         self.first_error = float(np.linalg.norm(self.first[self.hidden] - self.truth)) + 1e-12
 
@@ -125,20 +138,22 @@ class _Trial:
 def _by_m2sa(first: np.ndarray, observed: np.ndarray, trial: _Trial) -> tuple[np.ndarray, Completion]:
     @cache
     def best_round(ranks: tuple[int, ...]) -> tuple[float, int]:
-        best = (1.0, 0)
-        for done, filled in enumerate(islice(m2sa(trial.first, trial.observed, ranks), _MAX_ROUNDS), 1):
+        """Return the lowest error ratio for these ranks, and the number of rounds that reaches it."""
+        best_error, best_rounds = 1.0, 0
+        for rounds, filled in enumerate(islice(m2sa(trial.first, trial.observed, ranks), _MAX_ROUNDS), 1):
             error = trial.error_ratio(filled)
-            if error < best[0] * 0.998:
-                best = (error, done)
-            elif done > best[1] + 3:
+            if error < best_error * _GAIN:
+                best_error, best_rounds = error, rounds
+            elif rounds > best_rounds + _PATIENCE:
                 break
-        return best
+        return best_error, best_rounds
 
     ladders = [np.unique(np.geomspace(1, size, 8).round().astype(int)).tolist() for size in observed.shape]
-    # A sample can be told from like people or from the same person's other samples. These are
-    # separate valleys of the error, so the search sets out from each.
-    people, conditions = observed.shape[0], observed.shape[1:]
-    origins = [(ladders[0][len(ladders[0]) // 2], *conditions), (people, *[1] * len(conditions))]
+    # A sample can be predicted from similar people or from the same person's other samples. Each
+    # gives the error a local minimum, so the search starts once from each.
+    people, *conditions = observed.shape
+    middle_rank = ladders[0][len(ladders[0]) // 2]
+    origins = [(middle_rank, *conditions), (people, *[1] * len(conditions))]
     ends = [_descend(lambda ranks: best_round(ranks)[0], ladders, origin) for origin in origins]
     ranks = min(ends, key=best_round)
     error, rounds = best_round(ranks)
@@ -157,7 +172,7 @@ def _by_cp_wopt(first: np.ndarray, observed: np.ndarray, trial: _Trial) -> tuple
 
 
 def _descend(error: Callable[[Any], float], ladders: Sequence[Sequence[Any]], origin: tuple) -> tuple:
-    """Step one setting at a time to a neighbour on its ladder, for as long as the error falls."""
+    """Minimise ``error`` from ``origin``, moving one setting at a time along its ladder of values."""
     while True:
         neighbours = [origin]
         for which, ladder in enumerate(ladders):

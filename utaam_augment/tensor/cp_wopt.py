@@ -4,6 +4,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
+_LBFGS_OPTIONS = {"maxiter": 60, "maxcor": 5}
+
 
 class WeightedError:
     """Half the squared error of a CP model on the observed samples, plus a ridge on its factors.
@@ -12,26 +14,31 @@ class WeightedError:
     """
 
     def __init__(self, tensor: np.ndarray, observed: np.ndarray, ridge: float) -> None:
-        self.samples, self.cells, self.ridge = tensor[observed], np.nonzero(observed), ridge
+        self.samples = tensor[observed]
+        self.cells = np.nonzero(observed)
+        self.ridge = ridge
         self.ends = np.cumsum(tensor.shape)
         count = len(self.samples)
+        # For each mode, a sparse matrix that sums the samples in each of its states.
         self.gather = [
             csr_array((np.ones(count, tensor.dtype), (states, np.arange(count))), (size, count))
             for states, size in zip(self.cells, observed.shape, strict=True)
         ]
 
     def factors(self, flat: np.ndarray) -> list[np.ndarray]:
-        """One (size, rank) matrix per mode."""
+        """Split the flat vector into one (size, rank) matrix per mode."""
         return np.split(flat.reshape(self.ends[-1], -1).astype(self.samples.dtype), self.ends[:-1])
 
     def __call__(self, flat: np.ndarray) -> tuple[float, np.ndarray]:
         *leading, last = self.factors(flat)
         rows = [factor[states] for factor, states in zip(leading, self.cells, strict=True)]
+        # A mode's gradient needs the product of the other modes' rows: those before it and those after.
         before = [np.ones_like(rows[0])]
         for row in rows:
             before.append(before[-1] * row)
         error = before[-1] @ last.T - self.samples
-        gradients, after = [error.T @ before[-1]], error @ last
+        gradients = [error.T @ before[-1]]
+        after = error @ last
         for mode in reversed(range(len(rows))):
             gradients.append(self.gather[mode] @ (before[mode] * after))
             after *= rows[mode]
@@ -39,14 +46,12 @@ class WeightedError:
         return float(loss) / 2, np.concatenate(gradients[::-1]).ravel() + self.ridge * flat
 
 
-def cp_wopt(
-    start: np.ndarray, observed: np.ndarray, rank: int, ridge: float, iterations: int = 60
-) -> np.ndarray:
-    """``start`` with the samples that are not ``observed`` taken from a CP model of this ``rank``.
+def cp_wopt(start: np.ndarray, observed: np.ndarray, rank: int, ridge: float) -> np.ndarray:
+    """Return a copy of ``start`` whose missing samples come from a CP model of this ``rank``.
 
-    The model is of the deviations from each condition's mean over mode 0. The first guesses in
-    ``start`` set the first factors, and the mean of a condition with no sample; nothing else.
-    ``ridge`` applies to deviations scaled to a mean squared length of 1.
+    The model fits the deviations from each condition's mean over mode 0. The guesses in ``start`` only
+    set the initial factors, and the mean of a condition with no observed sample. ``ridge`` applies to
+    deviations scaled to a mean squared length of 1.
     """
     seen = observed[..., None]
     counts = seen.sum(axis=0)
@@ -56,7 +61,7 @@ def cp_wopt(
     deviations /= scale
     error = WeightedError(deviations, observed, ridge)
     first = np.concatenate(_first_factors(deviations, rank)).ravel()
-    best = minimize(error, first, jac=True, method="L-BFGS-B", options={"maxiter": iterations, "maxcor": 5})
+    best = minimize(error, first, jac=True, method="L-BFGS-B", options=_LBFGS_OPTIONS)
     *leading, last = error.factors(best.x)
     rows = [factor[states] for factor, states in zip(leading, np.nonzero(~observed), strict=True)]
     filled = start.copy()
@@ -65,7 +70,7 @@ def cp_wopt(
 
 
 def _first_factors(tensor: np.ndarray, rank: int) -> list[np.ndarray]:
-    """Greedy rank-one terms, each peeled off the principal direction that has the most left to explain."""
+    """Build initial factors greedily. Each rank-one term fits the principal direction with most residual."""
     samples = tensor.reshape(-1, tensor.shape[-1])
     directions = np.linalg.eigh(samples.T @ samples)[1][:, -rank:]
     scores = directions.T @ samples.T
@@ -73,11 +78,14 @@ def _first_factors(tensor: np.ndarray, rank: int) -> list[np.ndarray]:
     terms = []
     for _ in range(rank):
         chosen = energies.argmax()
-        rest, vectors, term = scores[chosen], [], np.ones(1, tensor.dtype)
+        rest = scores[chosen]
+        vectors = []
+        term = np.ones(1, tensor.dtype)
         for size in tensor.shape[:-1]:
             unfolded = rest.reshape(size, -1)
             vectors.append(np.linalg.svd(unfolded, full_matrices=False)[0][:, 0])
-            rest, term = vectors[-1] @ unfolded, np.outer(term, vectors[-1]).ravel()
+            rest = vectors[-1] @ unfolded
+            term = np.outer(term, vectors[-1]).ravel()
         weight = float(rest[0])
         scores[chosen] -= weight * term
         energies[chosen] -= weight**2

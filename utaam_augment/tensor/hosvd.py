@@ -15,7 +15,7 @@ _BLOCK_VALUES = 2**22
 
 @contextmanager
 def tensorly_on_numpy() -> Iterator[Any]:
-    """Give the module ``tensorly``, set to numpy in this thread whatever backend the user chose.
+    """Yield the ``tensorly`` module with its backend set to numpy in this thread, then restore the user's.
 
     It is imported here because it takes half a second to load, and editing a photo does not need it.
     """
@@ -46,9 +46,9 @@ def hosvd(tensor: np.ndarray, ranks: Sequence[int]) -> tuple[np.ndarray, list[np
     Returns
     -------
     core : ndarray
-        Eq. 6. Any further modes keep their size.
+        The core tensor of eq. 6. The modes that are not decomposed keep their size.
     factors : list of ndarray
-        An orthonormal (size, rank) matrix for each rank. A rank is cut to what its mode's unfolding can have.
+        An orthonormal (size, rank) matrix for each mode. A rank is capped at the largest that is possible.
     """
     ranks = _limited(ranks, [min(size, tensor.size // size) for size in tensor.shape])
     with tensorly_on_numpy() as tl:

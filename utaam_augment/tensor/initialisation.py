@@ -26,26 +26,29 @@ def initialise(
     seed: int | np.random.Generator | None = 0,
     overwrite: bool = False,
 ) -> np.ndarray:
-    """``tensor`` with a first guess in each sample that is not ``observed``.
+    """Return ``tensor`` with a first guess in each sample that is not ``observed``.
 
     Mode 0 is identity and the last holds a sample's values; a *condition* is one state of each mode
     between. With ``start="paper"`` the guess is the mean of the samples in the same condition (AND,
     eq. 17); failing that, of those that share any of its states (OR, eq. 18); failing that, random.
-    A mode with one state is no variation, so it does not count as shared. ``start="random"`` is
+    The state of a mode that has only one does not count as shared. ``start="random"`` is
     random throughout. The paper draws from [0, 1]; here each value is drawn from the range that it
     takes in the observed samples, which suits any unit.
     """
     if start not in STARTS:
         raise ValueError(f"start must be one of {STARTS}, not {start!r}")
-    out, rng = prepare(tensor, observed, overwrite), np.random.default_rng(seed)
-    grid, seen = out.reshape(len(out), -1, out.shape[-1]), observed.reshape(len(out), -1)
+    out = prepare(tensor, observed, overwrite)
+    rng = np.random.default_rng(seed)
+    grid = out.reshape(len(out), -1, out.shape[-1])  # (identity, condition, values)
+    seen = observed.reshape(len(out), -1)
     counts = seen.sum(axis=0)
     sums = np.stack([grid[seen[:, c], c].sum(axis=0, dtype=np.float64) for c in range(len(counts))])
     conditions = observed.shape[1:]
     states = np.array(list(np.ndindex(conditions)))[:, np.array(conditions, int) > 1]
     extremes = None
     for condition in np.flatnonzero(counts < len(out)):
-        missing, same = ~seen[:, condition], states == states[condition]
+        missing = ~seen[:, condition]
+        same = states == states[condition]
         donors = same.all(axis=1) if counts[condition] else same.any(axis=1)
         if start == "paper" and counts[donors].any():
             grid[missing, condition] = sums[donors].sum(axis=0) / counts[donors].sum()

@@ -15,7 +15,8 @@ def m2sa(start: np.ndarray, observed: np.ndarray, ranks: Sequence[int]) -> Itera
     spent on what all people share, updates each factor in turn by a step of the power method, and
     copies the low-rank reconstruction into the missing samples.
     """
-    filled, missing = start.copy(), ~observed
+    filled = start.copy()
+    missing = ~observed
     modes = [mode for mode, rank in enumerate(ranks) if rank < start.shape[mode]]
     factors: dict[int, np.ndarray] = {}
     while True:

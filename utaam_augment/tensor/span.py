@@ -20,19 +20,13 @@ class SampleSpan:
     """
 
     def __init__(self, rows: np.ndarray, chosen: np.ndarray, rng: np.random.Generator) -> None:
-        self._rows, self._chosen = rows, np.flatnonzero(chosen)
-        count, rank = len(self._chosen), min(_SKETCH_RANK, rows.shape[1])
-        sketch = None
-        if count > _EXACT_SAMPLES or count > rows.shape[1] == rank:
-            sketch = np.zeros((count, rank), rows.dtype)
-            for _, _, part in self._centred():
-                sketch += part @ rng.standard_normal((part.shape[1], rank), rows.dtype)
-            if rank < rows.shape[1]:
-                rough, sketch = qr(sketch, mode="economic")[0], np.zeros_like(sketch)
-                for _, _, part in self._centred():
-                    sketch += part @ (part.T @ rough)
-            sketch = qr(sketch, mode="economic")[0]
-        gram = np.zeros((count if sketch is None else rank,) * 2)
+        self._rows = rows
+        self._chosen = np.flatnonzero(chosen)
+        count, n_values = len(self._chosen), rows.shape[1]
+        has_few_values = n_values < count and n_values <= _SKETCH_RANK
+        sketch = self._sketch(rng) if count > _EXACT_SAMPLES or has_few_values else None
+        size = count if sketch is None else min(_SKETCH_RANK, n_values)
+        gram = np.zeros((size, size))
         for _, _, part in self._centred():
             part = part if sketch is None else sketch.T @ part
             gram += part @ part.T
@@ -41,7 +35,7 @@ class SampleSpan:
         left = vectors[:, keep] if sketch is None else sketch @ vectors[:, keep]
         lengths = np.sqrt(energies[keep])
         self.scores = (left * lengths).astype(rows.dtype)
-        """(chosen rows, directions), the direction of most variance first."""
+        """The (chosen rows, directions) coordinates, with the direction of most variance first."""
         self._mixing = (left / lengths).T.astype(rows.dtype)
 
     def write(self, scores: np.ndarray, where: np.ndarray) -> None:
@@ -49,7 +43,21 @@ class SampleSpan:
         for block, mean, part in self._centred():
             self._rows[where, block] = mean + np.linalg.multi_dot([scores, self._mixing, part])
 
+    def _sketch(self, rng: np.random.Generator) -> np.ndarray:
+        """Find an orthonormal (chosen rows, rank) basis of the leading directions by random projection."""
+        rank = min(_SKETCH_RANK, self._rows.shape[1])
+        sketch = np.zeros((len(self._chosen), rank), self._rows.dtype)
+        for _, _, part in self._centred():
+            sketch += part @ rng.standard_normal((part.shape[1], rank), self._rows.dtype)
+        if rank < self._rows.shape[1]:  # Some directions are dropped, so refine by one power iteration.
+            rough = qr(sketch, mode="economic")[0]
+            sketch = np.zeros_like(sketch)
+            for _, _, part in self._centred():
+                sketch += part @ (part.T @ rough)
+        return qr(sketch, mode="economic")[0]
+
     def _centred(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """Yield each block of columns as its slice, its mean, and its chosen rows minus that mean."""
         # Wider blocks than elsewhere: each is the inner dimension of a product with a large result.
         for block in blocks(self._rows.shape[1], len(self._chosen) // 4):
             part = self._rows[self._chosen, block]
