@@ -28,11 +28,11 @@ from .units import in_its_units, in_pixels, units_of
 FORMATS = {"pts": ""} | {
     name: format.suffixes[0] for name, format in REGISTRY.items() if format.write and format.suffixes
 }
-"""The formats that can be written, and the suffix of each one's file. ``pts`` is a folder."""
+"""The file suffix of each format that can be written. ``pts`` is a folder, so it has none."""
 WRITABLE = (*FORMATS, STATED)
-"""With them, a list in the fields that were stated for reading it."""
+"""`FORMATS`, and the list format whose fields the user stated with ``columns=``."""
 POSES = "poses.csv"
-"""The head poses that a job writes beside its labels."""
+"""The name of the table of head poses that a command writes beside its labels."""
 
 _PHOTOS_FOR_BITS = 100
 _WRITTEN_BY_SUFFIX = {suffix: name for name in FORMATS if name != "pts" for suffix in REGISTRY[name].suffixes}
@@ -40,26 +40,30 @@ _WRITTEN_BY_SUFFIX = {suffix: name for name in FORMATS if name != "pts" for suff
 
 @dataclass
 class Annotations:
-    """What a folder or an annotation file holds.
+    """The labelled faces of a folder or an annotation file, and what was left out.
 
     Attributes
     ----------
-    faces
-        The labelled faces whose image is there, all with the same number of points: in the file's
-        order, or for a folder sorted by path.
-    path
+    faces : list of Face
+        The labelled faces whose image exists, all with the same number of points. They are in the file's
+        order, or sorted by path for a folder.
+    format : str
+        The name of the format that was read.
+    path : Path
         The folder or file that was read.
-    root
-        The folder that the images' names are relative to.
-    unlabelled_images
+    root : Path
+        The folder that the image names are relative to.
+    unlabelled_images : list of Path
         Images with no labelled face.
-    missing_images
-        Labelled images that are not there; for a folder, the ``.pts`` files that have no image
-        and the files that its ``boxes.csv`` names in vain.
-    off_image
-        The images of faces that are left out because none of their points is on the image.
-    records, header
-        Every entry, the ignored ones included, and the rest of the file, for writing it again.
+    missing_images : list of Path
+        Labelled images that do not exist. For a folder, the ``.pts`` files that have no image and the missing
+        files that its ``boxes.csv`` names.
+    records : list of Face
+        Every entry of the file, including the ignored ones, kept so that it can be written again.
+    header : object
+        The rest of the file, kept for the same reason.
+    off_image : list of Path
+        The images of faces that were left out because none of their points is on the image.
     """
 
     faces: list[Face]
@@ -73,12 +77,13 @@ class Annotations:
     off_image: list[Path] = field(default_factory=list)
 
     def change_records(self, change: Callable[[Face], Face]) -> None:
-        """Put ``change(record)`` in the place of each record, among the ``faces`` too."""
+        """Replace each record with ``change(record)``, in both ``records`` and ``faces``."""
         changed = {record: change(record) for record in self.records}
-        self.records, self.faces = list(changed.values()), [changed[face] for face in self.faces]
+        self.records = list(changed.values())
+        self.faces = [changed[face] for face in self.faces]
 
     def report(self) -> str:
-        """One line on what was left out; empty if nothing was."""
+        """Summarise in one line what was left out. The line is empty if nothing was."""
         kinds = (
             (self.unlabelled_images, "image without labels", "images without labels"),
             (self.missing_images, "label without an image", "labels without an image"),
@@ -96,16 +101,24 @@ class Annotations:
 def read_annotations(
     path: FilePath, images: FilePath | None = None, columns: ColumnsLike = None
 ) -> Annotations:
-    """Read an annotation file, or a folder of images beside ``.pts``, ``.txt``, ``.mat`` or LabelMe files.
+    """Read the labelled faces of an annotation file or a folder.
 
-    A folder with no ``.pts`` file and one annotation file stands for that file. ``images`` is the
-    folder that a file's image names are relative to, or that holds the images of ``.pts`` files; left
-    out, the common places are tried. ``columns`` states the fields of a list, a table or each text file of
-    points, as in ``"image left right top bottom xy:5 first=1"``.
+    Parameters
+    ----------
+    path : str or path
+        An annotation file, or a folder of images beside ``.pts``, ``.txt``, ``.mat`` or LabelMe files. A
+        folder with no ``.pts`` file and one annotation file stands for that file.
+    images : str or path, optional
+        The folder that the file's image names are relative to, or that holds the images of ``.pts`` files. By
+        default the usual places are tried.
+    columns : str or sequence of str, optional
+        The fields of a list, a table or each text file of points, as in ``"image left right top bottom xy:5
+        first=1"``.
 
     Returns
     -------
-    The `Annotations`: its ``faces``, and a ``report()`` of what was left out.
+    Annotations
+        The ``faces``, and a ``report()`` of what was left out.
 
     Examples
     --------
@@ -115,7 +128,8 @@ def read_annotations(
     path = Path(path).expanduser().absolute()
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-    found = (read_folder if path.is_dir() else read_file)(path, images, Columns.parse(columns))
+    read = read_folder if path.is_dir() else read_file
+    found = read(path, images, Columns.parse(columns))
     if not found.faces:
         reason = found.report() or "it lists no face with points"
         if found.format == "pts" and not found.missing_images:
@@ -141,7 +155,7 @@ def _why_no_labels(root: Path, reason: str) -> str:
 
 
 def _with_bits(found: Annotations) -> Annotations:
-    """Tell each face how many bits the set's 16-bit photos use, so that they are all scaled alike."""
+    """Record in each face how many bits the dataset's 16-bit photos use, so that all are scaled alike."""
     photos = list(dict.fromkeys(face.image for face in found.faces if not is_frame(face.image)))
     if bits := bits_used(photos[index] for index in spaced_indices(len(photos), _PHOTOS_FOR_BITS)):
         found.change_records(lambda face: replace(face, bits=bits))
@@ -149,7 +163,7 @@ def _with_bits(found: Annotations) -> Annotations:
 
 
 def _on_their_images(found: Annotations) -> Annotations:
-    """Leave out the faces that are wholly off their image. If most are, the labels are not these images'."""
+    """Leave out faces that lie wholly off their image. Raise if most do, as the labels fit other images."""
     try:
         check_in_pixels(np.array([np.nanmax(np.abs(face.keypoints)) for face in found.faces]))
     except ValueError as error:
@@ -161,7 +175,7 @@ def _on_their_images(found: Annotations) -> Annotations:
         except StatedSizeError:
             raise
         except (ValueError, OSError):
-            continue  # A damaged image is the same error in every format, when it is read.
+            continue  # A damaged image is reported when it is read, the same way for every format.
         astray += [face for face in faces if not on_image(face.keypoints, shape).any()]
     if len(astray) > len(found.faces) / 2:
         raise ValueError(
@@ -184,12 +198,22 @@ def write_annotations(
     header: object = None,
     overwrite: bool = False,
 ) -> None:
-    """Save faces, or everything that ``read_annotations`` read, atomically.
+    """Save labelled faces atomically, as an annotation file or a folder of ``.pts`` files.
 
-    The format follows the name's suffix unless given; any other name is a folder of ``.pts`` files.
-    A file names its images where they are. A folder gets copies of those that lie outside it.
-    ``header`` is ``Annotations.header``, to write other faces with that file's categories, part names
-    or columns. ``overwrite`` lets an annotation file be replaced; a folder's files never are.
+    An annotation file refers to the images where they are. A folder gets copies of the images outside it.
+
+    Parameters
+    ----------
+    path : str or path
+        The file or folder to write.
+    faces : Annotations or iterable of Face
+        The faces, or everything that `read_annotations` read.
+    format : str, optional
+        By default the suffix of ``path`` decides; any other name means a folder of ``.pts`` files.
+    header : object, optional
+        An ``Annotations.header``, to write other faces with that file's categories, part names or columns.
+    overwrite : bool
+        Whether an existing annotation file may be replaced. The files of a folder never are.
 
     Examples
     --------
@@ -214,7 +238,7 @@ def write_annotations(
 
 
 def by_photo(faces: Iterable[Face]) -> dict[Path, list[Face]]:
-    """The faces of each photo, in order of first appearance."""
+    """Group faces by their photo, in order of first appearance."""
     photos: dict[Path, list[Face]] = {}
     for face in faces:
         photos.setdefault(face.image, []).append(face)
@@ -222,8 +246,9 @@ def by_photo(faces: Iterable[Face]) -> dict[Path, list[Face]]:
 
 
 def _marked(face: Face, format: str) -> Face:
-    """The face with NaN for its placeholders, and ignored if that leaves no point."""
-    if (missing := placeholders(face.keypoints, face.visible)).any():
+    """Turn a face's placeholder points into NaN, and mark it as ignored if no point is left."""
+    missing = placeholders(face.keypoints, face.visible)
+    if missing.any():
         points = np.where(missing[:, None], np.float32("nan"), face.keypoints)
         face = replace(face, keypoints=points, placeholders=(format, face.coordinates(format)))
     return replace(face, read_as=face.keypoints, ignored=face.ignored or not face.labelled.any())
@@ -231,7 +256,8 @@ def _marked(face: Face, format: str) -> Face:
 
 def read_folder(root: Path, images: FilePath | None, columns: Columns) -> Annotations:
     image_root = None if images is None else Path(images).expanduser().absolute()
-    format, (records, unlabelled, orphans) = "pts", folder.read(root, image_root)
+    format = "pts"
+    records, unlabelled, orphans = folder.read(root, image_root)
     if not records and not orphans:
         if found := _read_other_folder(root, images, columns):
             return found
@@ -239,7 +265,8 @@ def read_folder(root: Path, images: FilePath | None, columns: Columns) -> Annota
         if not files and (file := _only_annotation_file(root)):
             return read_file(file, images, columns)
         if files:
-            format, records = point_files.FORMAT, point_files.read(files, columns)
+            format = point_files.FORMAT
+            records = point_files.read(files, columns)
             unlabelled, orphans = photos, strays
     units = units_of(root, format, columns) if records else None
     records = [in_pixels(_marked(face, format), units) for face in records]
@@ -249,7 +276,7 @@ def read_folder(root: Path, images: FilePath | None, columns: Columns) -> Annota
 
 
 def _read_other_folder(root: Path, images: FilePath | None, columns: Columns) -> Annotations | None:
-    """A folder with no ``.pts`` file, if it is a YOLO dataset or split, or has a file for each photo."""
+    """Read a YOLO dataset or split, or a folder with an annotation file per photo. Else return None."""
     if (root / "data.yaml").exists():
         return read_file(root / "data.yaml", images, columns)
     if settings := yolo.settings_above(root):
@@ -274,6 +301,7 @@ def _only_annotation_file(root: Path) -> Path | None:
 
 
 def _beside(path: Path, format: Format) -> list[Face]:
+    """Read an annotation file whose image names are relative to its own folder."""
     faces, _ = format.read(path, Columns())
     return [replace(face, image=Path(os.path.normpath(path.parent / face.image))) for face in faces]
 
@@ -288,7 +316,7 @@ def read_file(path: Path, images: FilePath | None, columns: Columns) -> Annotati
 def _located(
     path: Path, format: str, records: list[Face], header: object, images: FilePath | None, columns: Columns
 ) -> Annotations:
-    """Find the records' images, and put their labels on those images' pixels."""
+    """Find each record's image, and convert its labels to that image's pixels."""
     finder = FileFinder()
     names = list(dict.fromkeys(str(face.image) for face in records))
     try:
@@ -298,7 +326,8 @@ def _located(
         raise ValueError(f"{path}: {shortened(error)}") from None
     units = units_of(path, format, columns, header)
     for index, face in enumerate(records):
-        records[index] = in_pixels(_marked(replace(face, image=located[str(face.image)]), format), units)
+        face = replace(face, image=located[str(face.image)])
+        records[index] = in_pixels(_marked(face, format), units)
     records = oriented_alike(records, ignores_exif=format == "dlib")
     labelled = dict.fromkeys(face.image for face in records if not face.ignored)
     present = set(filter(image_exists, labelled))
@@ -321,11 +350,12 @@ def _write_folder(root: Path, faces: list[Face]) -> None:
         copies = {image: root / image.relative_to(base) for image in outside}
     targets = {image: copies.get(image, image) for image in photos}
     labels = [path for image in photos for path in folder.pts_paths(targets[image], len(photos[image]))]
-    # name_1.pts would be read as the labels of name_1.jpg, were there one.
+    # The faces of name.jpg go to name_1.pts and so on, which would be read as the labels of a name_1.jpg.
     stems = Counter(caseless(str(path.with_suffix(""))) for path in {*targets.values(), *labels})
     for image, photo in photos.items():
+        expected = 2 if len(photo) == 1 else 1  # A lone face's file shares its stem with the photo.
         for path in folder.pts_paths(targets[image], len(photo)):
-            if stems[caseless(str(path.with_suffix("")))] > (2 if len(photo) == 1 else 1):
+            if stems[caseless(str(path.with_suffix("")))] > expected:
                 raise ValueError(f"{path} would fit {image} and another image; rename one")
     refuse_existing(root / folder.BOXES, *copies.values(), *labels)
     for image, photo in photos.items():

@@ -15,7 +15,7 @@ from ..support.arguments import FilePath, shortened
 from .atomic import atomic_write
 
 MAX_ARCHIVE_BYTES = 2 * 2**30
-"""The most that a stored file may unpack to."""
+"""The largest unpacked size of an archive."""
 
 _T = TypeVar("_T")
 _DAMAGE = (
@@ -31,7 +31,7 @@ def write_archive(
     meta: Mapping[str, Any],
     arrays: Mapping[str, np.ndarray],
 ) -> None:
-    """Save ``arrays`` and the JSON-able ``meta``, atomically. The same content gives the same bytes."""
+    """Save ``arrays`` and the JSON-serialisable ``meta`` atomically. Equal content gives equal bytes."""
     header = json.dumps({"kind": kind, "version": version, **meta}).encode()
     members = {"meta": np.frombuffer(header, np.uint8), **arrays}
     if sum(array.nbytes for array in members.values()) > MAX_ARCHIVE_BYTES:
@@ -50,19 +50,20 @@ def read_archive(
     version: int,
     build: Callable[[dict[str, Any], dict[str, np.ndarray]], _T],
 ) -> _T:
-    """Return ``build(meta, arrays)`` for a file of this ``kind``, of ``version`` or older.
+    """Read an archive of this ``kind``, at ``version`` or older, and return ``build(meta, arrays)``.
 
-    The arrays are numeric and finite. ``build`` checks their shapes; whatever it trips over is
-    reported, like any other damage, as a ValueError that names the file.
+    The arrays are numeric and finite; ``build`` must check their shapes. An error in ``build`` is reported
+    like any other damage, as a ValueError that names the file.
     """
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 entries = {entry.filename.removesuffix(".npy"): entry for entry in archive.infolist()}
-                if sum(entry.file_size for entry in entries.values()) > MAX_ARCHIVE_BYTES:
+                unpacked = sum(entry.file_size for entry in entries.values())
+                if unpacked > MAX_ARCHIVE_BYTES:
                     raise ValueError(f"it unpacks to more than the limit of {MAX_ARCHIVE_BYTES >> 30} GiB")
-                # Learnt numbers hardly compress, so a file that swells this much is mostly padding.
-                if sum(e.file_size for e in entries.values()) > 2**26 + 20 * os.fstat(file.fileno()).st_size:
+                # Trained weights hardly compress, so a file that expands this much is mostly padding.
+                if unpacked > 64 * 2**20 + 20 * os.fstat(file.fileno()).st_size:
                     raise ValueError("it unpacks to more than the limit of 64 MiB plus 20 times its size")
                 meta = json.loads(_read_array(archive, entries.pop("meta")).tobytes())
                 if meta["kind"] != kind:
@@ -78,7 +79,7 @@ def read_archive(
 
 
 def _read_array(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> np.ndarray:
-    # zipfile bounds what one read inflates only for these two methods.
+    # Only for these two methods does zipfile limit how much one read decompresses.
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError(f"{entry.filename} has an unknown compression")
     with archive.open(entry) as member:

@@ -8,12 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from ..support.arguments import FilePath
+
 PARTIAL_SUFFIX = ".utaam-partial"
 
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A binary file that takes the name ``path`` only once the block ends without an error."""
+def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
+    """Open a temporary binary file, and rename it to ``path`` if the block ends without an error."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
@@ -26,16 +28,17 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def atomic_picture(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """`atomic_write` by way of memory. Given a real file, Pillow takes a short write for a whole one."""
-    yield (encoded := io.BytesIO())
+def atomic_picture(path: FilePath) -> Iterator[BinaryIO]:
+    """Buffer a picture in memory for `atomic_write`, since Pillow overlooks a short write to a real file."""
+    encoded = io.BytesIO()
+    yield encoded
     with atomic_write(path) as file:
         file.write(encoded.getbuffer())
 
 
 @contextmanager
 def new_file(path: Path) -> Iterator[Path]:
-    """A name to write to, which then becomes ``path``, unless a file of that name has appeared meanwhile."""
+    """Yield a temporary name, and rename it to ``path`` afterwards unless that file exists by then."""
     spare = path.with_name(f"{path.stem}-{secrets.token_hex(3)}{path.suffix}")
     yield spare
     try:

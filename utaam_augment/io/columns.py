@@ -1,18 +1,19 @@
-"""``columns=``: the user's statement of what the fields of a list, a table or a file of points are."""
+"""The ``columns=`` argument, which names the fields of a list, a table or a file of points."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..geometry.schemes import MAX_POINTS
 
 ColumnsLike = str | Sequence[str] | None
 
-IMAGE, SKIP = "image", "skip"
+IMAGE = "image"
+SKIP = "skip"
 CORNERS = ("left", "top", "right", "bottom")
 BOX_FIELDS = (*CORNERS, "width", "height")
 POINT_FIELDS = ("x", "y", "v", "z")
-"""A point's coordinates, its flag of visibility, and its depth."""
+"""A point's coordinates, visibility flag and depth."""
 
 _SYNONYMS = dict(zip(("x_min", "y_min", "x_max", "y_max"), CORNERS, strict=True))
 _WORD = re.compile(r"([^\s:=]+)(?::(\d{1,5}))?")
@@ -21,13 +22,16 @@ _OPTIONS = {"first": ("0", "1"), "unit": ("pixel", "fraction")}
 
 @dataclass(frozen=True)
 class Columns:
-    """The fields of one record in order, and what its coordinates count.
+    """The order of the fields in one record, and the units of its coordinates.
 
     Attributes
     ----------
-    groups : the fields of a group, and how often it repeats. None stands for as often as there is room.
-    first : the coordinate of the first pixel, or None for the format's own.
-    in_fractions : whether coordinates are shares of the image's width and height.
+    groups : tuple of (fields, count)
+        Each group of fields, and how often it repeats. A count of None means as often as fits.
+    first : int or None
+        The coordinate of the first pixel, or None for the format's default.
+    in_fractions : bool
+        Whether coordinates are fractions of the image's width and height.
     """
 
     groups: tuple[tuple[tuple[str, ...], int | None], ...] = ()
@@ -36,9 +40,10 @@ class Columns:
 
     @classmethod
     def parse(cls, columns: ColumnsLike) -> "Columns":
-        """From words such as ``"image left right top bottom xy:5 first=1"``."""
+        """Parse a description such as ``"image left right top bottom xy:5 first=1"``."""
         text = columns if isinstance(columns, str) else " ".join(columns or ())
-        groups, options = [], {}
+        groups = []
+        options = {}
         try:
             for word in text.replace(",", " ").split():
                 name, is_option, value = word.lower().partition("=")
@@ -75,20 +80,19 @@ class Columns:
         return [name for fields, count in self.groups for name in fields * (count or open_count)]
 
     def fields(self, length: int) -> list[str]:
-        """The name of each field. An open count is the largest with which a record of ``length`` has room."""
+        """Name each field of a record that has ``length`` cells. Groups without a count repeat to fill it."""
         fixed = len(self._repeated(0))
         step = len(self._repeated(1)) - fixed
         return self._repeated(max((length - fixed) // step, 1) if step else 0)
 
-    def with_fields(self, fields: Sequence[str]) -> "Columns":
-        return replace(self, groups=tuple(((name,), 1) for name in fields))
-
 
 def _group(word: str) -> tuple[tuple[str, ...], int | None]:
+    """Parse one word, such as ``xy:68`` or ``box``, into its fields and their count."""
     found = _WORD.fullmatch(word)
     if not found or (found[2] and not 0 < int(found[2]) <= 4 * MAX_POINTS):
         raise ValueError(f"{word!r} is neither a field's name nor one with a count, such as xy:68")
-    name, count = found[1].lower(), int(found[2]) if found[2] else None
+    name = found[1].lower()
+    count = int(found[2]) if found[2] else None
     if set(name) <= set(POINT_FIELDS) and len(set(name)) == len(name):
         return tuple(name), count
     if name == "box":
@@ -98,26 +102,28 @@ def _group(word: str) -> tuple[tuple[str, ...], int | None]:
 
 
 def spelled(fields: Sequence[str]) -> str:
-    """The shortest ``columns=`` that gives these fields."""
-    words, place = [], 0
+    """Write these fields as the shortest ``columns=`` string."""
+    words = []
+    place = 0
     while place < len(fields):
         group = tuple(fields[place : place + 4])
         if group == CORNERS:
             words.append("box")
             place += len(group)
             continue
-        # The longest start that is some of a point's fields, each once; or else one field.
+        # Shrink the group until it holds only distinct point fields, or a single field.
         while len(group) > 1 and len(set(group) & set(POINT_FIELDS)) < len(group):
             group = group[:-1]
         count = 0
         while tuple(fields[place : place + len(group)]) == group:
-            count, place = count + 1, place + len(group)
+            count += 1
+            place += len(group)
         words.append("".join(group) + (f":{count}" if count > 1 or group[0] in POINT_FIELDS else ""))
     return " ".join(words)
 
 
 def unstated(source: object, reason: str, likely: str) -> ValueError:
-    """The refusal of a file whose layout has to be stated. ``likely`` is the ``columns=`` that it seems."""
+    """Make the error that asks the user for a file's layout, and suggests ``likely`` as its ``columns=``."""
     return ValueError(
         f"{source}: {reason}. State its fields; they are most likely "
         f'columns="{likely}" (--columns "{likely}")'

@@ -1,6 +1,7 @@
-"""Pictures inside another file: a video's frames, a table's cells of pixels, and LabelMe's ``imageData``.
+"""Pictures inside another file: video frames, table cells that list pixels, and LabelMe's ``imageData``.
 
-Each is named like a file in a folder, ``vid.avi/000001.png``. A frame counts from 1, and a cell by its line.
+Each is named as if its container were a folder, as in ``vid.avi/000001.png``. Frames are numbered from 1, and
+a cell has the number of its line.
 """
 
 import base64
@@ -31,12 +32,12 @@ def is_embedded(path: FilePath) -> bool:
 
 
 def is_frame(path: FilePath) -> bool:
-    """Whether this is an embedded picture that is no image file in itself, as LabelMe's are."""
+    """Return whether this is a video frame or a table cell. LabelMe's pictures are whole image files."""
     return is_embedded(path) and Path(path).parent.suffix.lower() != ".json"
 
 
 def labelme_picture(path: FilePath) -> bytes:
-    """The image file that a LabelMe file holds."""
+    """Return the bytes of the image file inside a LabelMe file."""
     container = Path(path).parent
     try:
         return base64.b64decode(json.loads(read_text(container))["imageData"])
@@ -45,7 +46,7 @@ def labelme_picture(path: FilePath) -> bytes:
 
 
 def frame_size(path: FilePath) -> tuple[int, int]:
-    """Width and height."""
+    """Return the (width, height) of a video frame or a table cell."""
     container = Path(path).parent
     if container.suffix.lower() in VIDEO_SUFFIXES:
         return _video_size(container, container.stat().st_mtime_ns)
@@ -54,27 +55,31 @@ def frame_size(path: FilePath) -> tuple[int, int]:
 
 
 def read_frame(path: FilePath) -> np.ndarray:
-    """(H, W, 3) uint8 RGB."""
-    container, number = Path(path).parent, int(Path(path).stem)
+    """Read a video frame or a table cell as (H, W, 3) uint8 RGB."""
+    container = Path(path).parent
+    number = int(Path(path).stem)
     if container.suffix.lower() in VIDEO_SUFFIXES:
         video = cv2.VideoCapture(str(container.absolute()))
         video.set(cv2.CAP_PROP_POS_FRAMES, number - 1)
         found, frame = video.read()
         if found:
             return cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
-    elif (cell := _cells(container, container.stat().st_mtime_ns).get(number)) is not None:
-        return cv2.cvtColor(cell, cv2.COLOR_GRAY2RGB)
+    else:
+        cells = _cells(container, container.stat().st_mtime_ns)
+        if number in cells:
+            return cv2.cvtColor(cells[number], cv2.COLOR_GRAY2RGB)
     raise ValueError(f"{container} has no picture {number}")
 
 
 @lru_cache(maxsize=1024)
-def _video_size(path: Path, version: int) -> tuple[int, int]:
+def _video_size(path: Path, mtime: int) -> tuple[int, int]:
     height, width = read_frame(embedded_name(path, 1)).shape[:2]
     return width, height
 
 
 @lru_cache(maxsize=2)
-def _cells(path: Path, version: int) -> dict[int, np.ndarray]:
+def _cells(path: Path, mtime: int) -> dict[int, np.ndarray]:
+    """Read a table's grey pictures by line number. ``mtime`` makes the cache miss once the file changes."""
     cells = {}
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if found := PIXEL_CELL.search(line):

@@ -17,7 +17,7 @@ from .text import MAX_COORDINATE
 
 
 class Units(NamedTuple):
-    """A file of this ``format`` counts from the pixel ``first``, or in fractions of the image."""
+    """The units of a file in ``format``: its first pixel's coordinate, and whether it uses fractions."""
 
     format: str
     first: int
@@ -26,33 +26,36 @@ class Units(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Face:
-    """One labelled face of a photo.
+    """One labelled face in a photo.
 
     Attributes
     ----------
-    keypoints : (N, 2) float32
-        0-based; NaN where unlabelled.
-    box : (4,) float32 or None
+    image : Path
+        The photo.
+    keypoints : (N, 2) float32 array
+        ``x, y`` in pixels, counted from 0. Unlabelled points are NaN.
+    box : (4,) float32 array or None
         ``x_min, y_min, x_max, y_max``.
-    visible : (N,) bool or None
+    visible : (N,) bool array or None
+        Which points are visible, if the file says.
     size : (width, height) or None
-        What the annotation states; pass it to ``read_image``.
+        The image size that the annotation states. Pass it to ``read_image``.
     ignored : bool
-        A record that is not to be trained on: a box marked so, a crowd, or an entry with no points.
+        Whether to leave the record out of training: it is marked so, is a crowd, or has no points.
     source : str
         Where in its file the face was read, for messages.
-    extra
-        Whatever else its format carries, which only that format's writer understands.
-    placeholders : (format, (N, 2) float32) or None
-        The coordinates that its file gave the unlabelled points. A file of that format gets them back.
-    read_as : (N, 2) float32 or None
-        The points as they were read. A writer compares them, to see whether the other fields still hold.
+    extra : object
+        The format's other data, which only that format's writer understands.
+    placeholders : (format, (N, 2) float32 array) or None
+        The coordinates that the file gave to unlabelled points. Writing the same format restores them.
+    read_as : (N, 2) float32 array or None
+        The points as they were read, from which a writer sees whether the face has moved.
     stale : frozenset of str
-        The names of the other fields that are dropped once the face has moved.
+        The names of the extra fields that a writer drops if the face has moved.
     units : Units or None
-        How its file counted pixels, if not as that format usually does.
+        The file's units, if they differ from the format's default.
     bits : int or None
-        If its photo has 16 bits a value, how many of them the photos of its set use.
+        For a 16-bit photo, how many of those bits the dataset's photos use.
     """
 
     image: Path
@@ -71,11 +74,11 @@ class Face:
     bits: int | None = None
 
     def read_photo(self) -> np.ndarray:
-        """The (H, W, 3) uint8 RGB pixels that the labels lie on."""
+        """Read the photo as (H, W, 3) uint8 RGB, in the orientation that the labels refer to."""
         return read_image(self.image, self.size, self.bits)
 
     def mapped(self, scale: Any, shift: Any) -> "Face":
-        """The face with its points and box at ``scale * place + shift``."""
+        """Return a copy with each point and box corner moved to ``scale * point + shift``."""
 
         def move(places: np.ndarray | None) -> Any:
             if places is None:
@@ -90,29 +93,29 @@ class Face:
 
     @property
     def crop_change(self) -> tuple[np.ndarray, float]:
-        """How a crop around the points follows their move: its centre's shift, and the factor on its size."""
+        """The centre shift and the size factor that keep a crop around the points after they have moved."""
         old, new = (
             tight_box(points).reshape(2, 2).astype(float)
             for points in (self.read_as, self.keypoints)
             if points is not None
         )
-        side = np.ptp(old, axis=0).max()
-        return new.mean(axis=0) - old.mean(axis=0), float(np.ptp(new, axis=0).max() / side) if side else 1.0
+        old_side, new_side = np.ptp(old, axis=0).max(), np.ptp(new, axis=0).max()
+        return new.mean(axis=0) - old.mean(axis=0), float(new_side / old_side) if old_side else 1.0
 
     def coordinates(self, format: str) -> np.ndarray:
-        """The (N, 2) points to write in ``format``."""
+        """Return the (N, 2) points to write, with their placeholders if those were read from ``format``."""
         if self.placeholders is None or self.placeholders[0] != format:
             return self.keypoints
         return np.where(self.labelled[:, None], self.keypoints, self.placeholders[1])
 
     @property
     def labelled(self) -> np.ndarray:
-        """(N,) bool."""
+        """An (N,) bool mask of the points that have coordinates."""
         return np.isfinite(self.keypoints).all(axis=1)
 
     @property
     def bare(self) -> bool:
-        """Whether this only lists a photo, with neither points nor a box."""
+        """Whether the record only lists a photo, with neither points nor a box."""
         return self.box is None and not len(self.keypoints)
 
     @property
@@ -122,7 +125,7 @@ class Face:
 
 
 class Field(NamedTuple):
-    """A further value that a file holds for a face, with its role in `Keys` if the format fixes that."""
+    """An extra value that a file holds for a face, and its role in `Keys` if the format defines one."""
 
     value: Any
     role: str | None = None
@@ -132,7 +135,7 @@ NO_POINTS = np.zeros((0, 2), np.float32)
 
 
 def checked_points(points: Any) -> np.ndarray:
-    """(N, 2) float32 within the limits. A point with one NaN coordinate is unlabelled."""
+    """Check points against the limits, and return (N, 2) float32. One NaN makes the whole point NaN."""
     if (np.abs(np.asarray(points, np.float64)) > MAX_COORDINATE + 1).any():
         raise ValueError(f"a coordinate is past the limit of {MAX_COORDINATE:,.0f}")
     points = np.array(as_rows(points)[:, :2])
@@ -143,7 +146,7 @@ def checked_points(points: Any) -> np.ndarray:
 
 
 def checked_box(corners: Sequence[float]) -> np.ndarray | None:
-    """(4,) float32 from ``x_min, y_min, x_max, y_max``; None if all four are blank or zero."""
+    """Check ``x_min, y_min, x_max, y_max`` and return (4,) float32, or None if all are blank or zero."""
     box = checked_points(np.reshape(corners, (2, 2)))
     if np.isnan(corners).all() or not box.any():
         return None
@@ -155,14 +158,14 @@ def checked_box(corners: Sequence[float]) -> np.ndarray | None:
 
 
 def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
-    """(width, height), or None where a tool left them out or wrote a placeholder."""
+    """Return an annotation's (width, height), or None if they are missing or placeholders."""
     width, height = float(width or 0), float(height or 0)
     return (round(width), round(height)) if 0 < width < np.inf and 0 < height < np.inf else None
 
 
 def relative_name(image: Path, folder: Path) -> str:
-    """How an annotation file in ``folder`` names ``image``."""
-    # The system resolves ".." after links, so the way up starts from the folder's real place.
+    """Return the name by which an annotation file in ``folder`` refers to ``image``."""
+    # The system follows symbolic links before "..", so a name that climbs must start from the real folder.
     inside = Path(os.path.abspath(image)).is_relative_to(os.path.abspath(folder))
     name = os.path.relpath(image, folder) if inside else os.path.relpath(image.resolve(), folder.resolve())
     return readable(name).replace(os.sep, "/")

@@ -1,4 +1,4 @@
-"""What the further fields of an annotation file describe."""
+"""Work out what the extra fields of an annotation file describe."""
 
 from dataclasses import replace
 
@@ -10,9 +10,9 @@ from .formats.registry import REGISTRY
 
 
 def judge_fields(found: Annotations, describes: Describes = None) -> tuple[Keys, list[str]]:
-    """What the file's other fields describe, and the names of those that a writer drops from a moved face.
+    """Give each extra field a role, and list the fields that a writer must drop from a moved face.
 
-    Each record is told those names.
+    That list is also stored in each record, as ``stale``.
     """
     firsts: dict[str, Field] = {}
     if found.format in REGISTRY:

@@ -1,7 +1,7 @@
-"""Checking numbers that may be points against how the points of a face lie.
+"""Guess which columns of numbers are a face's points, from the way that such points lie.
 
-A box's corners lie around the other points, and attributes are small or far from them. Neither moves with
-a face as its points do.
+The corners of a box enclose the points, and attributes are small or far from them. Neither moves with the
+face as its points do.
 """
 
 import warnings
@@ -15,13 +15,11 @@ from ..sample.keypoints import MAX_FRACTION, are_triples
 from .columns import CORNERS, SKIP
 
 MOST_RECORDS = 200
-"""So many records of a file are enough to check it by."""
+"""The number of a file's records that is enough for a guess."""
 _LEAST_NUMBERS = 6
 _LARGEST_ATTRIBUTE = 9
-_MOST_ANGLES = 3
-"""Attributes may end in so many numbers of any size."""
-_FAR = 0.75
-"""No point lies this far outside the range of a face's others, in that range's length."""
+_MOST_ANGLES = 3  # The attributes may end in this many numbers of any size.
+_FAR = 1.5  # No coordinate lies this far outside the middle 60% of a face's numbers, in that range's length.
 _BOX_ORDERS = [
     CORNERS,
     ("left", "right", "top", "bottom"),
@@ -30,20 +28,20 @@ _BOX_ORDERS = [
     ("top", "left", "bottom", "right"),
     ("left", "top", "width", "height"),
 ]
-_BOX_CUT, _BOX_OFF_CENTRE, _LEAST_FILL = 0.2, (0.2, 0.35), 0.15
-"""In a box's own size: how far it may cut into the points, how unequal its margins may be across and down,
-and how little of it the points may span."""
-_BOX_ROOM = 0.02
+# These four are fractions of a box's size.
+_BOX_CUT = 0.2  # How far the box may cut into the points.
+_BOX_OFF_CENTRE = (0.2, 0.35)  # How much its opposite margins may differ, in x and in y.
+_LEAST_FILL = 0.15  # How much of it the points must span.
+_BOX_ROOM = 0.02  # The margin at which it clearly encloses the points.
 _CLEARLY_TIGHTER = 0.8
-_THIN = 0.15
-"""A shape whose width across is under this share of its length is a line, and no face."""
-_LEAST_MOVING, _CLEARLY_STEADIER = 8, 0.75
-"""With so many records, a reading wins whose points stray only this share as far as another's."""
+_THIN = 0.15  # A shape whose width is under this fraction of its length is a line, not a face.
+_LEAST_MOVING = 8  # The fewest records that show whether shapes move rigidly.
+_CLEARLY_STEADIER = 0.75  # One reading wins if its residual is under this fraction of the other's.
 _SCHEME_TOLERANCE = 0.35
 
 
 class Guess(NamedTuple):
-    """The likeliest field of each column of numbers, and what is not plain pairs of x and y about them."""
+    """The likeliest field of each column, and phrases for whatever was found besides ``x, y`` pairs."""
 
     fields: list[str]
     findings: list[str]
@@ -53,7 +51,7 @@ class Guess(NamedTuple):
 
 
 def guess_fields(numbers: np.ndarray) -> Guess:
-    """From (M, K) numbers, a row for each record. A cell that holds no number is NaN."""
+    """Guess the fields of (M, K) numbers that have a row per record, and NaN where a cell is no number."""
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore", RuntimeWarning)  # Columns of only NaN are expected.
         return _guess(np.asarray(numbers, np.float64))
@@ -62,7 +60,8 @@ def guess_fields(numbers: np.ndarray) -> Guess:
 def _guess(numbers: np.ndarray) -> Guess:
     count = numbers.shape[1]
     start, stop = 0, count
-    fields, findings = [SKIP] * count, []
+    fields = [SKIP] * count
+    findings = []
     is_built_in = _is_built_in(_points(numbers))
     if not is_built_in:
         if not _has_flags(numbers):
@@ -89,7 +88,10 @@ def _guess(numbers: np.ndarray) -> Guess:
         pairs = block.shape[1] // 2
         is_split = _is_split(block[:, : 2 * pairs])
         fields[start : start + 2 * pairs] = ["x"] * pairs + ["y"] * pairs if is_split else ["x", "y"] * pairs
-        findings += ["all x before all y"] * is_split + ["a number that is left over"] * (block.shape[1] % 2)
+        if is_split:
+            findings.append("all x before all y")
+        if block.shape[1] % 2:
+            findings.append("a number that is left over")
     coordinates = numbers[:, np.isin(fields, ("x", "y"))]
     in_fractions = bool(0 < np.nanmax(np.abs(coordinates), initial=0) <= MAX_FRACTION)
     return Guess(fields, findings, in_fractions, is_built_in)
@@ -103,7 +105,7 @@ def _has_flags(numbers: np.ndarray) -> bool:
 
 
 def _points(numbers: np.ndarray, is_split: bool = False) -> np.ndarray:
-    """(M, N, 2) from pairs or triples, or from all x and then all y. Placeholders are NaN."""
+    """Arrange pairs, triples, or all x then all y, as (M, N, 2) points with NaN for placeholders."""
     if _has_flags(numbers):
         points = numbers.reshape(len(numbers), -1, 3)[..., :2]
     elif numbers.shape[1] % 2:
@@ -112,18 +114,19 @@ def _points(numbers: np.ndarray, is_split: bool = False) -> np.ndarray:
         points = numbers.reshape(len(numbers), 2, -1).swapaxes(1, 2)
     else:
         points = numbers.reshape(len(numbers), -1, 2)
-    return np.where((points[..., :1] == points[..., 1:]) & (points[..., :1] <= 0), np.nan, points)
+    x, y = points[..., :1], points[..., 1:]
+    return np.where((x == y) & (x <= 0), np.nan, points)
 
 
 def _is_built_in(shapes: np.ndarray) -> bool:
-    """Whether (M, N, 2) shapes lie as those of a built-in scheme do."""
+    """Return whether (M, N, 2) shapes match a built-in landmark scheme."""
     whole = shapes[np.isfinite(shapes).all(axis=(1, 2))]
     whole = whole[np.ptp(whole, axis=1).all(axis=1)] if whole.size else whole
     return bool(whole.size) and recognise_scheme(upright_mean(whole), _SCHEME_TOLERANCE) is not None
 
 
 def _count_attributes(numbers: np.ndarray) -> int:
-    """How many of the last columns are small whole numbers, or lie far from the face in most records."""
+    """Count the trailing columns that are small whole numbers, or lie far from the face in most records."""
     count = numbers.shape[1]
     if count <= _LEAST_NUMBERS:
         return 0
@@ -132,10 +135,11 @@ def _count_attributes(numbers: np.ndarray) -> int:
     low, high = np.nanquantile(face, [0.2, 0.8], axis=1)[..., None]
     outside = np.maximum(low - numbers, numbers - high) / (high - low)
     is_placeholder = ((numbers < 0) & (numbers % 1 == 0)).all(axis=0)
-    is_far = (np.nanmedian(outside, axis=0) > 2 * _FAR) & ~is_placeholder
+    is_far = (np.nanmedian(outside, axis=0) > _FAR) & ~is_placeholder
     is_attribute = is_small | is_far
 
     stop = count
+    # The last numbers are taken for angles if three small whole numbers come just before them.
     for angles in range(1, _MOST_ANGLES + 1):
         if count - angles - 3 >= _LEAST_NUMBERS and is_small[-angles - 3 : -angles].all():
             stop = count - angles
@@ -145,7 +149,7 @@ def _count_attributes(numbers: np.ndarray) -> int:
 
 
 def _find_box(numbers: np.ndarray) -> tuple[tuple[str, ...], bool] | None:
-    """The order of a box's fields in the first or the last four columns, and whether they are the first."""
+    """Look for a box in the first or last four columns. Return its field order and whether it is first."""
     if numbers.shape[1] < _LEAST_NUMBERS + 4 or _is_built_in(_points(numbers)):
         return None
     found = []
@@ -161,72 +165,80 @@ def _find_box(numbers: np.ndarray) -> tuple[tuple[str, ...], bool] | None:
 
 
 def _misfit(order: tuple[str, ...], four: np.ndarray, points: np.ndarray) -> float:
-    """How far off centre the (M, N, 2) points lie in the (M, 4) boxes; infinite if those are not theirs."""
+    """Measure how far off centre (M, N, 2) points lie in (M, 4) boxes; infinity if those are no boxes."""
     value = dict(zip(order, four.T, strict=True))
     near = np.column_stack([value["left"], value["top"]])
     has_size = "width" in value
-    far = np.column_stack([value[name] for name in (("width", "height") if has_size else CORNERS[2:])])
-    far = far + near if has_size else far
+    if has_size:
+        far = near + np.column_stack([value["width"], value["height"]])
+    else:
+        far = np.column_stack([value["right"], value["bottom"]])
     size = np.where(far > near, far - near, np.nan)
     if np.isfinite(size).mean() < 0.9:
         return np.inf
     before = np.nanmedian((np.nanmin(points, axis=1) - near) / size, axis=0)
     after = np.nanmedian((far - np.nanmax(points, axis=1)) / size, axis=0)
-    # A first point at the top left, and a second one taken for a size, enclose many faces by chance.
+    least_margin = np.minimum(before, after)
+    # Two landmarks read as a corner and a size often enclose a face by chance. So such a box may cut into
+    # the points only if it is in whole numbers and they are not.
     are_whole = not (four % 1).any() and (np.nan_to_num(points) % 1).any()
     cut = 0 if has_size and not are_whole else _BOX_CUT
-    fits = (np.minimum(before, after) >= -cut - 1e-3).all() and (1 - before - after >= _LEAST_FILL).all()
+    fits = (least_margin >= -cut - 1e-3).all() and (1 - before - after >= _LEAST_FILL).all()
     off_centre = np.abs(before - after)
-    corners, as_points = np.stack([near, far], axis=1), four.reshape(-1, 2, 2)
-    is_box = _steadier(np.hstack([corners, points]), np.hstack([as_points, points]))
+    read_as_box = np.hstack([np.stack([near, far], axis=1), points])
+    read_as_points = np.hstack([four.reshape(-1, 2, 2), points])
+    is_box = _steadier(read_as_box, read_as_points)
     if is_box is None:
-        # No face has points of its own beyond all the others at two opposite corners.
-        encloses = not has_size and (np.minimum(before, after) > _BOX_ROOM).all()
+        # No face has landmarks beyond all the others at two opposite corners.
+        encloses = not has_size and (least_margin > _BOX_ROOM).all()
         is_box = encloses or (off_centre <= _BOX_OFF_CENTRE).all()
     return float(off_centre.sum()) if fits and is_box else np.inf
 
 
 def _steadier(one: np.ndarray, other: np.ndarray) -> bool | None:
-    """Whether (M, N, 2) shapes move more like one thing than the ``other`` reading of their numbers does.
+    """Return whether ``one`` reading of the numbers as (M, N, 2) shapes is more rigid than the ``other``.
 
-    None if the records cannot tell.
+    The result is None if there are too few records, or no clear difference.
     """
     whole = np.isfinite(one).all(axis=(1, 2)) & np.isfinite(other).all(axis=(1, 2))
     if whole.sum() < _LEAST_MOVING:
         return None
-    strays = [_stray(shapes[whole]) for shapes in (one, other)]
-    return bool(strays[0] < strays[1]) if min(strays) < _CLEARLY_STEADIER * max(strays) - 1e-6 else None
+    first, second = _residual(one[whole]), _residual(other[whole])
+    is_clear = min(first, second) < _CLEARLY_STEADIER * max(first, second) - 1e-6
+    return first < second if is_clear else None
 
 
-def _stray(shapes: np.ndarray) -> float:
-    """How far (M, N, 2) shapes usually are from one shape that is moved, turned and scaled onto each."""
+def _residual(shapes: np.ndarray) -> float:
+    """Return the median distance of (M, N, 2) shapes from one common shape, after Procrustes alignment."""
     centred = as_complex(shapes - shapes.mean(axis=1, keepdims=True))
     common = np.linalg.svd(centred, full_matrices=False)[2][:1]
     return float(np.median(np.linalg.norm(centred - centred @ common.conj().T @ common, axis=1)))
 
 
 def _begins_with_five(numbers: np.ndarray, follows_a_box: bool) -> bool:
-    """Whether a face detector's five points come before the landmarks, as in Menpo's lists."""
+    """Return whether a face detector's five points come before the landmarks, as in Menpo's lists."""
     if numbers.shape[1] <= 20 or not _is_built_in(_points(numbers[:, :10])):
         return False
     return follows_a_box or _is_built_in(_points(numbers[:, 10:]))
 
 
 def _is_split(numbers: np.ndarray) -> bool:
-    """Whether the numbers are all x and then all y. Taken for pairs, those would scatter or form a line."""
+    """Return whether all x come before all y. Read as pairs, such numbers scatter or form a line."""
     pairs, split = _points(numbers), _points(numbers, is_split=True)
     if _has_flags(numbers) or pairs.shape[1] < 4 or _is_built_in(pairs):
         return False
     if _is_built_in(split):
         return True
-    if (is_steadier := _steadier(split, pairs)) is not None:
+    is_steadier = _steadier(split, pairs)
+    if is_steadier is not None:
         return is_steadier
-    (pairs_width, pairs_length), (split_width, split_length) = _extents(pairs), _extents(split)
+    pairs_width, pairs_length = _extents(pairs)
+    split_width, split_length = _extents(split)
     is_tighter = split_length < _CLEARLY_TIGHTER * pairs_length
     return bool(split_width > _THIN * split_length and (is_tighter or pairs_width < _THIN * pairs_length))
 
 
 def _extents(shapes: np.ndarray) -> np.ndarray:
-    """The usual spread of (M, N, 2) shapes across and along their longer axis."""
+    """Return the median spread of (M, N, 2) shapes across and along their principal axis."""
     centred = np.nan_to_num(shapes - np.nanmean(shapes, axis=1, keepdims=True))
     return np.median(np.linalg.svd(centred, compute_uv=False), axis=0)[::-1]

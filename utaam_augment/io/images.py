@@ -1,4 +1,4 @@
-"""Photos in, RGB arrays out, and back."""
+"""Read and write photos as RGB arrays."""
 
 import io
 import os
@@ -27,9 +27,9 @@ WRITTEN = {
     **dict.fromkeys((".ppm", ".pgm"), "PPM"),
     **{".png": "PNG", ".bmp": "BMP", ".webp": "WEBP", ".gif": "GIF"},
 }
-"""The format of each suffix that can be written."""
+"""Pillow's format for each suffix that can be written."""
 _NOT_READ = frozenset(["EPS", "WMF", "BUFR", "GRIB", "HDF5", "MPEG", "IPTC"])
-"""Pillow only names these, or hands them to another program."""
+"""Formats that Pillow identifies but cannot decode, or hands to another program."""
 
 _SAVE_OPTIONS: dict[str, dict[str, int]] = {
     "JPEG": {"quality": 95, "subsampling": 0},
@@ -38,7 +38,7 @@ _SAVE_OPTIONS: dict[str, dict[str, int]] = {
 }
 _SIDEWAYS = (5, 6, 7, 8)
 """The EXIF orientations that swap width and height."""
-# For each EXIF orientation, what leads back to the stored pixels.
+# For each EXIF orientation, the transpose from the displayed image back to the stored pixels.
 _UNDO = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -51,7 +51,7 @@ _UNDO = {
 
 
 class StoredSize(tuple[int, int]):
-    """A (width, height) that also says that the labels lie on the stored pixels, whatever the EXIF tag."""
+    """A (width, height) which signals that the labels refer to the stored pixels, whatever EXIF says."""
 
 
 class StatedSizeError(ValueError):
@@ -59,7 +59,7 @@ class StatedSizeError(ValueError):
 
 
 def is_image(path: FilePath) -> bool:
-    """Whether the name ends like that of an image that Pillow reads."""
+    """Return whether the name has the suffix of an image format that Pillow reads."""
     kind = Image.registered_extensions().get(os.path.splitext(path)[1].lower())
     return kind == "MPO" or (kind in Image.OPEN and kind not in _NOT_READ)
 
@@ -79,16 +79,26 @@ def copy_image(path: FilePath, copy: FilePath) -> None:
 def read_image(path: FilePath, size: tuple[int, int] | None = None, bits: int | None = None) -> np.ndarray:
     """Read an image, turned by its EXIF orientation as a viewer shows it. Alpha is dropped.
 
-    ``size`` is the (width, height) that an annotation states. If that is the size of the stored
-    pixels and not of the turned ones, the labels were placed on the stored pixels, and those are
-    returned. If it is neither, the labels belong to another version of the image: a ValueError.
-
-    ``bits`` is how many bits of a 16-bit image the camera used, such as 10. By default it is told from this
-    image alone.
+    Parameters
+    ----------
+    path : str or path
+        The image file.
+    size : (width, height), optional
+        The size that an annotation states. If it matches the stored pixels and not the turned ones, the
+        labels were placed on the stored pixels, so those are returned.
+    bits : int, optional
+        How many bits of a 16-bit image the camera used, such as 10. By default it is inferred from this image
+        alone.
 
     Returns
     -------
-    (H, W, 3) uint8 RGB.
+    (H, W, 3) uint8 array
+        The RGB pixels.
+
+    Raises
+    ------
+    ValueError
+        If the image is damaged or too large, or if ``size`` matches it in neither orientation.
 
     Examples
     --------
@@ -98,11 +108,13 @@ def read_image(path: FilePath, size: tuple[int, int] | None = None, bits: int | 
     if is_frame(path):
         return read_frame(path)
     with _opened(path) as image:
-        is_deep = _is_deep(image)  # Looking for a PNG's orientation decodes it, and then this cannot be told.
+        # Check this first: looking up a PNG's orientation decodes it, which loses the bit depth.
+        is_deep = _is_deep(image)
         orientation = _orientation(image)
         as_stored = _follows_stored(image, size)
         if is_deep and not image.mode.startswith("I"):
-            # Pillow keeps only the high byte of a colour. OpenCV, like it, turns a TIFF and nothing else.
+            # Pillow keeps only the high byte of 16-bit colours, so OpenCV decodes them. Both libraries
+            # apply the orientation of a TIFF while decoding, and of no other format.
             is_upright = image.format == "TIFF" or orientation not in _UNDO
             image = Image.fromarray(eight_bit(_deep_values(path, image), bits))
             image.getexif()[ExifTags.Base.Orientation] = 1 if is_upright else orientation
@@ -117,7 +129,7 @@ def read_image(path: FilePath, size: tuple[int, int] | None = None, bits: int | 
 
 
 def bits_used(paths: Iterable[FilePath]) -> int | None:
-    """How many bits those of these photos use that have 16 for a value; None if none has."""
+    """Return the most bits that any 16-bit photo among these uses, or None if there is no such photo."""
     bits = []
     for path in paths:
         # A damaged photo is reported when it is read.
@@ -128,12 +140,13 @@ def bits_used(paths: Iterable[FilePath]) -> int | None:
 
 
 def _is_deep(image: Any) -> bool:
+    """Return whether an image has more than 8 bits per channel."""
     is_packed = image.format in ("PNG", "TIFF") and any(";16" in str(tile.args) for tile in image.tile)
     return image.mode.startswith("I") or is_packed
 
 
 def _deep_values(path: FilePath, image: Image.Image) -> np.ndarray:
-    """The (H, W) or RGB uint16 values of an image that `_is_deep`."""
+    """Decode a 16-bit image as (H, W) grey or (H, W, 3) RGB uint16 values."""
     if image.mode.startswith("I"):
         return np.clip(np.asarray(image), 0, 65535).astype(np.uint16)
     with _encoded(path) as file:
@@ -148,7 +161,7 @@ def _encoded(path: FilePath) -> BinaryIO:
 
 
 def image_size(path: FilePath, size: tuple[int, int] | None = None) -> tuple[int, int]:
-    """The (width, height) of ``read_image(path, size)``, from the file's header."""
+    """Return the (width, height) that ``read_image(path, size)`` would give, from the file's header."""
     if is_frame(path):
         return frame_size(path)
     with _opened(path) as image:
@@ -159,7 +172,7 @@ def image_size(path: FilePath, size: tuple[int, int] | None = None) -> tuple[int
 
 
 def stored_size(path: FilePath) -> StoredSize | None:
-    """The size to read a photo by if its EXIF orientation is to be ignored; None if it has none."""
+    """Return the size that makes `read_image` ignore a photo's EXIF orientation; None if it has none."""
     if is_frame(path):
         return None
     with _opened(path) as image:
@@ -170,7 +183,7 @@ def stored_size(path: FilePath) -> StoredSize | None:
 
 
 def to_stored_pixels(path: FilePath) -> np.ndarray:
-    """The 2 x 3 matrix from a photo as it is shown to its stored pixels. A mirrored one is refused."""
+    """Return the 2 x 3 matrix from a photo as displayed to its stored pixels. Refuse a mirrored photo."""
     with _opened(path) as image:
         right, bottom = np.subtract(_shown_size(image), 1)
         turns = {
@@ -184,7 +197,7 @@ def to_stored_pixels(path: FilePath) -> np.ndarray:
 
 
 def write_image(path: FilePath, image: np.ndarray) -> None:
-    """Save an image as 8-bit RGB, atomically, in the format that its name says."""
+    """Save an image atomically as 8-bit RGB, in the format of its suffix."""
     kind = WRITTEN.get(Path(path).suffix.lower())
     if kind is None:
         raise ValueError(f"{path}: an image's name must end in one of {', '.join(WRITTEN)}")
@@ -194,10 +207,11 @@ def write_image(path: FilePath, image: np.ndarray) -> None:
 
 @contextmanager
 def _opened(path: FilePath) -> Iterator[Image.Image]:
+    """Open an image with Pillow, and turn any failure to decode it into a ValueError that names the file."""
     too_large = f"the image is over the limit of {MAX_PIXELS // 10**6} megapixels"
     Image.init()
     with _encoded(path) as file, warnings.catch_warnings():
-        # Pillow warns of its own, lower, pixel limit and of flaws in metadata that we do not use.
+        # Pillow warns about its own pixel limit, which is lower, and about metadata that we do not use.
         warnings.filterwarnings("ignore", module="PIL")
         try:
             with Image.open(file, formats=[kind for kind in Image.ID if kind not in _NOT_READ]) as image:
@@ -231,6 +245,7 @@ def _shown_size(image: Image.Image) -> tuple[int, int]:
 
 
 def _follows_stored(image: Image.Image, size: tuple[int, int] | None) -> bool:
+    """Return whether labels with this stated ``size`` refer to the stored pixels of a turned image."""
     shown = _shown_size(image)
     if isinstance(size, StoredSize):
         return _orientation(image) in _UNDO

@@ -1,4 +1,4 @@
-"""Which way up a file's labels lie on a photo that has an EXIF rotation."""
+"""Work out whether labels refer to a photo before or after its EXIF rotation."""
 
 import contextlib
 from dataclasses import replace
@@ -11,10 +11,10 @@ from .images import StoredSize, image_size, stored_size, to_stored_pixels
 
 
 def oriented_alike(records: list[Face], ignores_exif: bool) -> list[Face]:
-    """The records of one file, each with a `StoredSize` if the file's labels lie on the stored pixels.
+    """Give one file's records a `StoredSize` if the tool that wrote it ignored EXIF rotations.
 
-    A tool that ignores the tag does so for every photo. The size that it states for a quarter-turned photo
-    shows whether it did. With no such photo, ``ignores_exif`` says what the format's own tool does.
+    A tool that ignores the tag does so for every photo, and the size that it states for a quarter-turned
+    photo shows whether it did. Without such a photo, ``ignores_exif`` says what the format's own tool does.
     """
     stored: dict[Path, StoredSize] = {}
     for image in {face.image for face in records if ignores_exif or face.size}:
@@ -24,25 +24,28 @@ def oriented_alike(records: list[Face], ignores_exif: bool) -> list[Face]:
     shown = {image: image_size(image) for image in stored}
     turned = [face for face in records if face.image in stored]
     telling = [face for face in turned if face.size and stored[face.image] != shown[face.image]]
-    signs = {face.size == stored[face.image]: face.image for face in telling}
+    # An example photo for each answer to "was the rotation ignored?".
+    evidence = {face.size == stored[face.image]: face.image for face in telling}
     doubtful = set(turned) - set(telling)
-    if len(signs) > 1 and doubtful:
+    if len(evidence) > 1 and doubtful:
         raise ValueError(
-            f"{signs[True]} was labelled without its EXIF rotation and {signs[False]} with it, so it cannot "
-            f"be told which way up {min(face.image for face in doubtful)} was; save that as it was labelled"
+            f"{evidence[True]} was labelled without its EXIF rotation and {evidence[False]} with it, so it "
+            f"cannot be told which way up {min(face.image for face in doubtful)} was; "
+            "save that as it was labelled"
         )
-    if not next(iter(signs), ignores_exif):
+    was_ignored = next(iter(evidence), ignores_exif)
+    if not was_ignored:
         return records
     on_stored = {face for face in turned if face.size in (None, stored[face.image])}
     return [replace(face, size=stored[face.image]) if face in on_stored else face for face in records]
 
 
 def as_written_in(face: Face, format: str) -> Face:
-    """The face as ``format``'s readers need it, if its photo has an EXIF rotation."""
+    """Convert a face on an EXIF-rotated photo to the orientation that readers of ``format`` expect."""
     try:
         stored = stored_size(face.image)
     except (ValueError, OSError):
-        stored = None
+        return face
     if stored is None:
         return face
     shown = image_size(face.image)

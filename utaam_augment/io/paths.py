@@ -1,4 +1,4 @@
-"""Find the files that annotations name, as they were named on another system."""
+"""Find the files that annotations name, even if the names were written on another operating system."""
 
 import hashlib
 import itertools
@@ -13,22 +13,22 @@ _STRAY_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
 
 
 def readable(name: str) -> str:
-    """A file name that can be written as text. Bytes that are not UTF-8 are taken for Latin-1."""
+    """Make a file name safe to write as text. Bytes that are not UTF-8 are read as Latin-1."""
     return name.translate(_STRAY_BYTES)
 
 
 def caseless(name: str) -> str:
-    """One spelling for names that differ only in letter case or Unicode form."""
+    """Normalise a name, so that names that differ only in letter case or Unicode form compare equal."""
     return unicodedata.normalize("NFKC", readable(name)).casefold()
 
 
 def is_hidden(name: str) -> bool:
-    """Dot files include the ``._name`` twins that macOS leaves on other disks."""
+    """Return whether to skip this name: a dot file, such as macOS's ``._name``, or a ``__MACOSX`` folder."""
     return name.startswith(".") or name == "__MACOSX"
 
 
 def copies_among(paths: Iterable[Path], others: Iterable[Path]) -> set[Path]:
-    """Those of ``paths`` that are one of ``others``, by whatever name, or that have the same bytes as one."""
+    """Find the ``paths`` that are the same file as one of ``others``, or have the same bytes."""
     places = {other.resolve() for other in others}
     if not places:
         return set()
@@ -47,14 +47,15 @@ def _digest(path: Path) -> bytes:
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder under ``root`` with its file names, sorted. Links are followed; no folder comes twice."""
+    """Yield each folder under ``root`` once, with its sorted file names. Links are followed."""
 
     def refuse(error: OSError) -> None:
         raise error
 
     seen = set()
     for folder, subfolders, names in os.walk(root, onerror=refuse, followlinks=True):
-        if (real := os.path.realpath(folder)) in seen:
+        real = os.path.realpath(folder)
+        if real in seen:
             subfolders.clear()
             continue
         seen.add(real)
@@ -63,14 +64,14 @@ def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
 
 
 class FileFinder:
-    """Looks names up, allowing for backslashes, letter case and Unicode forms. Lists each folder once."""
+    """A file look-up that tolerates backslashes, letter case and Unicode forms, and caches each listing."""
 
     def __init__(self) -> None:
         self._listings: dict[Path, dict[str, list[str]]] = {}
         self._stems: dict[Path, dict[str, list[str]]] = {}
 
     def locate_image(self, folder: Path, name: str) -> Path:
-        """`locate`, where the name may also lack its suffix if only one image has that stem."""
+        """Find an image as `locate` does. The name may lack its suffix if only one image has that stem."""
         path = self.locate(folder, name)
         if os.path.isfile(path) or not path.name:
             return path
@@ -85,8 +86,9 @@ class FileFinder:
         return parent / matches[0] if matches else path
 
     def locate(self, folder: Path, name: str) -> Path:
-        """The path of ``name``, absolute or relative to ``folder``; as written if there is no such file."""
-        if os.path.exists(path := folder / name):
+        """Find ``name``, which is absolute or relative to ``folder``. A missing file keeps its spelling."""
+        path = folder / name
+        if os.path.exists(path):
             return path
         written = Path(name.replace("\\", "/"))
         path = folder
@@ -108,5 +110,5 @@ class FileFinder:
 
 
 def files_under(root: Path) -> list[Path]:
-    """Every file that `walk` finds."""
+    """List every file that `walk` finds."""
     return [folder / name for folder, names in walk(root) for name in names]

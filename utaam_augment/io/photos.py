@@ -1,6 +1,7 @@
-"""Faces of an annotation file as a plain sequence of samples."""
+"""Present the faces of an annotation file as a sequence of samples."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,9 +9,9 @@ from ..sample.sample import Sample, make_sample
 from .face import Face
 
 
+@dataclass(eq=False)
 class Photos:
-    def __init__(self, faces: Sequence[Face]) -> None:
-        self.faces = faces
+    faces: Sequence[Face]
 
     def __len__(self) -> int:
         return len(self.faces)

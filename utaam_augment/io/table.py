@@ -1,4 +1,4 @@
-"""CSV tables as people save them: any common separator, decimal commas, a title, blank rows."""
+"""Read CSV tables as people save them: any common separator, decimal commas, a title or blank rows."""
 
 import csv
 import io
@@ -31,33 +31,36 @@ class MissingHeaderError(ValueError):
 
 
 def column_key(title: str) -> str:
-    """A column's title in lower case, its words and numbers joined by ``_``: "X 12" is ``x_12``."""
+    """Normalise a column title to lower-case words and numbers joined by ``_``: "X 12" gives ``x_12``."""
     return "_".join(re.findall(r"[^\W\d_]+|\d+", title.casefold()))
 
 
 def column_keys(titles: Iterable[str]) -> list[str]:
-    """Each `column_key`. Only the first column can go untitled and be read, so later such ones get ``_``."""
+    """Normalise each title. An untitled column gets the key ``""`` if it is the first, and else ``_``."""
     return [column_key(title) or ("_" if index else "") for index, title in enumerate(titles)]
 
 
 class Table:
-    """The rows below the first line whose column keys satisfy ``is_header``; they are read as you iterate.
+    """A CSV file whose rows are parsed as you iterate over it.
 
-    ``wanted`` describes that line, for the error when there is none.
+    The header is the first line whose column keys satisfy ``is_header``. ``wanted`` describes that line in
+    the error that is raised if there is none.
     """
 
     def __init__(self, path: FilePath, is_header: Callable[[list[str]], bool], wanted: str) -> None:
-        self.path, self._text = Path(path), read_text(path)
+        self.path = Path(path)
+        self._text = read_text(path)
         self.header_line, self.separator, self.titles = self._find_header(is_header, wanted)
         self.keys = column_keys(self.titles)
         self.columns = {key: index for index, key in enumerate(self.keys)}
         self._repeated = {key for index, key in enumerate(self.keys) if self.columns[key] != index}
-        self._marks: set[str] = set()
+        self._marks: set[str] = set()  # Which of "." and "," were certainly used as a decimal mark.
+        # For each mark, the line and text of the first number in which it may separate thousands.
         self._doubts: dict[str, tuple[int, str]] = {}
 
     @property
     def decimal_mark(self) -> str:
-        """The one that the numbers read so far use."""
+        """The decimal mark of the numbers that have been read so far."""
         return "," if "," in self._marks or "," in self._doubts else "."
 
     def __iter__(self) -> Iterator["Row"]:
@@ -68,17 +71,9 @@ class Table:
             for cells in reader:
                 row = Row(self, line, [cell.strip() for cell in cells])
                 line = self.header_line + reader.line_num + 1
-                if any(row.cells[len(self.titles) :]):
-                    raise row.error(
-                        f"{len(cells)} cells under {len(self.titles)} columns; "
-                        f"put quotes around a cell that holds {self.separator!r}"
-                    )
-                if any("\n" in cell and self.separator in cell for cell in cells[-1:]) and (
-                    len(cells) < len(self.titles) or cells[-1].count(self.separator) >= len(self.titles) - 1
-                ):
-                    raise row.error("a quote is opened and not closed")
-                comment = row.cells and row.cells[0].startswith("#") and sum(map(bool, row.cells)) < 3
-                if any(row.cells) and row.cells != self.titles and not comment:
+                self._check_cells(row, cells)
+                is_comment = row.cells and row.cells[0].startswith("#") and sum(map(bool, row.cells)) < 3
+                if any(row.cells) and row.cells != self.titles and not is_comment:
                     yield row
         except csv.Error as error:
             raise line_error(self.path, line, error) from None
@@ -89,15 +84,29 @@ class Table:
                     self.path, line, f"{text} is ambiguous; write numbers with no thousands separator"
                 )
 
+    def _check_cells(self, row: "Row", unstripped: list[str]) -> None:
+        width = len(self.titles)
+        if any(row.cells[width:]):
+            raise row.error(
+                f"{len(row.cells)} cells under {width} columns; "
+                f"put quotes around a cell that holds {self.separator!r}"
+            )
+        # An unclosed quote makes the last cell swallow the lines below it.
+        last = unstripped[-1] if unstripped else ""
+        separators = last.count(self.separator)
+        if "\n" in last and separators and (len(row.cells) < width or separators >= width - 1):
+            raise row.error("a quote is opened and not closed")
+
     def _find_header(self, is_header: Callable[[list[str]], bool], wanted: str) -> tuple[int, str, list[str]]:
         lines = itertools.islice(split_lines(self._text, self.path), _LINES_ABOVE_HEADER)
-        for (number, line), separator in ((n, s) for n in enumerate(lines, 1) for s in SEPARATORS):
-            try:
-                titles = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            except csv.Error:
-                continue
-            if is_header([column_key(title) for title in titles]):
-                return number, separator, [title.strip() for title in titles]
+        for number, line in enumerate(lines, 1):
+            for separator in SEPARATORS:
+                try:
+                    titles = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                except csv.Error:
+                    continue
+                if is_header([column_key(title) for title in titles]):
+                    return number, separator, [title.strip() for title in titles]
         raise MissingHeaderError(f"{self.path}, line 1: found no header row with {wanted}")
 
     def _note_decimal_mark(self, text: str, line: int) -> None:
@@ -111,7 +120,7 @@ class Table:
 
 @dataclass(slots=True)
 class Row:
-    """One row. A column that the table lacks reads like a blank cell."""
+    """One row of a `Table`. A column that the table lacks reads as a blank cell."""
 
     table: Table
     line: int
@@ -125,7 +134,7 @@ class Row:
         return line_error(self.table.path, self.line, problem)
 
     def text(self, key: str, default: str | None = None) -> str:
-        """The cell; blank is an error unless there is a default."""
+        """Return a cell's text. A blank cell is an error unless there is a ``default``."""
         if key in self.table._repeated:
             raise line_error(self.table.path, self.table.header_line, f"two columns are named {key}")
         index = self.table.columns.get(key, len(self.cells))
@@ -154,7 +163,7 @@ class Row:
         return _FLAGS.get(text.lower(), default)
 
     def indices(self, key: str, count: int = MAX_POINTS) -> tuple[int, ...]:
-        """0-based point indices below ``count``, separated by spaces."""
+        """Parse a cell of 0-based point indices below ``count``, separated by spaces."""
         text = self.text(key, "")
         # pandas writes a lone index in a column with blanks as "36.0".
         words = [word.removesuffix(".0") for word in re.split(r"[\s,;]+", text) if word]
@@ -163,7 +172,7 @@ class Row:
         return tuple(map(int, words))
 
     def visible(self, count: int) -> np.ndarray | None:
-        """(count,) bool from the ``hidden`` column, if there is one."""
+        """Return (count,) bool visibility from the ``hidden`` column, or None if there is no such column."""
         if "hidden" not in self.table.columns:
             return None
         visible = np.ones(count, bool)
@@ -172,7 +181,7 @@ class Row:
 
 
 def read_table(path: FilePath, required: Sequence[str]) -> Table:
-    """A table that has at least the ``required`` columns, given by key. Any other column is optional."""
+    """Open a table that has at least the ``required`` column keys."""
     nearest: set[str] = set()
 
     def is_header(keys: list[str]) -> bool:
@@ -194,12 +203,12 @@ def write_table(path: FilePath, rows: Iterable[Sequence[str]], separator: str = 
 
 
 def path_cell(name: str) -> str:
-    """A relative path that no spreadsheet takes for a formula, nor our reader for a comment."""
+    """Escape a relative path, so that it is read neither as a spreadsheet formula nor as a comment."""
     return f"./{name}" if name.startswith(("=", "+", "-", "@", "#", " ", "\t", "\r")) else name
 
 
 def hidden_cell(visible: np.ndarray | None) -> str:
-    """The inverse of ``Row.visible``."""
+    """List the hidden points in a cell that ``Row.visible`` can read."""
     return "" if visible is None else " ".join(map(str, np.flatnonzero(~np.asarray(visible, bool))))
 
 
@@ -221,11 +230,11 @@ class SampleRow:
 
 
 def read_sample_table(path: FilePath) -> list[SampleRow]:
-    """The table that a model is built from. Its files are not opened.
+    """Read the table of photos that a model is built from, without opening the files that it names.
 
-    An optional column that is absent or blank takes ``SampleRow``'s default. A row with ``usable`` 0
-    may leave its files and its yaw blank; the yaw is then NaN. Labels that differ only in letter case
-    or spacing are one state, under its first spelling.
+    An optional column that is absent or blank takes `SampleRow`'s default. A row with ``usable`` 0 may leave
+    its files and its yaw blank; the yaw is then NaN. Labels that differ only in letter case or spacing count
+    as one, under the first spelling.
     """
     table = read_table(path, ("image", "landmarks", "identity", "yaw"))
     finder = FileFinder()
@@ -240,12 +249,20 @@ def read_sample_table(path: FilePath) -> list[SampleRow]:
         usable = row.flag("usable", True)
         image = finder.locate(table.path.parent, row.text("image", None if usable else ""))
         landmarks = finder.locate(table.path.parent, row.text("landmarks", None if usable else ""))
-        yaw, pitch = row.number("yaw", None if usable else math.nan), row.number("pitch", 0.0)
+        yaw = row.number("yaw", None if usable else math.nan)
+        pitch = row.number("pitch", 0.0)
         if abs(yaw) > 180 or abs(pitch) > 90:
             raise row.error(f"yaw {yaw:g} and pitch {pitch:g} must be degrees within 180 and 90 of the front")
-        place = state(row, "identity"), yaw, pitch, state(row, "pose", "") or None
-        conditions = state(row, "expression", "neutral"), state(row, "illumination", "default")
-        rows.append(SampleRow(row.line, image, landmarks, *place, *conditions, usable, row.indices("hidden")))
+        identity = state(row, "identity")
+        pose = state(row, "pose", "") or None
+        expression = state(row, "expression", "neutral")
+        light = state(row, "illumination", "default")
+        hidden = row.indices("hidden")
+        rows.append(
+            SampleRow(
+                row.line, image, landmarks, identity, yaw, pitch, pose, expression, light, usable, hidden
+            )
+        )
     if not rows:
         raise line_error(path, table.header_line, "the table has no rows below its header")
     return rows

@@ -1,4 +1,4 @@
-"""Lines and numbers of annotation files."""
+"""Read the lines and numbers of annotation files."""
 
 import math
 import os
@@ -12,17 +12,14 @@ from charset_normalizer import from_bytes
 from ..support.arguments import FilePath, shortened
 
 MAX_FILE_BYTES = 2**30
-"""The most that one annotation file or table may hold."""
-
 MAX_LINE_CHARACTERS = 2**20
-
 MAX_COORDINATE = 1e7
 """Past this, float32 cannot tell one pixel from the next."""
 
 _BLANKS = frozenset(("", "na", "n/a", "#n/a", "nan", "none", "null"))
 _GROUPED = re.compile(r"[-+]?\d{1,3}([., \xa0\u202f'])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-"""What editors and Excel save, the surest first."""
+"""The encodings that editors and Excel save, with the most reliably detected one first."""
 
 
 def line_error(path: FilePath, line: int, problem: object) -> ValueError:
@@ -30,10 +27,11 @@ def line_error(path: FilePath, line: int, problem: object) -> ValueError:
 
 
 def read_text(path: FilePath, limit: int = MAX_FILE_BYTES) -> str:
-    """A file in one of `_ENCODINGS`, with ``\\n`` for any line end."""
+    """Read a text file in one of `_ENCODINGS`, and turn every kind of line end into a newline."""
     if os.path.getsize(path) > limit:
         raise ValueError(f"{path} is over the limit of {limit >> 20} MiB for a file of its kind")
-    # A table of numbers is no prose, so nothing is too "chaotic"; and dlib declares the wrong encoding.
+    # The threshold would reject a table of numbers for not looking like prose. An encoding that the file
+    # declares is ignored, since dlib declares the wrong one.
     found = from_bytes(
         Path(path).read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
@@ -44,7 +42,7 @@ def read_text(path: FilePath, limit: int = MAX_FILE_BYTES) -> str:
 
 
 def split_lines(text: str, path: FilePath) -> Iterator[str]:
-    """The lines of the file ``path``, with their ends, one at a time."""
+    """Yield the lines of ``text`` with their line ends. ``path`` names the file in errors."""
     for number, line in enumerate(re.finditer(r".*\n|.+", text), 1):
         if line.end() - line.start() > MAX_LINE_CHARACTERS:
             raise line_error(path, number, f"over the limit of {MAX_LINE_CHARACTERS:,} characters")
@@ -52,7 +50,7 @@ def split_lines(text: str, path: FilePath) -> Iterator[str]:
 
 
 def parse_number(text: str) -> float:
-    """A number with a decimal point or comma. A blank, or a word for one, is NaN."""
+    """Parse a number with a decimal point or comma. A blank, or a word such as ``n/a``, gives NaN."""
     try:
         value = float(text)
     except ValueError:
@@ -71,11 +69,11 @@ def parse_number(text: str) -> float:
 
 
 def is_number(text: str) -> bool:
-    """Whether ``text`` is written as a number or a blank, however large."""
+    """Return whether ``text`` looks like a blank or a number, however large."""
     number = r"[-+\N{MINUS SIGN}]?(inf|[.,]?\d[\d.,]*(e[-+]?\d+)?)"
     return text.lower() in _BLANKS or bool(re.fullmatch(number, text, re.IGNORECASE))
 
 
 def format_number(value: float) -> str:
-    """The shortest text that reads back as the same float32."""
+    """Return the shortest text that reads back as the same float32."""
     return np.format_float_positional(np.float32(value), trim="-")

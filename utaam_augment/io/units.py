@@ -1,4 +1,4 @@
-"""Files that count pixels from 1, or in fractions of the image. They are written back as they count."""
+"""Convert files that count pixels from 1, or in fractions of the image, and convert them back on writing."""
 
 import warnings
 from dataclasses import replace
@@ -13,7 +13,7 @@ _WITH_OWN_UNITS = ("pts", "yolo", "mat")
 
 
 def units_of(path: Path, format: str, columns: Columns, header: object = None) -> Units | None:
-    """Those that the user stated, or that the file tells; None if they are the format's usual ones."""
+    """Return the units that the user or the file states, or None if they are the format's default."""
     if format in _WITH_OWN_UNITS and columns != Columns():
         raise ValueError(
             f"{path} is in the format {format}, which fixes its fields and units: leave columns out"
@@ -33,7 +33,7 @@ def units_of(path: Path, format: str, columns: Columns, header: object = None) -
 
 
 def in_pixels(face: Face, units: Units | None) -> Face:
-    """A face as it was read, in pixels that count from 0."""
+    """Convert a face from its file's units to pixels that count from 0."""
     if units is None or (units.in_fractions and not image_exists(face.image)):
         return face
     scale = image_size(face.image, face.size) if units.in_fractions else 1
@@ -41,7 +41,7 @@ def in_pixels(face: Face, units: Units | None) -> Face:
 
 
 def in_its_units(face: Face, format: str) -> Face:
-    """The inverse of `in_pixels`, for a face that goes back into the format that it came from."""
+    """Undo `in_pixels` if the face is being written in the format that it came from."""
     units = face.units
     if units is None or units.format != format:
         return face
