@@ -1,7 +1,6 @@
-"""Errors of predicted landmarks. All are in percent of a length that is measured on each true face."""
+"""Measure the errors of predicted landmarks, in percent of a reference length on each true face."""
 
 import itertools
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 
 from .geometry.schemes import SchemeLike, check_count, resolve_scheme
 from .io.atomic import atomic_picture
+from .support.arguments import FilePath
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +21,7 @@ YAW_EDGES = (0, 15, 30, 45, 60, 90)
 
 
 class YawBand(NamedTuple):
-    """The faces turned, either way, by ``low`` to ``high`` degrees. ``error`` is NaN if there are none."""
+    """The faces turned either way by ``low`` to ``high`` degrees, and their mean error (NaN if none)."""
 
     low: float
     high: float
@@ -30,10 +30,21 @@ class YawBand(NamedTuple):
 
 
 def normaliser(truth: Any, by: str = "corners", scheme: SchemeLike = None) -> np.ndarray:
-    """The length in pixels that errors on the (..., N, 2) ``truth`` are divided by; NaN if unlabelled.
+    """Measure the reference length by which each face's errors are divided.
 
-    ``"corners"`` is the distance between the outer eye corners, ``"pupils"`` that between the eyes' centres,
-    and ``"box"`` the diagonal of the labelled points' tight box, which needs no scheme.
+    Parameters
+    ----------
+    truth : (..., N, 2) array
+        The true points, in pixels.
+    by : {"corners", "pupils", "box"}
+        Which length to measure; see `nme`.
+    scheme : Scheme or str, optional
+        The layout of the points.
+
+    Returns
+    -------
+    (...) array
+        The lengths in pixels; NaN where the points that they need are unlabelled.
     """
     truth = np.asarray(truth, np.float64)
     if by not in NORMALISERS:
@@ -52,13 +63,23 @@ def normaliser(truth: Any, by: str = "corners", scheme: SchemeLike = None) -> np
 
 
 def nme(predicted: Any, truth: Any, by: str = "corners", scheme: SchemeLike = None) -> np.ndarray:
-    """Each face's mean point error, in percent of ``normaliser(truth, by, scheme)``, for (..., N, 2) points.
+    """Compute each face's normalised mean error (NME).
 
-    Unlabelled (NaN) true points are left out. A NaN prediction is an infinite error.
+    Parameters
+    ----------
+    predicted, truth : (..., N, 2) array
+        Points in pixels. A NaN in ``truth`` is left out; a NaN in ``predicted`` is an infinite error.
+    by : {"corners", "pupils", "box"}
+        The reference length: the distance between the outer eye corners or between the eye centres, or the
+        diagonal of the labelled points' tight box.
+    scheme : Scheme or str, optional
+        The layout of the points. ``"box"`` needs none.
 
     Returns
     -------
-    (...) errors. A face without its normaliser gives NaN, which the other measures leave out.
+    (...) array
+        Errors in percent of the reference length. A face that lacks that length gives NaN, which the other
+        metrics leave out.
 
     Examples
     --------
@@ -75,17 +96,25 @@ def nme(predicted: Any, truth: Any, by: str = "corners", scheme: SchemeLike = No
 
 
 def ced(errors: Any, thresholds: Any) -> np.ndarray:
-    """The cumulative error distribution: the share of faces whose error is at most each threshold."""
+    """Compute the cumulative error distribution: the share of faces with an error up to each threshold."""
     errors = np.sort(_measured(errors))
     return np.searchsorted(errors, thresholds, side="right") / len(errors)
 
 
 def failure_rate(errors: Any, threshold: float = THRESHOLD) -> float:
-    """How many faces have an error above ``threshold``.
+    """Compute the share of faces whose error is above a threshold.
+
+    Parameters
+    ----------
+    errors : array
+        Each face's error, from `nme`.
+    threshold : float
+        The largest error that is not a failure, in percent.
 
     Returns
     -------
-    Their share, from 0 to 1.
+    float
+        The share, from 0 to 1.
 
     Examples
     --------
@@ -96,11 +125,19 @@ def failure_rate(errors: Any, threshold: float = THRESHOLD) -> float:
 
 
 def auc(errors: Any, threshold: float = THRESHOLD) -> float:
-    """The exact area under the CED from 0 to ``threshold``.
+    """Compute the exact area under the cumulative error distribution.
+
+    Parameters
+    ----------
+    errors : array
+        Each face's error, from `nme`.
+    threshold : float
+        The error, in percent, at which the area ends. It starts at 0.
 
     Returns
     -------
-    The area divided by ``threshold``: 1 is perfect.
+    float
+        The area divided by ``threshold``, so that 1 is perfect.
 
     Examples
     --------
@@ -113,19 +150,29 @@ def auc(errors: Any, threshold: float = THRESHOLD) -> float:
 
 
 def error_by_yaw(errors: Any, yaws: Any, edges: Sequence[float] = YAW_EDGES) -> list[YawBand]:
-    """The mean error in each band of absolute yaw, in degrees.
+    """Compute the mean error in each band of absolute yaw.
+
+    Parameters
+    ----------
+    errors, yaws : (M,) array
+        Each face's error, from `nme`, and its yaw in degrees.
+    edges : sequence of float
+        The limits of the bands, in degrees.
 
     Returns
     -------
-    A `YawBand` for each. The last takes everything past it.
+    list of YawBand
+        One for each band. The last also takes the faces beyond its upper limit.
 
     Examples
     --------
     >>> error_by_yaw([3, 5], yaws=[-10, 12])[0]
     YawBand(low=0, high=15, faces=2, error=4.0)
     """
-    errors, turns = np.asarray(errors, np.float64), np.abs(yaws)
-    band = np.where(np.isnan(errors + turns), -1, np.searchsorted(edges[:-1], turns, side="right") - 1)
+    errors = np.asarray(errors, np.float64)
+    turns = np.abs(yaws)
+    band = np.searchsorted(edges[:-1], turns, side="right") - 1
+    band = np.where(np.isnan(errors + turns), -1, band)
     parts = (errors[band == index] for index in range(len(edges) - 1))
     return [
         YawBand(low, high, len(part), float(part.mean()) if len(part) else np.nan)
@@ -144,9 +191,9 @@ def draw_ced(axes: "Axes", curves: Mapping[str, Any], by: str = "corners", limit
 
 
 def save_ced(
-    path: str | os.PathLike[str], curves: Mapping[str, Any], by: str = "corners", limit: float = THRESHOLD
+    path: FilePath, curves: Mapping[str, Any], by: str = "corners", limit: float = THRESHOLD
 ) -> None:
-    """Write ``draw_ced``'s plot, atomically, in the format that the name says."""
+    """Save the plot of `draw_ced` atomically, in the format of the file's suffix."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(6, 4), layout="constrained")

@@ -1,22 +1,25 @@
-"""Images as users give them: arrays, PIL images and tensors of any depth."""
+"""Convert the images that users give: arrays, PIL images and tensors of any bit depth."""
 
 from typing import Any
 
 import numpy as np
 
 _OVERSHOOT = 0.1
-"""Resampling can take a pixel below zero by this share of the brightest one. Normalising takes it further."""
+"""How far below zero resampling can take a pixel, as a fraction of the brightest. Normalising goes lower."""
+_MAX_UNIT = 2
+"""The largest value, with overshoot, in a float image that runs from 0 to 1."""
 _MAX_DEVIATIONS = 4
+"""A bound on the values in an image that was divided by its standard deviation."""
 
 
 def on_image(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Which of the (N, 2) points lie on a pixel of an image of this shape. NaN does not."""
+    """Return which of the (N, 2) points lie on an image of this shape. NaN points do not."""
     x, y = points[:, 0], points[:, 1]
     return (x >= -0.5) & (y >= -0.5) & (x < shape[1] - 0.5) & (y < shape[0] - 0.5)
 
 
 def as_array(image: Any) -> np.ndarray:
-    """An (H, W) or (H, W, C) array from an array, a PIL image or a torch tensor; values are kept."""
+    """Convert an array, a PIL image or a torch tensor to (H, W) or (H, W, C), without rescaling values."""
     if isinstance(image, np.ndarray):
         return image
     if hasattr(image, "detach"):
@@ -29,10 +32,10 @@ def as_array(image: Any) -> np.ndarray:
 
 
 def check_not_normalised(image: np.ndarray) -> None:
-    """Refuse an image from which a mean was taken. Its colours cannot be recovered."""
+    """Refuse an image whose mean was subtracted, since its colours cannot be recovered."""
     if image.dtype.kind in "fi" and image.size:
         low, high = float(image.min()), float(image.max())
-        fractional = 2 < high < _MAX_DEVIATIONS and image.dtype.kind == "f" and (image % 1).any()
+        fractional = _MAX_UNIT < high < _MAX_DEVIATIONS and image.dtype.kind == "f" and (image % 1).any()
         if low < -_OVERSHOOT * max(high, 1) or fractional:
             raise ValueError(
                 f"the image runs from {low:.3g} to {high:.3g}, so it has been normalised: give pixels from "
@@ -41,18 +44,19 @@ def check_not_normalised(image: np.ndarray) -> None:
 
 
 def depth_of(image: np.ndarray) -> int:
-    """How many bits a uint16 image uses: 8, 10, 12, 14 or 16. Infrared cameras store 10 to 14 in 16."""
+    """Return how many bits a uint16 image uses: 8, 10, 12, 14 or 16. Infrared cameras use 10 to 14."""
     bits = int(image.max(initial=0)).bit_length()
     return max(bits + bits % 2, 8)
 
 
 def eight_bit(image: np.ndarray, bits: int | None = None) -> np.ndarray:
-    """uint8 from a uint16 image that uses so many ``bits``, or more if its own values need them."""
-    return (image >> max(bits or 0, depth_of(image)) - 8).astype(np.uint8)
+    """Scale a uint16 image to uint8, taking it to use ``bits`` bits, or more if its values need them."""
+    depth = max(bits or 0, depth_of(image))
+    return (image >> (depth - 8)).astype(np.uint8)
 
 
 def as_rgb(image: Any) -> np.ndarray:
-    """(H, W, 3) uint8 from a grey, RGB or RGBA image. Floats run from 0 to 1, as in albumentations."""
+    """Convert a grey, RGB or RGBA image to (H, W, 3) uint8. Floats run from 0 to 1, as in albumentations."""
     image = as_array(image)
     if image.ndim == 2:
         image = image[..., None]
@@ -63,6 +67,6 @@ def as_rgb(image: Any) -> np.ndarray:
     elif image.dtype != np.uint8:
         check_not_normalised(image)
         # A float image that goes well past 1 was converted from bytes without being scaled.
-        scale = 255 if image.dtype.kind == "f" and image.max() <= 2 else 1
+        scale = 255 if image.dtype.kind == "f" and image.max() <= _MAX_UNIT else 1
         image = np.clip(np.rint(image * scale), 0, 255).astype(np.uint8)
     return np.ascontiguousarray(image[..., :3] if image.shape[2] >= 3 else image[..., [0, 0, 0]])

@@ -1,23 +1,25 @@
-"""Keypoints as users give them: flat lists, flag columns, and placeholders for points that are missing."""
+"""Convert the keypoints that users give: flat lists, flag columns, and placeholders for missing points."""
 
 from typing import Any
 
 import numpy as np
 
 STAND_IN = -12345.0
-"""In a further column, this marks an unlabelled point that was given coordinates for a transform's sake."""
+"""The mark, in an extra column, of an unlabelled point that was given coordinates to pass a transform."""
 _MAX_FLAG = 2
 """COCO's flags are 0, 1 and 2, and a confidence runs from 0 to 1."""
 MAX_FRACTION = 1.5
-_FAR, _FAR_FROM_FEW = 0.75, 2.0
-"""No point of a face lies this far outside the box of half its points, in that box's longer side."""
+"""If no coordinate is larger than this, they are fractions of the image and not pixels."""
 _DENSE = 20
-"""From this many points on, each has a neighbour in the list that is also one on the face."""
+"""With this many points or more, each point has a neighbour in the list that is also near it on the face."""
+# No landmark lies this far outside the box around half of a face's points, in units of its longer side.
+_FAR_IF_DENSE = 0.75
+_FAR_IF_SPARSE = 2.0
 _NEIGHBOUR_SLACK = 1.2
 
 
 def are_triples(values: np.ndarray) -> bool:
-    """Whether a flat list is ``x, y, flag`` for each point."""
+    """Return whether a flat list holds ``x, y, flag`` for each point."""
     if values.size % 3 or values.size < 9:
         return False
     flags = values[2::3]
@@ -25,7 +27,7 @@ def are_triples(values: np.ndarray) -> bool:
 
 
 def as_rows(keypoints: Any) -> np.ndarray:
-    """(N, 2 or more) float32 from such rows, or from a flat ``x, y, ...`` or ``x, y, flag, ...``."""
+    """Convert rows of points, or a flat ``x, y, ...`` or ``x, y, flag, ...``, to (N, 2 or more) float32."""
     rows = np.asarray(keypoints, np.float32)
     if rows.ndim == 2 and len(rows) == 1 and rows.size >= 9:
         rows = rows[0]
@@ -39,33 +41,34 @@ def as_rows(keypoints: Any) -> np.ndarray:
 
 
 def flags_of(rows: np.ndarray) -> np.ndarray | None:
-    """(N,) bool from a third and last column of 0, 1 and 2; None if there is no such column."""
+    """Return (N,) bool visibility from rows of ``x, y, flag`` with flags of 0, 1 or 2; else None."""
     is_flag = rows.shape[1] == 3 and np.isin(rows[:, 2], range(_MAX_FLAG + 1)).all() and rows[:, 2].any()
     return shown_by(rows[:, 2]) if is_flag else None
 
 
 def are_cocos(flags: np.ndarray) -> bool:
-    """Whether flags are COCO's, in which 1 is hidden and 2 visible. Others have 0 for hidden."""
+    """Return whether flags follow COCO, where 1 is hidden and 2 is visible. Otherwise 0 is hidden."""
     return bool(flags.max(initial=0) >= _MAX_FLAG)
 
 
 def shown_by(flags: np.ndarray, cocos: bool = False) -> np.ndarray:
-    """Which points show, by their (N,) flags. With ``cocos``, those are known to be COCO's."""
+    """Return which points are visible, by their (N,) flags. ``cocos`` forces COCO's convention."""
     return flags >= _MAX_FLAG if cocos or are_cocos(flags) else flags > 0
 
 
 def updated_flags(flags: np.ndarray, visible: np.ndarray, cocos: bool = False) -> np.ndarray:
-    """``visible`` in the terms and the dtype of ``flags``. A confidence is kept where its point shows."""
+    """Express ``visible`` in the convention and dtype of ``flags``. A visible point keeps its confidence."""
     if cocos or are_cocos(flags):
-        return (np.where(visible, _MAX_FLAG, 1) * (flags > 0)).astype(flags.dtype)
+        is_labelled = flags > 0
+        return np.where(is_labelled, np.where(visible, _MAX_FLAG, 1), 0).astype(flags.dtype)
     return (visible * np.where(flags > 0, flags, 1)).astype(flags.dtype)
 
 
 def placeholders(points: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
-    """Which of the (N, 2) points only stand for "not labelled".
+    """Return which of the (N, 2) points are placeholders for "not labelled".
 
-    Those are ``0 0``, ``-1 -1`` and the like, unless the face is really there. A crop or a flip may have
-    moved them, so a point far from the face also counts if it is not ``shown`` or lies on another.
+    Those are ``0 0``, ``-1 -1`` and the like, unless the face really is there. A crop or a flip may have
+    moved them, so a point far from the face also counts if it is not ``shown`` or coincides with another.
     """
     if not len(points):
         return np.zeros(0, bool)
@@ -76,19 +79,23 @@ def placeholders(points: np.ndarray, shown: np.ndarray | None = None) -> np.ndar
         if np.count_nonzero(found) == 1 and _is_beside_its_neighbour(points, int(found.argmax())):
             found[:] = False
     suspects = found | ~shown if shown is not None and shown.mean() > 0.5 else found
-    if len(set((pairs := x + 1j * y).tolist())) < len(x):
+    pairs = x + 1j * y
+    if len(set(pairs.tolist())) < len(pairs):
         _, places, counts = np.unique(pairs, return_inverse=True, return_counts=True)
         suspects = suspects | (counts[places] > 1)
-    if (suspects > found).any() and len(sure := points[~suspects & np.isfinite(x + y)]) >= 2:
-        low, high = sure.min(axis=0), sure.max(axis=0)
+    if not (suspects & ~found).any():
+        return found
+    trusted = points[~suspects & np.isfinite(x + y)]
+    if len(trusted) >= 2:
+        low, high = trusted.min(axis=0), trusted.max(axis=0)
         outside = np.maximum(low - points, points - high).max(axis=1)
-        found |= suspects & (
-            outside > (_FAR if len(points) >= _DENSE else _FAR_FROM_FEW) * (high - low).max()
-        )
+        far = _FAR_IF_DENSE if len(points) >= _DENSE else _FAR_IF_SPARSE
+        found |= suspects & (outside > far * (high - low).max())
     return found
 
 
 def _is_beside_its_neighbour(points: np.ndarray, index: int) -> bool:
+    """Return whether a point is about as near to a neighbour in the list as the other points are."""
     if len(points) < _DENSE:
         return False
     steps = np.r_[np.nan, np.linalg.norm(np.diff(points, axis=0), axis=1), np.nan]
@@ -98,7 +105,7 @@ def _is_beside_its_neighbour(points: np.ndarray, index: int) -> bool:
 
 
 def as_points(keypoints: Any, shown: np.ndarray | None = None) -> np.ndarray:
-    """(N, 2) float32 from what `as_rows` takes, with NaN for each of its `placeholders`."""
+    """Convert anything that `as_rows` takes to (N, 2) float32, with NaN for its `placeholders`."""
     rows = as_rows(keypoints)
     points = rows[:, :2]
     missing = placeholders(points, flags_of(rows) if shown is None else shown)
@@ -112,5 +119,5 @@ def check_in_pixels(points: np.ndarray) -> None:
 
 
 def keypoint_format(params: Any) -> str:
-    """A letter for each column, such as ``"xy"``, from either albumentations' ``KeypointParams``."""
+    """Return the column letters, such as ``"xy"``, of albumentations' or AlbumentationsX's parameters."""
     return str(getattr(params, "coord_format", None) or params.format)

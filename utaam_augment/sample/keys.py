@@ -1,4 +1,4 @@
-"""The user's own keys of a sample or a file: what each describes, and so which edits keep it true."""
+"""Work out what the user's own keys of a sample or a file describe, and so which edits keep them true."""
 
 import re
 import warnings
@@ -14,23 +14,23 @@ from .sample import Sample, mask_keys, own_keys
 Describes = Mapping[str, str] | None
 """What each key describes, as one of `DESCRIPTIONS`."""
 
-NOTHING, PERSON, POSE, EXPRESSION, LIGHT = "nothing", "person", "pose", "expression", "light"
-POINTS, VISIBILITY = "points", "visibility"
+NOTHING = "nothing"
+PERSON = "person"
+POSE = "pose"
+EXPRESSION = "expression"
+LIGHT = "light"
+POINTS = "points"
+VISIBILITY = "visibility"
 ASPECTS = (PERSON, POSE, EXPRESSION, LIGHT)
 """What an edit may change."""
 DESCRIPTIONS = (NOTHING, *ASPECTS, POINTS, VISIBILITY)
 
-# What else a key is taken for, from its value or else from its name.
-MASK = "mask"
-"""A value for each pixel."""
-LANDMARKS = "landmarks"
-"""The keypoints once more."""
-PLACE = "place"
-"""Where the face is and how large, such as a centre or a scale."""
-PER_POINT = "per point"
-"""One number of unknown meaning for each point. It outlasts a crop, but perhaps not an edit of the face."""
-GEOMETRY = "geometry"
-"""Coordinates or angles that we cannot update."""
+# Further roles, which are inferred from a key's value or else from its name.
+MASK = "mask"  # A value for each pixel.
+LANDMARKS = "landmarks"  # A copy of the keypoints.
+PLACE = "place"  # The face's position or size, such as a centre or a scale.
+PER_POINT = "per point"  # A number of unknown meaning per point. It survives a crop, but maybe not an edit.
+GEOMETRY = "geometry"  # Coordinates or angles that cannot be updated.
 UNKNOWN = "unknown"
 
 _HOLDS = {
@@ -42,7 +42,7 @@ _HOLDS = {
     MASK: {PERSON},
     UNKNOWN: {PERSON, EXPRESSION, LIGHT},
 }
-"""What must stay as it is for a key to stay true."""
+"""For each role, the aspects that must not change if a key is to stay true."""
 
 _NAMING_WORDS = frozenset(["id", "ids", "index", "idx", "path", "file", "filename", "url"])
 _PHOTO_WORDS = frozenset(["image", "img", "photo", "sample", "face", "name"])
@@ -54,19 +54,23 @@ _GEOMETRY_WORDS = frozenset(
     ]
 )
 _SAME_POINT = 0.01
-"""Pixels within which a key's point is the keypoint itself."""
+"""The distance in pixels within which a key's point counts as a copy of the keypoint."""
 _MOST_COLUMNS = 4
 
 
 class Keys:
-    """What the user's own keys describe.
+    """The role of each of the user's own keys.
 
     Parameters
     ----------
-    values : a value of each key, for one face.
-    keypoints : that face's (N, 2) points.
-    describes : what the user says of some keys. The others are told by their value, and then by their name.
-    known : the roles of the keys whose meaning is certain, such as a format's own fields.
+    values : mapping
+        The value of each key for one face.
+    keypoints : (N, 2) array
+        That face's points.
+    describes : mapping, optional
+        The roles that the user states. The others are inferred from the key's value, and then its name.
+    known : mapping, optional
+        The roles of keys whose meaning is certain, such as a file format's own fields.
     """
 
     def __init__(
@@ -76,7 +80,10 @@ class Keys:
         describes: Describes = None,
         known: Mapping[str, str] | None = None,
     ) -> None:
-        self.describes = checked_descriptions(describes)
+        self.describes = dict(describes or {})
+        for key, stated in self.describes.items():
+            if stated not in DESCRIPTIONS:
+                raise ValueError(f"{key!r} cannot describe {stated!r}: choose from {', '.join(DESCRIPTIONS)}")
         words = {key: _words(str(key)) for key in values}
         names = set(words.values())
         self.roles: dict[str, str] = {}
@@ -98,7 +105,7 @@ class Keys:
 
     @classmethod
     def with_roles(cls, roles: Mapping[str, str], describes: Describes = None) -> "Keys":
-        """From the `roles` of other keys; with none, only what the user says."""
+        """Make keys from the ``roles`` that an earlier `Keys` worked out, without looking at any value."""
         keys = cls({}, np.zeros((0, 2)), describes)
         keys.roles = dict(roles)
         return keys
@@ -108,13 +115,13 @@ class Keys:
 
     @property
     def held(self) -> frozenset[str]:
-        """Which of the person, the pose, the expression and the light no edit may change."""
+        """The `ASPECTS` that no edit may change, because some key depends on them."""
         return frozenset().union(*(_HOLDS.get(role, ()) for role in self.roles.values()))
 
     def notes(self, wanted: Collection[str], option: str = 'describes={{"{}": "{}"}}') -> list[str]:
-        """For each key that bars a change of one of the ``wanted`` aspects: why, and how to allow it.
+        """Explain, for each key that prevents a change of a ``wanted`` aspect, why and how to allow it.
 
-        ``option`` is how the user says what a key describes.
+        ``option`` is the template of the argument with which the user states a key's role.
         """
         notes = []
         for key, role in self.roles.items():
@@ -131,7 +138,7 @@ class Keys:
         return notes
 
     def leave_out(self, *roles: str) -> frozenset[str]:
-        """The keys that have these roles. It warns that they are left out."""
+        """Return the keys that have these roles, and warn that they are left out."""
         if keys := self.having(*roles):
             warnings.warn(
                 f"left out, since they would not describe the changed face: {keys}. "
@@ -141,7 +148,7 @@ class Keys:
         return frozenset(keys)
 
     def with_visibility(self, sample: Sample) -> Sample:
-        """The sample, whose ``visible`` is false where one of its own keys says that a point is hidden."""
+        """Return the sample with ``visible`` cleared wherever one of the user's keys marks a point hidden."""
         for key in filter(sample.__contains__, self.having(VISIBILITY, LANDMARKS)):
             rows = _point_rows(_numbers(sample[key]), len(sample["keypoints"]))
             if rows is not None and rows.shape[1] != 2:
@@ -151,9 +158,9 @@ class Keys:
     def following(
         self, before: Sample, after: Sample, move: Callable[[np.ndarray], np.ndarray] | None = None
     ) -> Sample:
-        """``after``, with its keys of points and of visibility brought up to date.
+        """Return ``after`` with the user's keys of points and visibility updated to match the change.
 
-        ``move`` gives the new place of any (M, 2) points. Without it, the change must have been affine.
+        ``move`` maps any (M, 2) points to their new positions. Without it, the change must have been affine.
         """
         new = {}
         for key in filter(after.__contains__, self.having(LANDMARKS, POINTS, VISIBILITY)):
@@ -164,26 +171,20 @@ class Keys:
                 value = _with_landmarks(value, after)
             else:
                 value = _floats(value)
-                rows = _rows(value)
-                rows[:, :2] = (move or _flat_move(key, before, after))(rows[:, :2])
+                points = value.reshape(-1, 2)
+                move = move or _affine_move(key, before, after)
+                points[:] = move(points)
             new[key] = _like(value, before[key])
         return after | new
 
 
-def checked_descriptions(describes: Describes) -> dict[str, str]:
-    for key, said in (describes or {}).items():
-        if said not in DESCRIPTIONS:
-            raise ValueError(f"{key!r} cannot describe {said!r}: choose from {', '.join(DESCRIPTIONS)}")
-    return dict(describes or {})
-
-
 def _words(name: str) -> frozenset[str]:
-    """``headPitch`` has the words ``head`` and ``pitch``."""
+    """Split a name into lower-case words: ``headPitch`` gives ``head`` and ``pitch``."""
     return frozenset(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", name))
 
 
 def _numbers(value: Any) -> np.ndarray:
-    """A value as an array; an empty one if it is not numeric."""
+    """Convert a value to an array, which is empty if the value is not numeric."""
     try:
         array = np.asarray(value)
     except (ValueError, TypeError, RuntimeError):
@@ -192,7 +193,7 @@ def _numbers(value: Any) -> np.ndarray:
 
 
 def _point_rows(array: np.ndarray, n_points: int) -> np.ndarray | None:
-    """An (N, C) view of an array that has a row for each point, be it flat or transposed; else None."""
+    """View an array as (N, C) with a row per point, even if it is flat or transposed; else return None."""
     shape = np.squeeze(array).shape
     if not n_points or not shape:
         return None
@@ -203,7 +204,7 @@ def _point_rows(array: np.ndarray, n_points: int) -> np.ndarray | None:
 
 
 def _repeats(value: Any, keypoints: np.ndarray) -> bool:
-    """Whether a value holds the keypoints, alone or with a column of flags."""
+    """Return whether a value is a copy of the keypoints, alone or with a column of flags."""
     rows = _point_rows(_numbers(value), len(keypoints))
     if rows is None or rows.shape[1] not in (2, 3) or not np.isin(rows[:, 2:], (0, 1, 2)).all():
         return False
@@ -238,7 +239,8 @@ def _check_value(key: str, value: Any, role: str, n_points: int) -> None:
     array = _numbers(value)
     if role == VISIBILITY and array.size != n_points:
         raise ValueError(f"{key!r} cannot describe visibility: it has no flag for each of {n_points} points")
-    if role == POINTS and not (array.size and (array.shape[-1:] == (2,) or array.ndim == 1 > array.size % 2)):
+    holds_pairs = array.shape[-1:] == (2,) or (array.ndim == 1 and array.size % 2 == 0)
+    if role == POINTS and not (array.size and holds_pairs):
         raise ValueError(f"{key!r} cannot describe points: it must hold pairs of x and y, in pixels")
 
 
@@ -246,21 +248,19 @@ def _floats(array: np.ndarray) -> np.ndarray:
     return np.array(array, array.dtype if array.dtype.kind == "f" else np.float32, order="C")
 
 
-def _rows(points: np.ndarray) -> np.ndarray:
-    return points.reshape(-1, 2)
-
-
 def _with_landmarks(value: np.ndarray, sample: Sample) -> np.ndarray:
-    """A copy of the keypoints in the layout of ``value``. Unlabelled points keep what stood for them."""
-    value, points = _floats(value), sample["keypoints"]
-    if (rows := _point_rows(value, len(points))) is not None:
+    """Copy the sample's keypoints into the layout of ``value``. Unlabelled points keep their placeholders."""
+    value = _floats(value)
+    points = sample["keypoints"]
+    rows = _point_rows(value, len(points))
+    if rows is not None:
         rows[:, :2] = np.where(np.isnan(points), rows[:, :2], points)
         if rows.shape[1] > 2:
             rows[:, 2] = updated_flags(rows[:, 2], sample["visible"])
     return value
 
 
-def _flat_move(key: str, before: Sample, after: Sample) -> Callable[[np.ndarray], np.ndarray]:
+def _affine_move(key: str, before: Sample, after: Sample) -> Callable[[np.ndarray], np.ndarray]:
     matrix, is_exact = fit_affine(before["keypoints"], after["keypoints"])
     if not is_exact:
         raise ValueError(f"the points of {key!r} can follow only an affine transform of a labelled face")
@@ -268,7 +268,7 @@ def _flat_move(key: str, before: Sample, after: Sample) -> Callable[[np.ndarray]
 
 
 def _like(array: np.ndarray, original: Any) -> Any:
-    """An array as the kind of object that ``original`` is: an array, a list or a torch tensor."""
+    """Convert an array to the type of ``original``: an array, a list or a torch tensor."""
     if hasattr(original, "detach"):
         import torch
 

@@ -26,7 +26,7 @@ def make_sample(
     synthetic: bool = False,
     virtual: bool = False,
 ) -> Sample:
-    """A sample with all its keys. Points off the image are never ``visible``."""
+    """Make a sample from its parts, filling in the defaults. Points off the image are never ``visible``."""
     keypoints = np.array(keypoints, np.float32)
     inside = on_image(keypoints, image.shape)
     return {
@@ -40,12 +40,10 @@ def make_sample(
 
 
 def as_sample(item: Any) -> Sample:
-    """A full sample, uint8 RGB, from one without its optional keys or an ``(image, keypoints)`` pair.
-
-    The user's own keys are kept.
-    """
+    """Convert a dict or an ``(image, keypoints)`` pair to a full uint8 RGB sample. Extra keys are kept."""
     item = _as_mapping(item)
-    image, (points, visible) = as_rgb(item["image"]), _labels(item)
+    image = as_rgb(item["image"])
+    points, visible = _labels(item)
     check_in_pixels(points)
     box = None if item.get("box") is None else np.asarray(item["box"])
     own = {
@@ -67,7 +65,7 @@ def _as_mapping(item: Any) -> Mapping[str, Any]:
 
 
 def _labels(item: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray | None]:
-    """The points, NaN where unlabelled, and which of them show if the item says so."""
+    """Return an item's points, with NaN where unlabelled, and their visibility if the item states it."""
     rows = as_rows(item["keypoints"])
     visible = flags_of(rows) if item.get("visible") is None else np.asarray(item["visible"], bool).ravel()
     if visible is not None and len(visible) != len(rows):
@@ -76,18 +74,19 @@ def _labels(item: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray | None]:
 
 
 def as_points_of(item: Any) -> np.ndarray:
-    """The (N, 2) points of what `as_sample` takes."""
+    """Return the (N, 2) points of anything that `as_sample` takes."""
     return _labels(_as_mapping(item))[0]
 
 
 def own_keys(sample: Sample) -> list[str]:
-    """The keys that the user added."""
+    """List the keys that the user added."""
     return [key for key in sample if key not in STANDARD_KEYS]
 
 
 def mask_keys(sample: Sample) -> dict[str, bool]:
-    """The user's keys that hold a value for each pixel, and whether their channels come first."""
-    size, found = sample["image"].shape[:2], {}
+    """Map each of the user's keys that holds a value per pixel to whether its channels come first."""
+    size = sample["image"].shape[:2]
+    found = {}
     for key in own_keys(sample):
         shape = tuple(getattr(sample[key], "shape", ()))
         if len(shape) <= 3 and size in (shape[:2], shape[1:]):
@@ -96,7 +95,7 @@ def mask_keys(sample: Sample) -> dict[str, bool]:
 
 
 def moved_masks(sample: Sample, move: Callable[[np.ndarray], np.ndarray]) -> Sample:
-    """Each of the `mask_keys` after ``move``, which takes and gives (H, W) or (H, W, C)."""
+    """Apply ``move``, which takes and returns (H, W) or (H, W, C), to each mask. Return only the masks."""
     moved = {}
     for key, channels_first in mask_keys(sample).items():
         mask = np.asarray(sample[key])
@@ -109,12 +108,12 @@ def without(sample: Sample, keys: Collection[str]) -> Sample:
 
 
 def crop_sample(sample: Sample, size: int, margin: float) -> Sample:
-    """The sample cut to a square of ``size`` around its points."""
+    """Crop a sample to a square of ``size`` pixels around its points."""
     return cut_sample(sample, square_around(sample["keypoints"], sample["image"].shape, size, margin), size)
 
 
 def cut_sample(sample: Sample, matrix: np.ndarray, size: int) -> Sample:
-    """The sample cut to a square of ``size`` by a matrix from `centred_on`. Its masks follow."""
+    """Crop a sample and its masks to a square of ``size`` pixels, with a matrix from `centred_on`."""
     image = crop_image(sample["image"], matrix, size)
     points = transform_points(matrix, sample["keypoints"])
     box = transform_points(matrix, sample["box"].reshape(2, 2)).ravel()

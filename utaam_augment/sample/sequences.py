@@ -20,7 +20,7 @@ class Samples(Protocol):
 
 
 def as_sources(synthetic: Samples | Sequence[Samples]) -> list[Samples]:
-    """A list of sequences of samples, also from one sequence given alone."""
+    """Return a list of datasets, whether given several or a single one."""
     if isinstance(synthetic, list | tuple) and not (synthetic and _is_sample(synthetic[0])):
         return list(synthetic)
     return [synthetic]
@@ -32,38 +32,40 @@ def _is_sample(item: object) -> bool:
 
 
 def underlying(samples: Samples, index: int) -> tuple[Any, int]:
-    """The sequence that holds an item, and its index there, behind any of torch's own Subsets and Concats."""
+    """Unwrap torch's ``Subset`` and ``ConcatDataset``: return the dataset and the index behind an item."""
     loading = sys.modules.get("torch.utils.data")
     sequence: Any = samples
     while loading:
         if type(sequence) is loading.Subset:
-            sequence, index = sequence.dataset, int(sequence.indices[index])
+            index = int(sequence.indices[index])
+            sequence = sequence.dataset
         elif type(sequence) is loading.ConcatDataset:
             part = bisect.bisect_right(sequence.cumulative_sizes, index)
-            sequence, index = sequence.datasets[part], index - [0, *sequence.cumulative_sizes][part]
+            index = index - [0, *sequence.cumulative_sizes][part]
+            sequence = sequence.datasets[part]
         else:
             break
     return sequence, index
 
 
 def labels_shortcut(samples: Samples, index: int) -> np.ndarray | None:
-    """One sample's (N, 2) points without its image, if the sequence has ``keypoints(index)``; else None."""
+    """Get one sample's (N, 2) points from the dataset's ``keypoints(index)``, or None if it has none."""
     samples, index = underlying(samples, index)
     shortcut = getattr(samples, "keypoints", None)
     return as_points(shortcut(index)) if callable(shortcut) else None
 
 
 def labels_of(samples: Samples, index: int) -> np.ndarray:
-    """One sample's (N, 2) points. Its image is not decoded if the sequence can avoid that."""
+    """Get one sample's (N, 2) points, without decoding its image if the dataset allows that."""
     points = labels_shortcut(samples, index)
     return as_points_of(samples[index]) if points is None else points
 
 
 def spaced_indices(length: int, most: int) -> list[int]:
-    """At most ``most`` indices of a sequence, evenly spaced."""
+    """Choose at most ``most`` evenly spaced indices below ``length``."""
     return np.linspace(0, length - 1, min(length, most)).astype(int).tolist()
 
 
-def spaced_labels(samples: Samples, most: int = 1000) -> list[np.ndarray]:
-    """The points of at most ``most`` samples, evenly spaced."""
+def spaced_labels(samples: Samples, most: int) -> list[np.ndarray]:
+    """Get the points of at most ``most`` evenly spaced samples."""
     return [labels_of(samples, index) for index in spaced_indices(len(samples), most)]

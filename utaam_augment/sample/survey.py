@@ -1,4 +1,4 @@
-"""One look at a user's dataset, for all that is learnt from it before training."""
+"""Read part of a user's dataset once, for everything that is learnt from it before training."""
 
 from collections.abc import Callable
 
@@ -11,30 +11,35 @@ from .keys import Describes, Keys
 from .sample import STANDARD_KEYS, Sample, as_points_of, as_sample, cut_sample
 from .sequences import Samples, labels_shortcut, spaced_indices, underlying
 
-MOST_SHAPES, MOST_PHOTOS = 1000, 150
-"""The most faces whose points are read, and of those the most that are kept as a small crop."""
-_PROBES = 5
-_LARGEST_FACE = 160
-"""A larger face is shrunk to this many pixels."""
-_CROP_SIDE = 2.2
-"""In face sizes."""
+MOST_SHAPES = 1000  # The most faces whose points are read.
+MOST_PHOTOS = 150  # The most of those that are kept as a small crop.
+_PROBES = 5  # How many samples are read in full straight away.
+_LARGEST_FACE = 160  # A larger face is shrunk to this many pixels.
+_CROP_SIDE = 2.2  # The side of a crop, in face sizes.
 
 
 class Survey:
     """Evenly spaced faces of ``dataset``, as a sequence of small crops. No photo is read twice.
 
-    A few samples are read at once, so that what is wrong with them shows now.
+    A few samples are read in full straight away, so that any fault in them shows before training.
 
     Parameters
     ----------
-    describes : what the user's own keys describe, beside what ``dataset`` itself was told.
-    read : gives an item of ``dataset`` from its index.
+    describes : mapping, optional
+        What the user's own keys describe, in addition to the dataset's own ``describes``.
+    read : callable, optional
+        Returns the item of ``dataset`` at an index.
 
     Attributes
     ----------
-    indices, shapes : each face's index in ``dataset``, and its (N, 2) points.
-    keys : the user's own keys.
-    has_virtual : whether a model drew any of the samples that were read at once.
+    indices, shapes : list
+        Each face's index in ``dataset``, and its (N, 2) points.
+    kept : list of int
+        The faces that are kept as a crop once they have been read.
+    keys : Keys
+        The roles of the user's own keys.
+    has_virtual : bool
+        Whether any sample that the constructor cropped is a virtual face.
     """
 
     def __init__(
@@ -49,12 +54,11 @@ class Survey:
         self._read = read or dataset.__getitem__
         source = underlying(dataset, 0)[0] if self.n_faces else dataset
         self.scheme = getattr(source, "scheme", None)
-        told = getattr(source, "describes", None)
-        self.keys = Keys.with_roles({}, {**(told or {}), **(describes or {})})
+        inherited = getattr(source, "describes", None) or {}
+        self.keys = Keys.with_roles({}, {**inherited, **(describes or {})})
         self.has_virtual = False
         self._crops: dict[int, Sample] = {}
         self.kept = spaced_indices(len(self), MOST_PHOTOS)
-        """The faces that are kept as a crop once they have been read."""
         probes = {self.kept[place] for place in spaced_indices(len(self.kept), _PROBES)}
         self.shapes = []
         on_their_image = []
@@ -76,6 +80,7 @@ class Survey:
             )
 
     def _note_keys(self, sample: Sample, has_our_pose: bool) -> None:
+        """Infer the roles of the user's keys from a sample, skipping a ``pose`` that our Dataset added."""
         own = {key: value for key, value in sample.items() if not (has_our_pose and key == "pose")}
         self.keys = Keys.of_sample(own, self.keys.describes)
 
@@ -84,7 +89,7 @@ class Survey:
 
     @property
     def names(self) -> list[str]:
-        """What a message calls each face."""
+        """The name of each face in messages."""
         return [f"sample {index}" for index in self.indices]
 
     def keypoints(self, face: int) -> np.ndarray:
@@ -97,13 +102,13 @@ class Survey:
 
 
 def small_crop(sample: Sample, side: float) -> Sample:
-    """A square of ``side`` face sizes around the face, never enlarged, and without the user's own keys."""
+    """Crop a square of ``side`` face sizes around the face, never enlarging it. Drop the user's own keys."""
     points = sample["keypoints"]
     size = max(float(face_size(points)), 1.0) if len(points) else 1.0
     scale = min(1.0, _LARGEST_FACE / size)
     pixels = max(round(side * size * scale), 1)
     x, y = box_centre(tight_box(points)).tolist()
     matrix = centred_on(x, y, scale, pixels)
-    # A whole number of pixels keeps a small face as sharp as it was.
+    # Shifting by whole pixels avoids blurring a face that is not scaled.
     matrix[:, 2] = np.rint(matrix[:, 2])
     return cut_sample({key: sample[key] for key in STANDARD_KEYS if key in sample}, matrix, pixels)

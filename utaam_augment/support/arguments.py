@@ -37,7 +37,7 @@ def check_max_yaw(max_yaw: float) -> float:
 
 
 def as_range(value: float | Range, name: str) -> Range:
-    """``(low, high)`` from a pair, or from one number as ``(-number, number)``."""
+    """Return ``(low, high)`` from a pair, or ``(-value, value)`` from one number."""
     try:
         pair = np.asarray(value, np.float64)
     except (TypeError, ValueError):
@@ -50,7 +50,7 @@ def as_range(value: float | Range, name: str) -> Range:
 
 
 def shortened(text: object) -> str:
-    """One line that a message can quote. A long one loses its middle."""
+    """Fit text on one line for an error message, cutting out the middle if it is long."""
     line = " ".join(str(text).splitlines())
     return line if len(line) <= _MAX_QUOTE else f"{line[: _MAX_QUOTE // 2]} ... {line[-_MAX_QUOTE // 2 :]}"
 

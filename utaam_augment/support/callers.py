@@ -1,9 +1,9 @@
-"""What the training loop around a call is doing.
+"""Find out what the surrounding training loop is doing, by inspecting the call stack.
 
-A DataLoader tells a Dataset nothing of itself, a ``Compose`` tells its members nothing, and Lightning
-tells neither of them that a run was resumed. Safe defaults need to know, so this file looks at the callers.
-It is the only one that does. Where it can see nothing, it says that a loader is reading, so that draws are
-fresh and not frozen. It imports neither torch nor albumentations.
+Safe defaults depend on it, but a DataLoader tells its Dataset nothing, a ``Compose`` tells its members
+nothing, and Lightning tells neither that a run was resumed. No other module inspects the stack. If the stack
+cannot be seen, a loader is assumed to be reading, so that random draws are fresh rather than frozen. Neither
+torch nor albumentations is imported.
 """
 
 import gc
@@ -17,13 +17,13 @@ from typing import Any, NamedTuple
 
 _LOADER_MODULES = ("torch.utils.data", "torchdata")
 _WRAPPER_MODULE = "torch.utils.data.dataset"
-"""That of ``Subset`` and ``ConcatDataset``, which are read outside loaders too."""
+"""The module of ``Subset`` and ``ConcatDataset``, which are also read outside loaders."""
 _LIGHTNING_MODULES = ("lightning.pytorch.trainer", "pytorch_lightning.trainer")
 _READING_METHODS = ("__getitem__", "__getitems__", "__iter__")
 
 
 class Run(NamedTuple):
-    """This process's place in a distributed run, and how far a Lightning trainer has come."""
+    """This process's rank in a distributed run, and the epoch and step of a Lightning trainer."""
 
     rank: int = 0
     ranks: int = 1
@@ -32,17 +32,17 @@ class Run(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """Who is reading an item."""
+    """The calls through which a dataset item is being read."""
 
     in_loader: bool
     batch: FrameType | None = None
-    """The loader's call that is fetching the present batch."""
+    """The loader's stack frame that is fetching the current batch."""
     callers: tuple[FrameType, ...] = ()
-    """The calls from the item out to the loader, or to the start of the program."""
+    """The stack frames from the item out to the loader, or to the start of the program."""
 
     @property
     def own_calls(self) -> list[FrameType]:
-        """Those of the user's own code, the outermost last."""
+        """The stack frames of the user's own code, the outermost last."""
         libraries = ("utaam_augment.", _WRAPPER_MODULE)
         return [frame for frame in self.callers if not _module(frame).startswith(libraries)]
 
@@ -55,7 +55,7 @@ class Reading(NamedTuple):
 
 
 def worker_info() -> Any:
-    """torch's ``get_worker_info()``; None outside a DataLoader's worker."""
+    """Return torch's ``get_worker_info()``, which is None outside a DataLoader worker."""
     loading = sys.modules.get("torch.utils.data")
     return loading and loading.get_worker_info()
 
@@ -71,7 +71,7 @@ def current_reading() -> Reading:
 
 
 class RunFinder:
-    """Finds the `Run`. A spawned worker can see nothing of it, so it gets its parent's by pickle."""
+    """A callable that finds the `Run`. A spawned worker cannot see it, so it gets its parent's by pickle."""
 
     def __init__(self, inherited: Run | None = None) -> None:
         self._inherited = inherited
@@ -97,15 +97,15 @@ class RunFinder:
 
 
 def outermost_caller(method: str, kind: type) -> Any:
-    """The outermost object of this ``kind`` whose ``method`` is among the callers; None if there is none."""
+    """Find the outermost instance of ``kind`` whose ``method`` is on the call stack, or return None."""
     owners = [frame.f_locals.get("self") for frame in _callers() if frame.f_code.co_name == method]
     return next((owner for owner in reversed(owners) if isinstance(owner, kind)), None)
 
 
 def is_split(dataset: Any) -> bool:
-    """Whether two ``Subset``s of a dataset, or two loaders' samplers over it, have no item in common.
+    """Return whether two ``Subset``s of a dataset, or two loaders' samplers over it, are disjoint.
 
-    It searches all the objects of the process, which takes some milliseconds.
+    This searches every object in the process, which takes a few milliseconds.
     """
     parts = []
     for holder in gc.get_referrers(dataset):
@@ -118,7 +118,8 @@ def is_split(dataset: Any) -> bool:
 
 def _callers() -> Iterator[FrameType]:
     frame = inspect.currentframe()
-    while frame := frame and frame.f_back:
+    while frame and frame.f_back:
+        frame = frame.f_back
         yield frame
 
 

@@ -13,7 +13,7 @@ from numba.core import event
 
 
 def kernel(*, fastmath: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Compile on first use, and keep the result on disk if there is a place for it."""
+    """Make a decorator that compiles a function on first use, and caches it on disk if it can."""
     options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, "no_cfunc_wrapper": True}
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -29,17 +29,16 @@ def kernel(*, fastmath: bool = False) -> Callable[[Callable[..., Any]], Callable
 
 
 class _CompileNotice(event.Listener):
-    """Says, once in a process, why the first face is slow."""
+    """A listener that tells the user, once per process, why the first face is slow."""
 
     shown = False
 
     def on_start(self, compiling: Any) -> None:
-        dispatcher = compiling.data["dispatcher"]
         if self.shown:
             return
         self.shown = True
         after = "they are kept for later runs"
-        if dispatcher.stats.cache_path is None:
+        if compiling.data["dispatcher"].stats.cache_path is None:
             after = "set NUMBA_CACHE_DIR to a writable folder to keep them"
         print(f"utaam-augment: compiling kernels, which takes a few seconds; {after}", file=sys.stderr)
 

@@ -1,4 +1,4 @@
-"""Keeping OpenCV from hanging in a forked DataLoader worker."""
+"""Keep OpenCV from hanging in a forked DataLoader worker."""
 
 import os
 from functools import cache
@@ -14,5 +14,5 @@ def run_opencv_alone_in_forks() -> None:
     The worker may call OpenCV before it calls us, so this must be arranged in the parent.
     """
     if hasattr(os, "register_at_fork"):
-        # With 0, unlike 1, OpenCV leaves its pool of threads untouched.
+        # 0 rather than 1, because with 0 OpenCV does not touch its thread pool.
         os.register_at_fork(after_in_child=lambda: cv2.setNumThreads(0))

@@ -1,4 +1,4 @@
-"""How far a training run has come, counted in memory that a loader's workers share."""
+"""Track the progress of a training run in memory that a loader's workers share."""
 
 import ctypes
 from multiprocessing.context import get_spawning_popen
@@ -9,14 +9,15 @@ import numpy as np
 
 from .callers import Run, worker_info
 
-_RANKS, _WORKERS = 16, 32
-"""Each of so many ranks and workers counts in a cell of its own, so that no count needs a lock."""
+# Up to these numbers, each rank and worker has its own counter, so no lock is needed.
+_RANKS = 16
+_WORKERS = 32
 
 
 class Shared:
-    """An array, ``values``, that forked and spawned workers share. A pickled or copied one is its own.
+    """An array, ``values``, that forked and spawned workers share. Any other pickle or copy is separate.
 
-    All of them lie in the few files of multiprocessing's heap, so that they use up no file descriptors.
+    The memory comes from the few files of multiprocessing's heap, so an array needs no file descriptor.
     """
 
     def __init__(self, values: np.ndarray, memory: Any = None) -> None:
@@ -30,7 +31,7 @@ class Shared:
 
 
 class Progress:
-    """The epoch of a run over ``length`` items, from the number of items that all ranks have served."""
+    """The epoch of a run over ``length`` items, estimated from the number of items served so far."""
 
     def __init__(self, length: int) -> None:
         self._length = max(length, 1)
@@ -42,8 +43,9 @@ class Progress:
         self._first_epoch.values[run.rank % _RANKS] = epoch
 
     def serve(self, run: Run) -> int:
-        """Count one more item, and give its epoch. That is never behind a trainer's that has resumed."""
-        worker, rank = worker_info(), run.rank % _RANKS
+        """Count one more item and return its epoch, which never lags behind that of a resumed trainer."""
+        worker = worker_info()
+        rank = run.rank % _RANKS
         passes = int(self._served.values[rank].sum()) * run.ranks // self._length
         self._served.values[rank, worker.id % _WORKERS if worker else 0] += 1
         if run.epoch > self._first_epoch.values[rank] + passes:
@@ -51,6 +53,7 @@ class Progress:
         return int(self._first_epoch.values[rank]) + passes
 
     def epoch(self, run: Run) -> int:
-        """That of the last item."""
-        served = int(self._served.values[run.rank % _RANKS].sum()) * run.ranks
-        return int(self._first_epoch.values[run.rank % _RANKS]) + max(served - run.ranks, 0) // self._length
+        """Return the epoch of the item that was served last."""
+        rank = run.rank % _RANKS
+        served_before = max(int(self._served.values[rank].sum()) - 1, 0)
+        return int(self._first_epoch.values[rank]) + served_before * run.ranks // self._length

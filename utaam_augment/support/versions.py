@@ -1,20 +1,21 @@
-"""Refusing the releases of other libraries with which labels would be wrong, or that we cannot run on."""
+"""Refuse releases of other libraries that would give wrong labels, or that we cannot run on."""
 
 import re
 from typing import Any
 
 _LEAST_TORCHVISION = (0, 24)
-_LAST_ALBUMENTATIONS, _LEAST_X = (2, 0, 8), (2, 4, 3)
-"""AlbumentationsX took over albumentations' import name, and went on from its last version."""
+# AlbumentationsX took over albumentations' import name, and continued its version numbers.
+_LAST_ALBUMENTATIONS = (2, 0, 8)
+_LEAST_X = (2, 4, 3)
 
 
 def release(version: str) -> tuple[int, ...]:
-    """``"0.24.1+cpu"`` is (0, 24, 1)."""
+    """Parse a version string: ``"0.24.1+cpu"`` gives (0, 24, 1)."""
     return tuple(map(int, re.findall(r"\d+", version)[:3]))
 
 
 def is_albumentations_x(version: str) -> bool:
-    """Whether this ``albumentations.__version__`` is AlbumentationsX's. One that is too old is refused."""
+    """Return whether ``albumentations.__version__`` is AlbumentationsX's. Raise if that is too old."""
     if _LAST_ALBUMENTATIONS < release(version) < _LEAST_X:
         raise ImportError(
             f"on AlbumentationsX {version} these transforms fail, or repeat their draws in DataLoader "
@@ -24,7 +25,7 @@ def is_albumentations_x(version: str) -> bool:
 
 
 def torchvision_tensors() -> Any:
-    """The module ``torchvision.tv_tensors``."""
+    """Import ``torchvision.tv_tensors``, and refuse a torchvision that is too old."""
     import torchvision
 
     if release(torchvision.__version__) < _LEAST_TORCHVISION:
