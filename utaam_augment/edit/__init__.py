@@ -1,1 +1,1 @@
-"""Changing the face in a photo: turn, fill, light, expression and swap."""
+"""Edits of the face in a photo: its pose, lighting, expression and identity."""

@@ -1,4 +1,4 @@
-"""The colours of a photo, so that what is painted or borrowed can take them."""
+"""Measuring a photo's colours, and matching painted or borrowed pixels to them."""
 
 import cv2
 import numpy as np
@@ -8,15 +8,16 @@ from ..support.compiled import kernel
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _HUE_SLACK = 0.01
-"""A monochrome photo's values stray from its one hue by less than this share."""
+"""A photo is monochrome if its pixels differ from a single hue by less than this share of their values."""
 _HUE_PROBES = 24
+"""About this many pixels along the photo's shorter side are sampled for that test."""
 _SKIN_PROBES = np.array([0.3, 0.5, 0.7])[:, None, None]
 """Skin is read at these shares of the way from the face's centre to each of its points."""
 _NATIVE_DTYPES = (np.uint8, np.uint16, np.float32, np.float64)
 
 
 def white_of(image: np.ndarray) -> float:
-    """The brightest value of this image's dtype. Floats run to 1, or to 255 if they were never scaled."""
+    """Return the value of white in this image: the dtype's maximum, or for floats at least 1 or 255."""
     if image.dtype.kind in "ui":
         return float(np.iinfo(image.dtype).max)
     brightest = float(image.max())
@@ -24,13 +25,13 @@ def white_of(image: np.ndarray) -> float:
 
 
 def paintable(image: np.ndarray) -> np.ndarray:
-    """An (H, W) or (H, W, C) image as a contiguous (H, W, C) array of a dtype that OpenCV resamples."""
+    """Convert an (H, W) or (H, W, C) image to a contiguous (H, W, C) array that OpenCV can resample."""
     dtype = None if image.dtype in _NATIVE_DTYPES else np.float32
     return np.ascontiguousarray(image.reshape(*image.shape[:2], -1), dtype)
 
 
 def is_monochrome(photo: np.ndarray) -> bool:
-    """Whether an (H, W, C) photo is grey, or tinted in one hue."""
+    """Return whether an (H, W, C) photo is grey, or tinted in one hue."""
     if photo.shape[2] < 3:
         return True
     step = 1 + min(photo.shape[:2]) // _HUE_PROBES
@@ -41,7 +42,7 @@ def is_monochrome(photo: np.ndarray) -> bool:
 
 
 def skin_colour(image: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """The (3,) median colour of the face that has these (N, 2) points, in an (H, W, C) image."""
+    """Measure the (3,) median colour of the face that has these (N, 2) points in an (H, W, C) image."""
     points = points[np.isfinite(points[:, 0] + points[:, 1])]
     centre = points.mean(axis=0)
     places = (centre + _SKIN_PROBES * (points - centre)).reshape(-1, 2)
@@ -49,18 +50,19 @@ def skin_colour(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     places = places[shown] if shown.any() else places.clip(0, np.subtract(image.shape[1::-1], 1))
     x, y = (places + 0.5).astype(np.intp).T
     pixels = np.sort(image[y, x], axis=0)
-    return pixels[len(pixels) // 2, [0, 1, 2] if image.shape[2] >= 3 else [0, 0, 0]].astype(np.float32)
+    channels = [0, 1, 2] if image.shape[2] >= 3 else [0, 0, 0]
+    return pixels[len(pixels) // 2, channels].astype(np.float32)
 
 
 def is_bgr(skin: np.ndarray) -> bool:
-    """Whether a skin colour has its channels in OpenCV's order. Skin of any tone is more red than blue."""
+    """Return whether a skin colour is in OpenCV's BGR order. Skin of any tone is more red than blue."""
     return bool(skin[0] < skin[2])
 
 
 def colour_match(borrowed_skin: np.ndarray, photo_skin: np.ndarray, monochrome: bool) -> np.ndarray:
-    """The (3, 3) matrix that takes borrowed colours to a photo's, so that the one skin becomes the other.
+    """Find the (3, 3) colour matrix that maps the skin of a borrowed picture to the skin of a photo.
 
-    It carries over the photo's exposure, cast and order of channels. A monochrome photo keeps its one hue.
+    It transfers the photo's exposure, colour cast and channel order. A monochrome photo keeps its hue.
     """
     borrowed_skin = np.maximum(borrowed_skin, 1e-3 * borrowed_skin.max() + 1e-6)
     if monochrome:
@@ -71,7 +73,7 @@ def colour_match(borrowed_skin: np.ndarray, photo_skin: np.ndarray, monochrome: 
 
 @kernel(fastmath=True)
 def lay_over(image: np.ndarray, layer: np.ndarray, match: np.ndarray, white: np.float32) -> None:
-    """Lay an (H, W, 4) uint8 RGBA ``layer`` over an image, in place, through a `colour_match`."""
+    """Recolour an (H, W, 4) uint8 RGBA ``layer`` by a `colour_match` and lay it over the image, in place."""
     for y in range(image.shape[0]):
         for x in range(image.shape[1]):
             if layer[y, x, 3]:
@@ -87,7 +89,7 @@ def lay_over(image: np.ndarray, layer: np.ndarray, match: np.ndarray, white: np.
 def blend_matched(photo: np.ndarray, layer: np.ndarray, sigma: float) -> None:
     """Lay the (H, W, 4) uint8 RGBA ``layer`` over an (H, W, C) ``photo`` of any dtype, in place.
 
-    What is coarser than ``sigma`` pixels, the skin's tone and the broad lighting, stays the photo's.
+    The layer gives only detail finer than ``sigma`` pixels. The photo keeps its skin tone and broad lighting.
     """
     left, top, width, height = cv2.boundingRect(np.ascontiguousarray(layer[..., 3]))
     if not width:
@@ -106,6 +108,7 @@ def blend_matched(photo: np.ndarray, layer: np.ndarray, sigma: float) -> None:
 
 
 def _smooth(image: np.ndarray, sigma: float) -> np.ndarray:
+    """Approximate a wide Gaussian blur cheaply, by blurring a shrunken copy."""
     shrink = min(1.0, 2 / sigma)
     size = max(round(image.shape[1] * shrink), 1), max(round(image.shape[0] * shrink), 1)
     small = cv2.resize(image.astype(np.float32, copy=False), size, interpolation=cv2.INTER_AREA)

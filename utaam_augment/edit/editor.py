@@ -1,4 +1,4 @@
-"""What the edits of one model's faces, in one scheme, have in common."""
+"""The state that all edits share for one model and one landmark scheme."""
 
 import warnings
 
@@ -16,6 +16,8 @@ from .warp_mesh import Layers
 
 
 class Editor:
+    """Fits the faces in photos, and holds the tools that `Retouch` edits them with."""
+
     def __init__(self, model: ModelLike, scheme: SchemeLike) -> None:
         self.fitter = shape_fitter(model, scheme)
         self.model = self.fitter.model
@@ -28,12 +30,15 @@ class Editor:
         self._warned = False
 
     def prepare(self, max_yaw: float) -> None:
-        """Load now what turns out to this yaw need, so that workers forked later share it."""
+        """Load what turns up to ``max_yaw`` need now, so that workers forked later share it."""
         if max_yaw > WIDE_TURN:
             self.add_side.prepare()
 
     def face(self, points: np.ndarray) -> PhotoFace | None:
-        """The fitted face, or None if there are no points or, with one warning in all, they are no face."""
+        """Fit the model to (n, 2) points. Return None if there are none, or if they form no face.
+
+        Only the first set of points that forms no face raises a warning.
+        """
         if len(points):
             self.fitter.points.check_count(len(points))
         try:

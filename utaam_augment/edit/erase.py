@@ -7,20 +7,20 @@ from ..geometry.mesh import band
 from ..geometry.warp import identity_map, rasterize, resample
 
 _COARSE_HEAD = 12
-"""The size of the head, in pixels, in the small picture from which its place is first filled."""
+"""The head's size in pixels in the shrunken image on which the smooth fill is computed."""
 _FILL_BLURS = ((1.0, 1.0), (4.0, 1e-2))
-"""The deviation and the weight of each blur that spreads the surroundings inward: near, then far."""
+"""The sigma and the weight of each blur that spreads the surroundings inward: a near one, then a far one."""
 _CLEARANCE = 2.5
-"""The mirror stands this many pixels outside the smooth fill, whose edge would show as a line."""
+"""The mirroring starts this many pixels outside the smooth fill, whose edge would show as a line."""
 _MIRROR_DEPTH = 0.9
 """The surroundings are mirrored inward by this share of the way to the head's centre."""
 
 
 def erase(image: np.ndarray, head: np.ndarray) -> np.ndarray:
-    """A copy of an (H, W, C) image that has nothing of what lay in the convex hull of the points ``head``.
+    """Return a copy of an (H, W, C) image with the convex hull of the points ``head`` painted out.
 
     The hull is filled smoothly, and its surroundings are then mirrored into it to give it their texture.
-    Where those lie off the image, the mirror shows the smooth fill.
+    Where the surroundings lie off the image, the smooth fill shows instead.
     """
     outline = cv2.convexHull(head.astype(np.float32))[:, 0].astype(np.float64)
     filled = _filled_smoothly(image, outline)
@@ -28,7 +28,8 @@ def erase(image: np.ndarray, head: np.ndarray) -> np.ndarray:
     outline = outline + _CLEARANCE * outward / np.linalg.norm(outward, axis=1, keepdims=True)
     inward = -_MIRROR_DEPTH * outward
     triangles = band(np.arange(len(outline)), len(outline) + np.arange(len(outline)))
-    places, sources = (np.vstack([outline + side * inward, outline])[triangles] for side in (1, -1))
+    places = np.vstack([outline + inward, outline])[triangles]
+    sources = np.vstack([outline - inward, outline])[triangles]
     return resample(filled, rasterize(places, sources, identity_map(*image.shape[:2])))
 
 

@@ -1,4 +1,4 @@
-"""A labelled face in a photo, and the shapes that it takes when its mode weights move."""
+"""The model fitted to a labelled face in a photo, and that face's shape in other poses and expressions."""
 
 import math
 from dataclasses import dataclass, replace
@@ -14,8 +14,9 @@ from ..pose.annotation_bias import offset_at
 from ..pose.fit import ShapeFitter, UnfittableShape
 
 _NOSE_REACH = 0.1
-"""A label that the outline moves farther than this from its vertex lies on the nose or lips."""
+"""A hidden label farther than this from its vertex, in model units, has moved onto the nose or lips."""
 _MOSTLY_SHOWN = 0.3
+"""A point counts as visible if less than this share of the landmarks that it mixes are hidden."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Edit:
     illumination: np.ndarray | None = None
     """Mixture weights of the light to add."""
     look: float = 0.5
-    """From 0 to 1: which teeth and lashes a new expression shows."""
+    """A number from 0 to 1 that picks the teeth and lashes that a new expression shows."""
 
     def __bool__(self) -> bool:
         return self.moves or self.illumination is not None
@@ -45,10 +46,9 @@ class Edit:
 
 @dataclass(frozen=True)
 class Posed:
-    """The mesh of a face at one pose, in the model's frame."""
+    """The (V, 3) mesh of a face at one pose, in the model's frame."""
 
     vertices: np.ndarray
-    """(V, 3)"""
     hidden: np.ndarray
     """(N,) bool: the landmarks that lie behind the outline."""
     yaw: float
@@ -57,19 +57,21 @@ class Posed:
 
 
 class PhotoFace:
-    """The model fitted to (n, 2) points. Raises `UnfittableShape` if they are no face.
+    """The model fitted to the (n, 2) points of a face. Raises `UnfittableShape` if they form no face.
 
-    Every shape of the face is the model's plus what the model missed of the given points, so the user's
-    annotation bias survives and no change gives the given points back. That bias changes with the pose,
-    too: jaw points slide along the contour. With an ``offset`` from `learn_offset` they do so in a turn,
-    and take their pixels along.
+    The residual of the fit is added to every new shape of the face. So the user's annotation bias survives
+    an edit, and an empty edit returns the given points. That bias also depends on the pose: jaw points slide
+    along the contour. Given an ``offset`` from `learn_offset`, they slide in a turn, and their pixels follow.
     """
 
     def __init__(self, fitter: ShapeFitter, points: np.ndarray, offset: np.ndarray | None = None) -> None:
-        self.fitter, self.model, self.points, self.offset = fitter, fitter.model, points, offset
+        self.fitter = fitter
+        self.model = fitter.model
+        self.points = points
+        self.offset = offset
         self.fit = fit = fitter.fit(points)
         self.unit = float(np.hypot(fit.placement[0, 0], fit.placement[1, 0]))
-        """Pixels to the model's unit."""
+        """The length of one model unit, in pixels."""
         self.given = transform_points(invert(fit.placement), points)
         """The points in the model's frame."""
         self.labelled = np.isfinite(points[:, 0] + points[:, 1])
@@ -78,20 +80,22 @@ class PhotoFace:
         landmarks = vertices[: len(hidden), :2]
         labels = place_landmarks(self.model.mesh, vertices, hidden, fit.yaw, fit.pitch)
         self.on_nose = np.abs(labels[:, 0] - landmarks[:, 0]) > _NOSE_REACH
-        """(N,) bool: hidden landmarks whose label says nothing of where their vertex is."""
+        """(N,) bool: hidden landmarks whose label lies on the nose or lips, far from their vertex."""
         expected = fitter.points.weights @ np.where(self.on_nose[:, None], labels, landmarks)
         used = fitter.points.anchored & self.labelled
         if fitter.points.projected:
             # The mesh's hidden vertices are not where these labels are.
             used &= fitter.points.shares @ hidden < _MOSTLY_SHOWN
-        self._missed = fitter.spreading(used) @ (self.given - expected)[used]
-        vertices[:, :2] += self._missed
+        self._residual = fitter.spreading(used) @ (self.given - expected)[used]
+        vertices[:, :2] += self._residual
         self.rest = Posed(vertices, hidden, fit.yaw, fit.pitch, fit.coefficients)
+        """The face as the photo shows it."""
 
     @cached_property
     def has_outline(self) -> bool:
         """Whether the mesh's boundary is known to lie on the real face's edge."""
-        mesh, vertex = self.model.mesh, self.fitter.points.vertex
+        mesh = self.model.mesh
+        vertex = self.fitter.points.vertex
         labelled = np.zeros(mesh.n_face, bool)
         labelled[vertex[self.labelled & (vertex >= 0)]] = True
         return bool(mesh.n_face > mesh.n_points and labelled[mesh.outline].mean() > 0.5)
@@ -99,55 +103,59 @@ class PhotoFace:
     @property
     def self_occluded(self) -> np.ndarray:
         """(n,) bool: the points that lie behind the outline or the nose."""
-        mesh, vertices = self.model.mesh, self.rest.vertices
-        behind = covered(vertices, mesh.drawn(vertices), vertices[: mesh.n_points])
+        vertices = self.rest.vertices
+        behind = covered(vertices, self.model.mesh.drawn(vertices), vertices[: self.model.n_points])
         return self.fitter.points.shares @ (behind | self.rest.hidden) > 0.5
 
     def angles(self, edit: Edit) -> tuple[float, float]:
-        """Yaw and pitch in the model's frame after ``edit``, as far as the model reaches."""
-        (left, right), (down, up) = self.model.yaw_range, self.model.pitch_range
+        """Return the yaw and pitch after ``edit``, in the model's frame and clipped to the model's range."""
+        left, right = self.model.yaw_range
+        down, up = self.model.pitch_range
         yaw = self.fit.yaw + (-edit.yaw if self.fit.mirrored else edit.yaw)
         return min(max(yaw, left), right), min(max(self.fit.pitch + edit.pitch, down), up)
 
     def shown_angles(self, edit: Edit) -> tuple[float, float]:
-        """Yaw and pitch after ``edit``, as the image shows them."""
+        """Return the yaw and pitch after ``edit``, as the image shows them."""
         yaw, pitch = self.angles(edit)
         return -yaw if self.fit.mirrored else yaw, pitch
 
     @cached_property
     def lids(self) -> int | None:
-        """The place of closed eyes among the expressions after the first, if the lids can be painted."""
-        mixes, names = self.fitter.points, self.model.expressions
+        """The index of closed eyes in `Edit.expression`, or None if the eyelids cannot be painted."""
+        mixes = self.fitter.points
+        names = self.model.expressions[1:]
         anchors = mixes.shares[mixes.anchored & self.labelled]
         eyes = self.model.anatomy.eyes
         outlined = len(eyes) and (anchors[:, eyes].max(axis=0, initial=0) > 0.5).all()
-        return names.index(CLOSED_EYES) - 1 if outlined and CLOSED_EYES in names[1:] else None
+        return names.index(CLOSED_EYES) if outlined and CLOSED_EYES in names else None
 
     def closing(self, edit: Edit) -> float:
-        """The share of the eyes' opening that painted lids cover."""
+        """Return the share of the eyes' opening that painted eyelids cover after ``edit``."""
         if edit.expression is None or self.lids is None:
             return 0.0
         return float(np.clip(edit.expression[self.lids], 0, 1))
 
     def expression(self, edit: Edit) -> np.ndarray:
-        """The weight of each expression after the first, in the shape after ``edit``."""
+        """Return the shape's weight for each expression after the first, once ``edit`` is applied."""
         own = self.fit.coefficients[self.fitter.shapes.n_identity :]
         if edit.expression is None:
             return own
         weights = own + edit.expression
-        if self.closing(edit):
+        if self.closing(edit):  # Painted eyelids close the eyes, so the mesh must not.
             weights[self.lids] = own[self.lids]
         return weights
 
     def posed(self, edit: Edit) -> Posed:
+        """Compute the face's mesh after ``edit``."""
         if not edit.moves:
             return self.rest
-        shapes, (yaw, pitch) = self.fitter.shapes, self.angles(edit)
-        identity = self.fit.coefficients[: shapes.n_identity]
+        yaw, pitch = self.angles(edit)
+        identity = self.fit.coefficients[: self.fitter.shapes.n_identity]
         coefficients = np.concatenate([identity, self.expression(edit)])
-        vertices, hidden = shapes.at(yaw, pitch, coefficients)
-        # What the fit misses sideways is a width, which a turn foreshortens.
-        vertices[:, :2] += self._missed * (math.cos(math.radians(min(abs(yaw - self.fit.yaw), 90))), 1)
+        vertices, hidden = self.fitter.shapes.at(yaw, pitch, coefficients)
+        # The horizontal residual is a width, which a turn foreshortens.
+        turn = min(abs(yaw - self.fit.yaw), 90)
+        vertices[:, :2] += self._residual * (math.cos(math.radians(turn)), 1)
         if self.offset is not None:
             anchored = self.fitter.points.anchored
             slide = offset_at(self.offset, yaw) - offset_at(self.offset, self.fit.yaw)
@@ -156,34 +164,35 @@ class PhotoFace:
         return Posed(vertices, hidden, yaw, pitch, coefficients)
 
     def rigid(self, posed: Posed) -> np.ndarray:
-        """(N, 3): the model's landmarks at their true places in space, hidden or not."""
+        """Return the model's (N, 3) landmarks at their true places in space, hidden or not."""
         return self.fitter.shapes.rigid(posed.yaw, posed.pitch, posed.coefficients)
 
     def labels(self, posed: Posed) -> np.ndarray:
-        """(N, 2): the model's landmarks in the convention of this face's scheme."""
-        if (frontal := self.fitter.frontal(posed.coefficients)) is not None:
-            frontal[:, :2] += self._missed
+        """Return the model's (N, 2) landmarks, with hidden ones placed as this face's scheme places them."""
+        frontal = self.fitter.frontal(posed.coefficients)
+        if frontal is not None:
+            frontal[:, :2] += self._residual
         return place_landmarks(self.model.mesh, posed.vertices, posed.hidden, posed.yaw, posed.pitch, frontal)
 
     def depths(self, given: np.ndarray, target: Posed) -> np.ndarray:
-        """The (n,) ``given`` depths of the points, in whatever unit and sign they have, after the change."""
+        """Update the points' (n,) ``given`` depths for the pose ``target``, keeping their unit and sign."""
         mixes = self.fitter.points
         before, after = (mixes.weights @ self.rigid(posed)[:, 2] for posed in (self.rest, target))
         known = mixes.known & self.labelled & np.isfinite(given)
         if known.sum() < 3 or not np.ptp(given[known]):
             return given
-        change = np.polyfit(before[known], given[known], 1)[0] * (after - before)
+        scale = np.polyfit(before[known], given[known], 1)[0]
+        change = scale * (after - before)
         if not mixes.known.all():
-            # A turn is linear in space, so other points change as their neighbours there do.
+            # A turn is linear in x, y and z, so the known points predict the change of the others.
             places = np.column_stack([self.given, given, np.ones(len(given))])
-            change = np.where(
-                known, change, places @ np.linalg.lstsq(places[known], change[known], rcond=None)[0]
-            )
+            slopes = np.linalg.lstsq(places[known], change[known], rcond=None)[0]
+            change = np.where(known, change, places @ slopes)
         return np.where(self.labelled, given + change - change[known].mean(), given)
 
 
 def self_occluded(fitter: ShapeFitter, points: np.ndarray) -> np.ndarray:
-    """Which of a face's (n, 2) points its pose hides; none if the points are no face."""
+    """Find which of a face's (n, 2) points its pose hides. If they form no face, none is hidden."""
     try:
         return PhotoFace(fitter, points).self_occluded
     except UnfittableShape:

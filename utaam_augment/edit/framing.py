@@ -1,4 +1,4 @@
-"""Where an edited face lies in its photo: at the old face's place and size, or at least on the image."""
+"""Placing an edited face in its photo: at the old face's place and size, or at least on the image."""
 
 from collections.abc import Callable
 
@@ -10,9 +10,9 @@ from ..geometry.similarity import transform_points
 from ..sample.images import on_image
 
 Framing = Callable[[np.ndarray, np.ndarray, tuple[int, ...]], np.ndarray | None]
-"""Takes a face's old and new (N, 2) points and the image's shape.
+"""A function of a face's old and new (N, 2) points and the image's shape.
 
-Gives the 2 x 3 scale and shift that the new face needs, or None if it may stay where it is.
+It returns the 2 x 3 matrix that scales and shifts the new face, or None if the face may stay where it is.
 """
 
 _OVERHANG = 0.05
@@ -25,32 +25,29 @@ _NEGLIGIBLE = 0.25
 """A face that is within this many pixels of its place is not moved."""
 _PAN_ROOM = 3.0
 """A pan fades out over this many times the distance that it moves the picture."""
-_PAN_TRIANGLES = np.concatenate([band(np.arange(4), np.arange(4, 8)), [[0, 1, 2], [0, 2, 3]]]).astype(
-    np.int32
-)
 
 
 def on_the_image(old: np.ndarray, new: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
-    """A `Framing`: the least move that keeps on the image those points that were on it."""
+    """Find the smallest move that keeps on the image the points that were on it. This is a `Framing`."""
     shown = on_image(old, shape)
     if not shown.any():
         return None
     last = np.subtract(shape[1::-1], 1)
     low, high = new[shown].min(axis=0), new[shown].max(axis=0)
-    if (low >= np.minimum(old[shown].min(axis=0), 0)).all() and (
-        high <= np.maximum(old[shown].max(axis=0), last)
-    ).all():
+    lowest, highest = np.minimum(old[shown].min(axis=0), 0), np.maximum(old[shown].max(axis=0), last)
+    if (low >= lowest).all() and (high <= highest).all():
         return None
     room = np.maximum(last - 2 * _INSET, 1)
     scale = min(1.0, float((room / np.maximum(high - low, 1e-6)).min()))
-    centre, half = (low + high) / 2, scale * (high - low) / 2
+    centre = (low + high) / 2
+    half = scale * (high - low) / 2
     return _scaled_onto(centre, np.clip(centre, _INSET + half, _INSET + room - half), scale)
 
 
 def in_place(old: np.ndarray, new: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
-    """A `Framing`: the new points' box gets the centre and the longer side of the old ones'.
+    """Find the move that gives the new points' box the old one's centre and longer side. This is a `Framing`.
 
-    So a centre, scale or box that was worked out from the old points still holds.
+    A centre, scale or box that was computed from the old points then still holds.
     """
     old_box, new_box = tight_box(old).astype(np.float64), tight_box(new).astype(np.float64)
     if np.abs(old_box - new_box).max() < _NEGLIGIBLE:
@@ -64,7 +61,7 @@ def in_place(old: np.ndarray, new: np.ndarray, shape: tuple[int, ...]) -> np.nda
 
 
 def chained(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The 2 x 3 matrix that does ``first`` and then ``second``."""
+    """Compose two 2 x 3 matrices into one that applies ``first`` and then ``second``."""
     both = second[:, :2] @ first
     both[:, 2] += second[:, 2]
     return both
@@ -75,17 +72,19 @@ def _scaled_onto(source: np.ndarray, target: np.ndarray, scale: float) -> np.nda
 
 
 class Pan:
-    """Moves the part of a photo that holds a head by ``matrix``. Around it, the move fades out to nothing.
+    """A warp that moves the part of a photo around a head by ``matrix``, and fades out beyond that part.
 
-    ``head`` is the (..., 2) points that must move as one, before the move.
+    ``head`` holds the (..., 2) points that must move as one, before the move.
 
     Attributes
     ----------
-    before, after : (8, 2) the corners of the part that moves as one, then those of the part that changes.
-    triangles : the mesh over those corners.
+    before, after : (8, 2) ndarray
+        The corners of the part that moves as one, then those of the whole part that changes.
+    triangles : (10, 3) ndarray
+        The mesh over those corners.
     """
 
-    triangles = _PAN_TRIANGLES
+    triangles = np.vstack([band(np.arange(4), np.arange(4, 8)), [[0, 1, 2], [0, 2, 3]]]).astype(np.int32)
 
     def __init__(self, matrix: np.ndarray, head: np.ndarray) -> None:
         self.matrix = matrix
@@ -96,12 +95,12 @@ class Pan:
         self.before, self.after = np.vstack([inner, outer]), np.vstack([moved, outer])
 
     def move(self, points: np.ndarray) -> np.ndarray:
-        """Where the pixels at any (M, 2) points go."""
+        """Move any (M, 2) points with the pixels under them."""
         found, weights = locate(self.before, self.triangles, points)
         moved = np.einsum("nk,nkd->nd", weights, self.after[self.triangles[found]])
         return np.where(found[:, None] < 0, points, moved)
 
 
 def _corners(box: np.ndarray) -> np.ndarray:
-    """(4, 2), clockwise on screen."""
+    """Return a box's (4, 2) corners, clockwise on screen."""
     return box[[[0, 1], [2, 1], [2, 3], [0, 3]]].astype(np.float64)

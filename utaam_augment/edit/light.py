@@ -19,7 +19,7 @@ class Relighter:
 
     @cached_property
     def _head_share(self) -> np.ndarray:
-        """(H / 2, W / 2): 1 on the face, fading to 0 around it."""
+        """The light's strength over the texture, (H / 2, W / 2): 1 on the face, fading to 0 around it."""
         mesh = self.model.mesh
         values = np.ones((len(mesh.reference), 2))
         # Above the face is hair and below it the neck, but right beside the jaw may be background.
@@ -29,7 +29,7 @@ class Relighter:
         return cv2.resize(share, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
     def __call__(self, out: np.ndarray, warp: FaceWarp, illumination: np.ndarray) -> None:
-        """Multiply the warped (H, W, C) window ``out``, in place, by the light with these mixture weights."""
+        """Relight the warped (H, W, C) window ``out`` in place. ``illumination`` mixes the model's lights."""
         change = (self.model.lights.gain(illumination) - 1) * self._head_share
         texels = (self.model.mesh.reference - 0.5) / 2
         if warp.shows_new_side:

@@ -1,4 +1,4 @@
-"""Choosing the face to blend another with: one of a like pose and expression, perhaps its mirror image."""
+"""Choosing a partner to blend a face with: another face, or its mirror image, of a similar shape."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -15,10 +15,14 @@ _LEAST_LABELLED = 1 / 3
 _LEAST_SHARED = 0.9
 """The share of a face's labelled points that its partner must have too."""
 _LEAST_PIXELS = 2
+"""A face must be about this many pixels across in its narrowest direction."""
 _NEAREST = 16
 """A random partner is one of this many nearest faces."""
 _SAME_FACE, _TOO_UNLIKE = 0.005, 0.18
-"""Distances between aligned shapes, in their RMS radius. Past the second, a blend shows two outlines."""
+"""Distances between aligned shapes, in units of their RMS radius.
+
+Shapes nearer than the first are the same face. Past the second, a blend shows two outlines.
+"""
 
 
 class Partner(NamedTuple):
@@ -28,27 +32,33 @@ class Partner(NamedTuple):
 
 
 def can_blend(shape: np.ndarray) -> bool:
-    """Whether the labelled ones of these (N, 2) points span a face, and not only a line or a speck."""
+    """Return whether the labelled points of an (N, 2) shape span a face, and not just a line or a speck."""
     labelled = shape[np.isfinite(shape).all(axis=1)]
     if len(labelled) < max(3, _LEAST_LABELLED * len(shape)):
         return False
-    return bool(np.linalg.eigvalsh(np.cov(labelled.T, bias=True))[0] >= (_LEAST_PIXELS / 2) ** 2)
+    least_variance = np.linalg.eigvalsh(np.cov(labelled.T, bias=True))[0]
+    return bool(least_variance >= (_LEAST_PIXELS / 2) ** 2)
 
 
 class Partners:
-    """The faces that may be blended in.
+    """The faces that another face may be blended with.
 
     Parameters
     ----------
-    shapes : the (N, 2) points of each face, by its number. Each must pass `can_blend`.
-    read : gives a face's sample from its number.
-    mirror : the points' mirror order. With it, mirror images are partners too.
+    shapes : mapping of int to (N, 2) ndarray
+        The points of each face, by its index. Each must pass `can_blend`.
+    read : callable
+        Returns a face's sample from its index.
+    mirror : (N,) ndarray or None
+        The points' mirror order. If it is given, mirror images are partners too.
     """
 
     def __init__(
         self, shapes: Mapping[int, np.ndarray], read: Callable[[int], Sample], mirror: np.ndarray | None
     ) -> None:
-        self._read, self._mirror, self._count = read, mirror, len(shapes)
+        self._read = read
+        self._mirror = mirror
+        self._count = len(shapes)
         stack = np.stack(list(shapes.values()))
         if mirror is not None:
             stack = np.concatenate([stack, mirror_image(stack, mirror)])
@@ -57,10 +67,11 @@ class Partners:
         self._squares = np.abs(self._points) ** 2
 
     def nearest(self, shape: np.ndarray, count: int, own: int | None = None) -> list[Partner]:
-        """At most ``count`` partners for a face, nearest first. ``own`` is that face's number, if known."""
+        """Find at most ``count`` partners for a face, nearest first. ``own`` is its own index, if known."""
         if not can_blend(shape):
             return []
         labelled, points = _centred(shape)
+        # The Procrustes distance to every stored shape, over the points that both have labelled.
         shared = self._labelled @ labelled
         spreads = self._squares @ labelled - np.abs(self._points @ labelled) ** 2 / np.maximum(shared, 1)
         likeness = np.abs(self._points @ points.conj()) ** 2 / (spreads * np.vdot(points, points).real + 1e-9)
@@ -71,12 +82,12 @@ class Partners:
         return [Partner(int(self._faces[row]), row >= self._count, float(distances[row])) for row in rows]
 
     def draw(self, shape: np.ndarray, rng: np.random.Generator, own: int | None = None) -> Sample | None:
-        """The sample of a random partner that is like this face; None if there is none."""
+        """Return the sample of a random partner that resembles this face, or None if there is none."""
         alike = [one for one in self.nearest(shape, _NEAREST, own) if one.distance < _TOO_UNLIKE]
         return self.sample(alike[rng.integers(len(alike))]) if alike else None
 
     def sample(self, partner: Partner) -> Sample:
-        """A partner's ``image``, ``keypoints`` and ``visible``."""
+        """Read a partner's ``image``, ``keypoints`` and ``visible``, mirrored if need be."""
         sample = self._read(partner.face)
         if not partner.mirrored or self._mirror is None:
             return sample
@@ -87,7 +98,7 @@ class Partners:
 
 
 def _centred(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For (..., N, 2) shapes: 1 at each labelled point, and the points as complex offsets from their mean."""
+    """Return a 0/1 mask of the labelled points of (..., N, 2) shapes, and the centred points as complex."""
     points = as_complex(shapes)
     centred = points - np.nanmean(points, axis=-1, keepdims=True)
     return np.isfinite(points).astype(np.float32), np.nan_to_num(centred)

@@ -12,34 +12,40 @@ BLENDED, TURNED, VIRTUAL, CLOSED = "blended", "re-posed", "virtual", "closed eye
 
 BAND_EDGES = (0.0, 30.0, 60.0, 90.0)
 """Degrees of yaw, either way."""
-_HALF_NEEDED, _STEEPNESS = 560, 1.7
-"""A band with this many real faces needs half the synthetic ones of an empty band; the need falls so fast."""
-_FRONT_SHARE, _CLOSED_SHARE, _MOST_SYNTHETIC = 0.75, 0.05, 0.88
-"""The shares of the items for a user who has no frontal faces, and no closed eyes."""
+_HALF_NEEDED = 560
+"""A band with this many real faces needs half as many synthetic ones as an empty band."""
+_STEEPNESS = 1.7
+"""The exponent with which that need falls as the number of real faces grows."""
+_FRONT_SHARE, _CLOSED_SHARE = 0.75, 0.05
+"""The shares of items that are synthetic frontal or closed-eyed faces, for a user with no real such faces."""
+_MOST_SYNTHETIC = 0.88
 _TURNED_SHARE = (0.035, 0.09)
-"""An empty band's share, beside many frontal faces and beside none. A small share of a missing pose buys
-nearly all the gain there, and it costs more the better the faces that it replaces."""
+"""The share of an empty band of turned faces, when there are many real frontal faces and when there are none.
+
+A small share of a missing pose brings nearly all the gain at that pose. It costs more, the better the real
+faces that it replaces.
+"""
 _KEPT = 0.7
-"""In a fading plan, the most of its share that a band keeps to the end. With none, a network forgets it."""
+"""In a fading plan, a band keeps at most this much of its share. With none, a network forgets the pose."""
 _FADE = (0.3, 0.8)
-"""The shares of a fading plan fall between these parts of the run."""
+"""The shares of a fading plan start and stop falling at these fractions of the run."""
 _FRONT_KINDS = {BLENDED: 0.55, TURNED: 0.05, VIRTUAL: 0.4}
 """Near the front, new people teach far more than the same ones turned a little."""
 _TURNED_KINDS = {TURNED: 0.5, VIRTUAL: 0.5}
 LEAST_TO_BLEND = 10
-"""With fewer real faces, too few have a partner of a like pose."""
+"""With fewer real faces than this, too few have a blending partner in a similar pose."""
 _DETECTOR_SOURCE = 6000
 """A cascade trains on about this many faces of each synthetic kind."""
 _DETECTOR_COPIES = (2, 16)
 
 
 def _need(count: float) -> float:
-    """From 1 with no real faces of some sort, toward 0 with many."""
+    """Rate the need for synthetic faces: 1 with no real faces of some sort, falling toward 0 with many."""
     return float(1 / (1 + (count / _HALF_NEEDED) ** _STEEPNESS))
 
 
 def impossible_kinds(points: PointMap | None) -> dict[str, str]:
-    """Tell which kinds of face cannot be labelled with these points, and why. None is an unknown layout."""
+    """Tell which kinds of face cannot be labelled with these points, and why. None is an unknown scheme."""
     if points is None:
         reason = "the points fit no built-in scheme, and none was inferred; give scheme= or --scheme"
         return {TURNED: reason, VIRTUAL: reason}
@@ -59,7 +65,7 @@ class Source:
 
     kind: str
     yaws: tuple[float, float] | None
-    """None if the real faces keep their poses."""
+    """The band in degrees, or None if the faces keep their own poses."""
     start: float
     end: float
     """The share at the end of a run, if the plan fades."""
@@ -70,14 +76,18 @@ class Source:
 
 @dataclass(frozen=True)
 class Plan:
-    """What a `FaceMix` or an `AugmentedDataset` chose.
+    """The kinds and shares of synthetic faces that a `FaceMix` or an `AugmentedDataset` chose.
 
     Attributes
     ----------
-    counts : the real faces in each band of yaw.
-    sources : the kinds of synthetic face.
-    epochs : the length of the run over which their shares fade, or None if they do not.
-    notes : why some kinds of face are not made.
+    counts : tuple of int
+        The number of real faces in each band of yaw.
+    sources : tuple of Source
+        The kinds of synthetic face, each with its band and its share.
+    epochs : int or None
+        The length of the run over which the shares fade, or None if they are constant.
+    notes : tuple of str
+        The reasons why some kinds of face are not made.
     """
 
     counts: tuple[int, ...]
@@ -95,43 +105,56 @@ class Plan:
         epochs: int | None,
         notes: Collection[str] = (),
     ) -> "Plan":
-        """From the real faces' ``counts`` by band, of which ``n_closed`` have closed eyes.
+        """Plan the synthetic faces for a set of real ones.
 
-        ``kinds`` are those of face that can be made.
+        Parameters
+        ----------
+        counts : collection of int
+            The number of real faces in each band of yaw.
+        n_closed : float
+            The number of them that have closed eyes.
+        max_yaw : float
+            The largest yaw of a synthetic face, in degrees.
+        kinds : collection of str
+            The kinds of synthetic face that can be made.
+        epochs : int or None
+            The length of the run over which the shares fade.
+        notes : collection of str
+            The reasons why other kinds are not made.
         """
         needs = list(map(_need, counts))
         turned_share = float(np.interp(needs[0], (0, 1), _TURNED_SHARE))
         rows: list[tuple[str, tuple[float, float] | None, float, float]] = []
         for (low, high), need in zip(pairwise(BAND_EDGES), needs, strict=True):
-            if low and low >= max_yaw:
+            is_frontal = low == 0
+            if not is_frontal and low >= max_yaw:
                 break
-            wanted = _TURNED_KINDS if low else _FRONT_KINDS
+            wanted = _FRONT_KINDS if is_frontal else _TURNED_KINDS
             parts = {kind: part for kind, part in wanted.items() if kind in kinds}
             # Near the front, a synthetic face takes the place of a real one of the same pose, which is worth
             # more the more such faces there are. So the need counts twice.
-            share = need * (turned_share if low else _FRONT_SHARE * need)
+            share = need * (_FRONT_SHARE * need if is_frontal else turned_share)
+            yaws = low, min(high, max_yaw)
             for kind, part in parts.items():
-                yaws = low, min(high, max_yaw)
                 rows.append((kind, yaws, share * part / sum(parts.values()), _KEPT * need))
         if CLOSED in kinds:
             rows.append((CLOSED, None, _CLOSED_SHARE * _need(n_closed), _need(n_closed)))
-        scale = _MOST_SYNTHETIC / max(sum(row[2] for row in rows), _MOST_SYNTHETIC)
-        sources = (
-            Source(kind, band, scale * share, scale * share * kept) for kind, band, share, kept in rows
-        )
+        total = sum(share for _, _, share, _ in rows)
+        scale = _MOST_SYNTHETIC / max(total, _MOST_SYNTHETIC)
+        sources = [Source(kind, band, scale * size, scale * size * kept) for kind, band, size, kept in rows]
         return cls(tuple(counts), tuple(sources), epochs, tuple(notes))
 
     def shares(self, epoch: int = 0) -> np.ndarray:
-        """Each source's share of the items."""
+        """Return each source's share of the items in this epoch."""
         faded = 0.0 if self.epochs is None else float(np.interp((epoch + 0.5) / self.epochs, _FADE, (0, 1)))
         return np.array([source.start + faded * (source.end - source.start) for source in self.sources])
 
     def total(self, epoch: int = 0) -> float:
-        """The share of the items that are synthetic."""
+        """Return the share of the items that are synthetic in this epoch."""
         return float(self.shares(epoch).sum())
 
     def draw(self, epoch: int, rng: np.random.Generator) -> Source | None:
-        """The source of one item; None for the real face."""
+        """Draw the source of one item. None means that the real face is kept."""
         place = int(np.searchsorted(self.shares(epoch).cumsum(), rng.random(), "right"))
         return self.sources[place] if place < len(self.sources) else None
 

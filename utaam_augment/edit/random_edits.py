@@ -13,8 +13,9 @@ from .repose import by_expression, check_turn
 from .warp import WIDE_TURN
 
 AWAY = (-5.0, WIDE_TURN)
-"""The default change of yaw, counted away from the front: a turn toward it shows what was never seen."""
+"""The default range of turns away from the front. A turn toward it would reveal what the photo lacks."""
 PITCH = (-15.0, 15.0)
+_ANY_PITCH = (-np.inf, np.inf)
 WIDE_SHARE = 0.3
 """The share of default turns that go farther than `AWAY`: to any yaw up to the limit, and any pitch."""
 _FRONTAL_YAW = 8
@@ -31,16 +32,25 @@ _EXPRESSION_CHANGES = {
     "frowning": (0.2, 0.0, 0.9),
     "pursed_lips": (0.15, 0.0, 0.8),
 }
-"""How often each expression's weight moves, and from where to where the change is drawn."""
+"""For each expression: the chance that its weight changes, and the lowest and the highest change."""
 _OTHER_CHANGE = (0.4, -0.5, 0.8)
 _FULL_EXTENT, _FULLY_CLOSED = 1.1, 1.4
+"""The largest weight of an expression, and that of closed eyes."""
 
 
 class Turns:
-    """Draws changes of pose, of which the shares ``lighting`` and ``expression`` also change those.
+    """Draws random changes of pose, some with a new light or expression.
 
-    ``yaw`` and ``pitch`` are ranges of change; None means the defaults. With a ``min_yaw``, every head turns
-    to a yaw between that and ``max_yaw``. ``expressions`` are as in `expression_chances`.
+    Parameters
+    ----------
+    yaw, pitch : float, pair of float or None
+        The ranges of the changes, in degrees. None means the defaults.
+    max_yaw, min_yaw : float
+        No head turns past ``max_yaw``. With a ``min_yaw``, every head turns to a yaw between the two.
+    lighting, expression : float
+        The shares of the edits that also change the light and the expression.
+    expressions : mapping of str to float, optional
+        See `expression_chances`.
     """
 
     def __init__(
@@ -55,12 +65,14 @@ class Turns:
         expressions: Mapping[str, float] | None = None,
     ) -> None:
         self.chances = expression_chances(model, expressions)
-        self.lighting = check_share(lighting, "lighting") * (len(model.illuminations) > 1)
-        self.expression = check_share(expression, "expression") * (len(model.expressions) > 1)
+        check_share(lighting, "lighting")
+        check_share(expression, "expression")
+        self.lighting = lighting if len(model.illuminations) > 1 else 0
+        self.expression = expression if len(model.expressions) > 1 else 0
         self.yaw = None if yaw is None else as_range(yaw, "yaw")
         self.pitch = None if pitch is None else as_range(pitch, "pitch")
-        for end in range(2):
-            check_turn(model, self.yaw[end] if self.yaw else 0, self.pitch[end] if self.pitch else 0)
+        for yaw_end, pitch_end in zip(self.yaw or (0, 0), self.pitch or (0, 0), strict=True):
+            check_turn(model, yaw_end, pitch_end)
         self.max_yaw = check_max_yaw(max_yaw)
         if self.yaw is None:
             self.max_yaw = min(self.max_yaw, max(map(abs, model.yaw_range)))
@@ -69,37 +81,43 @@ class Turns:
     def draw(self, face: PhotoFace, rng: np.random.Generator) -> Edit:
         yaw, pitch, _ = face.fit.pose
         # The draws come first and in fixed number, so that a replay on another face repeats them.
-        along, up, coin, width, expressive, lit, look = rng.random(7).tolist()
-        limit, nods = max(self.max_yaw, abs(yaw)), PITCH
+        yaw_luck, pitch_luck, side_luck, wide_luck, expression_luck, light_luck, look = rng.random(7).tolist()
+        limit = max(self.max_yaw, abs(yaw))
+        nods = PITCH
         if self.yaw is not None:
-            turn = _within(self.yaw, -limit - yaw, limit - yaw, along)
+            turn = _within(self.yaw, -limit - yaw, limit - yaw, yaw_luck)
         else:
-            side = 1.0 if yaw > _FRONTAL_YAW * (2 * coin - 1) else -1.0
-            room, turns = limit - side * yaw, AWAY
+            side = 1.0 if yaw > _FRONTAL_YAW * (2 * side_luck - 1) else -1.0
+            room = limit - side * yaw
+            turns = AWAY
             if self.min_yaw:
-                turns, nods = (max(self.min_yaw - side * yaw, AWAY[0]), room), (-np.inf, np.inf)
-            elif width < WIDE_SHARE and room > AWAY[1]:
-                turns, nods = (AWAY[1], room), (-np.inf, np.inf)
-            turn = side * _within(turns, -np.inf, room, along)
+                turns = max(self.min_yaw - side * yaw, AWAY[0]), room
+                nods = _ANY_PITCH
+            elif wide_luck < WIDE_SHARE and room > AWAY[1]:
+                turns = AWAY[1], room
+                nods = _ANY_PITCH
+            turn = side * _within(turns, -np.inf, room, yaw_luck)
         lowest, highest = face.model.pitch_range
-        nod = _within(self.pitch or nods, lowest - pitch, highest - pitch, up)
-        expression = draw_expression(face, rng, 1.0, self.chances) if expressive < self.expression else None
-        return Edit(turn, nod, expression, draw_light(face.model, rng) if lit < self.lighting else None, look)
+        nod = _within(self.pitch or nods, lowest - pitch, highest - pitch, pitch_luck)
+        is_expressive = expression_luck < self.expression
+        expression = draw_expression(face, rng, chances=self.chances) if is_expressive else None
+        light = draw_light(face.model, rng) if light_luck < self.lighting else None
+        return Edit(turn, nod, expression, light, look)
 
 
 def _within(wanted: Range, low: float, high: float, along: float) -> float:
-    """The point ``along`` the part of ``wanted`` between the limits, or the nearer limit if there is none."""
+    """Clip the range ``wanted`` to the limits, and return the value at the fraction ``along`` of it."""
     start, stop = (min(max(end, low), high) for end in wanted)
     return start + along * (stop - start)
 
 
 def draw_light(model: UTAAM, rng: np.random.Generator, strength: Range = LIGHT_STRENGTH) -> np.ndarray:
-    """An `Edit`'s illumination."""
+    """Draw a random light for `Edit.illumination`."""
     return random_light(model, rng, rng.uniform(*strength))
 
 
 def expression_chances(model: UTAAM, expressions: Mapping[str, float] | None) -> np.ndarray | None:
-    """The ``chances`` for `draw_expression`, from those of the only expressions that should occur."""
+    """Turn chances by name into the array that `draw_expression` takes. Unnamed expressions never occur."""
     if expressions is None:
         return None
     chances = by_expression(model, expressions)
@@ -111,11 +129,20 @@ def expression_chances(model: UTAAM, expressions: Mapping[str, float] | None) ->
 def draw_expression(
     face: PhotoFace, rng: np.random.Generator, strength: float = 1.0, chances: np.ndarray | None = None
 ) -> np.ndarray | None:
-    """An `Edit`'s change of one expression or more. With ``chances``, one for each, it may be of none."""
+    """Draw a random change for `Edit.expression`.
+
+    By default at least one expression changes. With ``chances``, one for each expression after the first,
+    it may be that none does, and the result is then None.
+    """
     names = face.model.expressions[1:]
     defaults, low, high = np.array([_EXPRESSION_CHANGES.get(name, _OTHER_CHANGE) for name in names]).T
-    luck, sizes = rng.random(len(names)), rng.uniform(low, high)
-    chosen = luck / defaults <= max((luck / defaults).min(), 1) if chances is None else luck < chances
+    luck = rng.random(len(names))
+    sizes = rng.uniform(low, high)
+    if chances is None:
+        scores = luck / defaults
+        chosen = scores <= max(scores.min(), 1)
+    else:
+        chosen = luck < chances
     if not chosen.any():
         return None
     # An expression is not taken past its full extent, nor a face made less than neutral.

@@ -23,10 +23,11 @@ from .retouch import clear_of
 from .virtual import People
 
 _ROLL_SPREAD = 6
+"""The standard deviation of a virtual face's roll, in degrees."""
 
 
 class VirtualRecipe:
-    """``recipe(rng)`` is a new person in a scene. See `VirtualFaceDataset` for the arguments."""
+    """Makes a sample of a new person in a scene when called. See `VirtualFaceDataset` for the arguments."""
 
     def __init__(
         self,
@@ -44,7 +45,9 @@ class VirtualRecipe:
         min_yaw: float = 0.0,
     ) -> None:
         self.model = resolve_model(model)
-        self.size, self.margin, self.camera = check_size(size), check_margin(margin), camera
+        self.size = check_size(size)
+        self.margin = check_margin(margin)
+        self.camera = camera
         offset = learn_offset(shape_fitter(model, scheme), labelled_like) if len(labelled_like) else None
         self.people = People(self.model, scheme, yaw, pitch, max_yaw, min_yaw, occluders, offset)
         self.backdrops = Backdrops(backgrounds)
@@ -52,9 +55,8 @@ class VirtualRecipe:
     def __call__(self, rng: np.random.Generator) -> Sample:
         person = self.people.draw(rng)
         roll = rng.normal(0, _ROLL_SPREAD)
-        placement = placed_in_square(
-            np.vstack([person.head.points, person.points]), self.size, roll, self.margin
-        )
+        all_points = np.vstack([person.head.points, person.points])
+        placement = placed_in_square(all_points, self.size, roll, self.margin)
         image = self.backdrops.draw(self.size, rng)
         self.model.renderer.draw(person.weights, person.head, placement, image)
         self.people.cover(image, transform_points(placement, person.head.points), rng)
@@ -65,7 +67,7 @@ class VirtualRecipe:
 
 
 class ReposeRecipe:
-    """``recipe(sample, rng)`` is the sample's face in a new pose. See `ReposedDataset` for the arguments."""
+    """Turns a sample's face to a random new pose when called. See `ReposedDataset` for the arguments."""
 
     def __init__(
         self,
@@ -94,20 +96,23 @@ class ReposeRecipe:
             self.editor.offset = learn_offset(self.editor.fitter, labelled_like)
 
     def turned_poses(self, shapes: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
-        """(M, 2) the yaw and pitch that this recipe turns each shape to, without drawing a picture."""
+        """Draw a turn for each shape and return the (M, 2) new yaws and pitches, without rendering."""
         faces = filter(None, map(self.editor.face, shapes))
         return np.reshape([face.shown_angles(self.turns.draw(face, rng)) for face in faces], (-1, 2))
 
     def change(
         self, sample: Sample, rng: np.random.Generator, others: np.ndarray | None = None
     ) -> FaceChange | None:
-        """None if the face cannot be turned. The photo's ``others``, (K, n, 2) points, stay as they are."""
+        """Draw a change for the sample's face, or return None if it cannot be turned.
+
+        ``others`` are the (K, n, 2) points of the photo's other faces, which stay as they are.
+        """
         face = self.editor.face(sample["keypoints"])
         if face is None:
             return None
         return clear_of(others, self.editor, face, self.turns.draw(face, rng), sample["image"].shape)
 
     def __call__(self, sample: Sample, rng: np.random.Generator, keys: Keys | None = None) -> Sample:
-        """``keys`` are the user's own keys of the sample."""
+        """Return the sample with its face turned. ``keys`` describes the user's own labels in it."""
         change = self.change(sample, rng)
         return sample if change is None else change.sample(sample, keys)

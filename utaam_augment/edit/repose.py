@@ -19,19 +19,19 @@ _MAX_CHANGE = 3.0
 
 
 def check_turn(model: UTAAM, yaw: float, pitch: float, start: tuple[float, float] = (0.0, 0.0)) -> None:
-    """Refuse a change that leaves the model's poses and is more than it could turn a frontal face by."""
-    for name, change, old, (low, high) in zip(
-        ("yaw", "pitch"), (yaw, pitch), start, (model.yaw_range, model.pitch_range), strict=True
-    ):
+    """Refuse a turn that leaves the model's range of poses and would be too large even for a frontal face."""
+    axes = ("yaw", yaw, start[0], model.yaw_range), ("pitch", pitch, start[1], model.pitch_range)
+    for name, change, old, (low, high) in axes:
         reach = min(max(-low, high), high - low)
         if not (low - SLACK <= old + change <= high + SLACK or abs(change) <= reach):
             raise ValueError(f"cannot change {name} by {change:g}: {describe_reach(name, low, high)}")
 
 
 def by_expression(model: UTAAM, values: str | Mapping[str, float]) -> np.ndarray:
-    """A number for each of the model's expressions after the first. A name alone stands for 1."""
+    """Turn values by name into an array over the expressions after the first. A bare name has the value 1."""
     numbers = np.zeros(len(model.expressions) - 1)
-    for name, value in ({values: 1.0} if isinstance(values, str) else values).items():
+    by_name = {values: 1.0} if isinstance(values, str) else values
+    for name, value in by_name.items():
         numbers[state_index(name, model.expressions[1:], "expression")] = value
     if not (np.abs(numbers) <= _MAX_CHANGE).all():
         raise ValueError(f"an expression's value must lie within {_MAX_CHANGE:g} of zero, not {values!r}")
@@ -54,20 +54,34 @@ def repose(
 
     Parameters
     ----------
-    image : (H, W) or (H, W, C). The result has the same shape and dtype.
-    keypoints : (N, 2) x, y. Unlabelled points (NaN, ``-1 -1``) and further columns stay as they are.
-    yaw, pitch : changes in degrees, positive to image-right and up. A head stops at the last pose that
-        the model has seen; a change that is too large even for a frontal face raises a ValueError.
-    model : a model, a path or a pretrained name.
-    scheme : the keypoints' scheme; by default the model's own, which for the pretrained one is 68.
-    expression : what to add, such as ``"closed_eyes"`` or ``{"open_mouth": 0.5, "smiling": -0.3}``.
-    illumination : a light to add: one of the model's, or a mixture of them.
-    depth_column : a further column of ``keypoints`` that holds z, in any unit and sign. It turns too.
+    image : (H, W) or (H, W, C) array_like
+        The photo. The result has the same shape and dtype.
+    keypoints : (N, 2) array_like
+        The face's x and y, in pixels. Unlabelled points (NaN, ``-1 -1``) and further columns are kept.
+    yaw, pitch : float
+        The changes in degrees, positive to image-right and up. A head stops at the last pose that the model
+        has seen.
+    model : UTAAM, path or str, optional
+        A model, its file, or the name of a pretrained one.
+    scheme : Scheme, str, int, mapping or path, optional
+        The keypoints' scheme. The default is the model's own, which for the pretrained model is 68.
+    expression : str or mapping of str to float, optional
+        The expression to add, such as ``"closed_eyes"`` or ``{"open_mouth": 0.5, "smiling": -0.3}``.
+    illumination : str, int, mapping or array_like, optional
+        The light to add: one of the model's, or a mixture of them.
+    depth_column : int, optional
+        A further column of ``keypoints`` that holds z, in any unit and sign. It turns with the head.
 
     Returns
     -------
-    A sample with the new image and points. With no keypoints the photo comes back unchanged; so it does,
-    with a warning, if they form no face.
+    dict
+        A sample with the new image and points. The photo comes back unchanged if there are no keypoints, or
+        with a warning if they form no face.
+
+    Raises
+    ------
+    ValueError
+        If the turn is too large even for a frontal face.
 
     Examples
     --------
@@ -76,7 +90,8 @@ def repose(
     >>> round(ua.estimate_pose(turned["keypoints"])[0], -1)
     30.0
     """
-    image, rows = as_array(image), as_rows(keypoints).copy()
+    image = as_array(image)
+    rows = as_rows(keypoints).copy()
     if depth_column is not None and len(rows) and not 2 <= depth_column < rows.shape[1]:
         raise ValueError(f"the keypoints have no further column {depth_column} for depth")
     points = as_points(rows)
@@ -101,8 +116,8 @@ def repose(
         if depth_column is not None:
             rows[:, depth_column] = retouch.depths(rows[:, depth_column])
     if (flags := flags_of(rows)) is not None:
-        sample["visible"] &= flags | (face is not None and face.self_occluded)
-    sample["keypoints"] = np.hstack(
-        [np.where(np.isnan(points), rows[:, :2], sample["keypoints"]), rows[:, 2:]]
-    )
+        # A point that an object covered stays hidden. One that the head itself hid is judged again.
+        sample["visible"] &= flags if face is None else flags | face.self_occluded
+    moved = np.where(np.isnan(points), rows[:, :2], sample["keypoints"])
+    sample["keypoints"] = np.hstack([moved, rows[:, 2:]])
     return sample

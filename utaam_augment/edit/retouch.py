@@ -18,17 +18,19 @@ from .framing import Framing, on_the_image
 from .warp import FaceWarp
 
 _SEAM = 3.5
-"""Neighbouring pixels that come from farther apart than this are blended."""
+"""Neighbouring pixels are blended if their sources lie more than this many pixels apart."""
 _CLEARANCE = 2.5
-"""Pixels around a face's points that belong to that face."""
+"""The margin around a face's points, in pixels, that still belongs to that face."""
 _NEIGHBOUR_FADE = 0.3
-"""Over how much of the model's unit an edit fades out toward another face."""
+"""The distance, in model units, over which an edit fades out toward another face."""
+_ATTEMPTS = 3
 
 
 class Retouch(FaceChange):
-    """``edit`` of ``face`` in an image of ``shape``, leaving the (K, n, 2) ``others`` faces as they are.
+    """An `Edit` applied to ``face`` in an image of ``shape``.
 
-    With a ``framing``, the new face is also moved to the place that it gives.
+    ``others`` are the (K, n, 2) points of the photo's other faces, which stay as they are. With a
+    ``framing``, the new face is also moved to the place that the framing chooses.
     """
 
     def __init__(
@@ -40,28 +42,33 @@ class Retouch(FaceChange):
         others: np.ndarray | None = None,
         framing: Framing | None = None,
     ) -> None:
-        self.editor, self.face, self.edit = editor, face, edit
+        self.editor = editor
+        self.face = face
+        self.edit = edit
         self.given = face.points
         self.warp = FaceWarp(editor.layers, face, self._target(), shape)
         if framing and (matrix := framing(face.points, self.landmarks, shape)) is not None:
             self.warp.reframe(matrix)
         self.window = self.warp.window
-        self._others = [] if others is None else [o for o in others if self._is_near(o)]
+        self._others = [] if others is None else list(filter(self._is_near, others))
 
     def _target(self) -> Posed:
         return self.face.posed(self.edit)
 
     @property
     def landmarks(self) -> np.ndarray:
-        if not (closing := self.face.closing(self.edit)):
+        closing = self.face.closing(self.edit)
+        if not closing:
             return self.warp.landmarks
         return self.warp.landmarks + self.face.fitter.points.weights @ lid_shifts(self.warp.after, closing)
 
     @cached_property
     def _lids(self) -> list[Lid]:
-        """They are painted before the warp, which then takes them behind the nose with the rest."""
-        closing, hidden = self.face.closing(self.edit), self.face.rest.hidden
-        eyes = [eye for eye in self.face.model.anatomy.eyes if closing and hidden[eye].mean() < 0.5]
+        """The eyelids to paint. They are painted before the warp, so that the nose can then cover them."""
+        closing = self.face.closing(self.edit)
+        if not closing:
+            return []
+        eyes = [eye for eye in self.face.model.anatomy.eyes if self.face.rest.hidden[eye].mean() < 0.5]
         return [Lid(self.warp.before[eye], closing, self.warp.size) for eye in eyes]
 
     @property
@@ -69,7 +76,7 @@ class Retouch(FaceChange):
         return self.warp.visible
 
     def visible_given(self, before: np.ndarray) -> np.ndarray:
-        """A point that an object covered stays hidden. One that the head itself hid is judged again."""
+        """Update the flags. A point that an object covered stays hidden; one the head hid is judged again."""
         if self.warp.target is self.face.rest:
             return before
         return self.visible if before.all() else self.visible & (before | self.face.self_occluded)
@@ -80,8 +87,9 @@ class Retouch(FaceChange):
         return bool(near and np.isfinite(points).all(axis=1).any())
 
     def _distance(self, faces: list[np.ndarray]) -> np.ndarray:
-        """From each pixel of the window to the nearest of the faces' convex hulls."""
-        outside, pad = np.ones(np.add(self.warp.size, 8), np.uint8), 4
+        """Measure the distance from each pixel of the window to the nearest of the faces' convex hulls."""
+        pad = 4
+        outside = np.ones(np.add(self.warp.size, 2 * pad), np.uint8)
         for points in faces:
             labelled = points[np.isfinite(points).all(axis=1)]
             corners = np.clip(labelled - self.warp.corner + pad, -30_000, 30_000)
@@ -90,6 +98,7 @@ class Retouch(FaceChange):
 
     @cached_property
     def _distances(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each pixel's distance to the other faces, and to the edited one."""
         return self._distance(self._others), self._distance([self.landmarks])
 
     @property
@@ -99,12 +108,14 @@ class Retouch(FaceChange):
 
     @cached_property
     def _kept(self) -> np.ndarray:
-        """(H, W) from 0 to 1: how far each pixel of the window stays as it was, for a neighbour's sake."""
+        """The (H, W) share of each pixel's old value that is kept, to protect the other faces."""
         theirs, ours = (np.maximum(distance - _CLEARANCE, 0) for distance in self._distances)
-        return np.clip(1 - theirs / np.minimum(theirs + ours + 1e-6, _NEIGHBOUR_FADE * self.face.unit), 0, 1)
+        fade_width = np.minimum(theirs + ours + 1e-6, _NEIGHBOUR_FADE * self.face.unit)
+        return np.clip(1 - theirs / fade_width, 0, 1)
 
     def _retouched(self, window: np.ndarray) -> np.ndarray:
-        warp, face = self.warp, self.face
+        warp = self.warp
+        face = self.face
         if self._lids:
             window = window.copy()
             for lid in self._lids:
@@ -174,10 +185,13 @@ def clear_of(
     kind: Callable[..., Retouch] = Retouch,
     framing: Framing = on_the_image,
 ) -> Retouch | None:
-    """The retouch for ``edit``, or for as much of it as keeps clear of the other faces; None if none does."""
-    for _ in range(3):
+    """Make the retouch for ``edit``, halving the edit until the face keeps clear of the ``others``.
+
+    Return None if it still touches one of them after a few attempts.
+    """
+    for _ in range(_ATTEMPTS):
         retouch = kind(editor, face, edit, shape, others, framing)
-        if not (min(retouch.warp.size) and retouch.collides):
+        if 0 in retouch.warp.size or not retouch.collides:
             return retouch
         edit = edit.halved()
     return None

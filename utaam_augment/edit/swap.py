@@ -15,7 +15,7 @@ from .fitted_face import Edit, PhotoFace, Posed
 from .retouch import Retouch
 
 _LENT_DETAIL = 0.3
-"""The virtual face lends what is finer than this, in the model's unit. The rest is the photo's."""
+"""The virtual face gives the detail finer than this, in model units. The photo gives the rest."""
 
 
 class Swap(Retouch):
@@ -39,12 +39,12 @@ class Swap(Retouch):
 
     @property
     def landmarks(self) -> np.ndarray:
-        face, mixes = self.face, self.face.fitter.points
+        mixes = self.face.fitter.points
         labels = mixes.weights @ self._head.points
-        if face.offset is not None:
-            labels += offset_at(face.offset, self._person.yaw)
+        if self.face.offset is not None:
+            labels += offset_at(self.face.offset, self._person.yaw)
         points = transform_points(self.warp.placement, labels)
-        drawn = mixes.known & face.labelled
+        drawn = mixes.known & self.face.labelled
         return points if drawn.all() else np.where(drawn[:, None], points, self.warp.landmarks)
 
     @property

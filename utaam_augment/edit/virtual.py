@@ -24,13 +24,13 @@ from .framing import chained, in_place
 OCCLUDERS = 0.3
 """The share of virtual faces that get an occluder when they are made for training."""
 _HEAD_REACH = 0.25
-"""The old head is painted out this far from the mesh's inner ring toward its outer one."""
+"""The old head is painted out up to this share of the way from the mesh's inner ring to its outer one."""
 
 
 class Person(NamedTuple):
     """A virtual face in the model's frame.
 
-    ``points`` are (n, 2), in the user's scheme. ``labels`` are the same with the annotation bias.
+    ``points`` are (n, 2), in the user's scheme. ``labels`` are those points plus the annotation bias.
     """
 
     weights: FaceWeights
@@ -57,7 +57,8 @@ class People:
         occluders: float,
         offset: np.ndarray | None,
     ) -> None:
-        self.model, self.offset = model, offset
+        self.model = model
+        self.offset = offset
         self.points = point_map(model, scheme)
         self.points.check_complete()
         (left, right), self._pitches = pose_ranges(model, yaw, pitch, max_yaw)
@@ -75,7 +76,7 @@ class People:
         return Person(weights, head, points, labels, visible)
 
     def cover(self, image: np.ndarray, landmarks: np.ndarray, rng: np.random.Generator) -> None:
-        """Now and then, put glasses or an object on a face that has the model's ``landmarks``, in place."""
+        """Put glasses or an object on the face at random, in place. ``landmarks`` are the model's own."""
         if rng.random() < self.occluders / 2 and len(self.model.anatomy.eyes):
             wear_glasses(image, landmarks, rng)
         if rng.random() < self.occluders:
@@ -83,9 +84,9 @@ class People:
 
 
 class Replacement(FaceChange):
-    """One of ``people`` in the place of ``face``, in an image of ``shape``.
+    """A change that puts one of ``people`` in the place of ``face``, in an image of ``shape``.
 
-    The old head is painted out. The new one has its place, size and roll, and the photo's colours.
+    The old head is painted out. The new one takes its place, size and roll, and the photo's colours.
     """
 
     virtual = True
@@ -93,21 +94,23 @@ class Replacement(FaceChange):
     def __init__(
         self, people: People, face: PhotoFace, shape: tuple[int, ...], rng: np.random.Generator
     ) -> None:
-        self.given, self._people, self._face, self._shape = face.points, people, face, shape
+        self.given = face.points
+        self._people = people
+        self._face = face
+        self._shape = shape
         self._person = people.draw(rng)
-        self._look = int(rng.integers(2**62))
+        self._seed = int(rng.integers(2**62))
         self._placement = face.fit.placement
         if (matrix := in_place(face.points, self.landmarks, shape)) is not None:
             self._placement = chained(self._placement, matrix)
-        mesh, vertices = face.model.mesh, face.rest.vertices[:, :2]
+        mesh = face.model.mesh
+        vertices = face.rest.vertices[:, :2]
         inner, outer = vertices[mesh.inner_ring], vertices[mesh.outer_ring]
         old_head = np.vstack([vertices[: mesh.n_face], inner + _HEAD_REACH * (outer - inner)])
         self._old_head = transform_points(face.fit.placement, old_head)
-        reach = (
-            transform_points(face.fit.placement, outer),
-            transform_points(self._placement, self._person.head.vertices[:, :2]),
-        )
-        self.window, self._corner, self._size = window_around(np.vstack(reach), shape)
+        old_reach = transform_points(face.fit.placement, outer)
+        new_reach = transform_points(self._placement, self._person.head.vertices[:, :2])
+        self.window, self._corner, self._size = window_around(np.vstack([old_reach, new_reach]), shape)
 
     @property
     def landmarks(self) -> np.ndarray:
@@ -120,7 +123,8 @@ class Replacement(FaceChange):
     @cached_property
     def _layer(self) -> tuple[np.ndarray, np.ndarray]:
         """The new head as an RGBA picture of the window, and the colour of its skin there."""
-        person, rng = self._person, np.random.default_rng(self._look)
+        person = self._person
+        rng = np.random.default_rng(self._seed)
         placement = self._placement - np.column_stack([np.zeros((2, 2)), self._corner])
         landmarks = transform_points(placement, person.head.points)
         layer = self._face.model.renderer.cutout(person.weights, person.head, placement, self._size)

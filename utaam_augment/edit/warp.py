@@ -1,4 +1,4 @@
-"""The warp of a photo, its labels, masks and boxes from a face's own shape to another."""
+"""Warping a photo, with its labels, masks and boxes, from a face's own shape to a new one."""
 
 from functools import cached_property
 
@@ -17,33 +17,39 @@ from .framing import Pan, chained
 from .warp_mesh import Layers
 
 WIDE_TURN = 35.0
+"""A turn of more degrees than this away from the front may need a borrowed side of the head."""
 _SIDE_SEEN = 28.0
-"""A head that is turned by less shows too little of its side for a turn of over `WIDE_TURN` away."""
+"""A head with less yaw than this shows too little of its own side for a wide turn."""
 _LARGE_FACE = 80
-"""Past this many pixels to the model's unit, the corners of the mesh's silhouette would show."""
+"""Above this many pixels per model unit, the corners of the mesh's silhouette would show, and are rounded."""
 _MAX_OUTLINE_GAP = 0.1
-"""A hidden label keeps up to this much of its distance from the outline, so that a slight turn is slight."""
+"""A hidden label keeps up to this distance from the outline, so that a slight turn moves it only slightly."""
 _HIDDEN_SHARE, _PROJECTED_SHARE = 0.7, 0.3
-"""A point between landmarks is hidden when this share of them is; sooner in the 3D convention."""
+"""A point between landmarks is hidden once this share of them is: in the outline and the 3D convention."""
 _MASK_SPILL = 0.1
-"""How far a face's mask may reach past its landmarks, in the model's unit."""
+"""How far a face's mask may reach past its landmarks, in model units."""
 _EDGE_SHARE = 0.75
-"""A point just off the face is carried with the landmarks around it if they make up this share of it."""
+"""A point just off the face moves with the landmarks around it if their weights add up to more than this."""
 
 
 class FaceWarp:
-    """From ``face`` to ``target``, for an image of ``shape``. Only the `window` around the head changes."""
+    """The warp from ``face`` to ``target`` in an image of ``shape``. Only the head's window changes."""
 
     def __init__(self, layers: Layers, face: PhotoFace, target: Posed, shape: tuple[int, ...]) -> None:
-        self.layers, self.face, self.target, self.shape = layers, face, target, shape
+        self.layers = layers
+        self.face = face
+        self.target = target
+        self.shape = shape
         self.shows_new_side = _shows_new_side(face, target)
         vertices = layers.vertices(face, target, self.shows_new_side)
         self._before, self._after = vertices
         self._order = drawing_order(self._after, layers.triangles, layers.n_top)
         self.drawn = layers.triangles.take(self._order, axis=0)
 
-        self.placement, self.unit = face.fit.placement, face.unit
-        """From the model's frame to the image for the new face, and its pixels to the model's unit."""
+        self.placement = face.fit.placement
+        """The 2 x 3 matrix from the model's frame to the image, for the new face."""
+        self.unit = face.unit
+        """The length of one model unit on the new face, in pixels."""
         self._pan: Pan | None = None
         self._pixels = transform_points(self.placement, vertices[..., :2])
         self._set_window(self._reach())
@@ -57,6 +63,7 @@ class FaceWarp:
         self._set_window(self._pan.after)
 
     def _reach(self) -> np.ndarray:
+        """Return the points, in the image's pixels, that the window must hold."""
         return self._head_pixels() if self.shows_new_side else self._pixels
 
     def _set_window(self, reach: np.ndarray) -> None:
@@ -70,33 +77,35 @@ class FaceWarp:
 
     @cached_property
     def whole_head(self) -> tuple[np.ndarray, np.ndarray]:
-        """The model's own mesh at the target: its vertices in the window, and its triangles in order."""
+        """The model's own mesh at the target: its vertices in the window, and its depth-sorted triangles."""
         return self._head_pixels() - self.corner, self.layers.mesh.drawn(self.target.vertices)
+
+    @property
+    def _drawn_face(self) -> np.ndarray:
+        return self.drawn[self._order < len(self.layers.mesh.face_triangles)]
 
     @cached_property
     def sources(self) -> np.ndarray:
-        """(H, W, 2): where in the window each of its pixels comes from."""
-        corners, values = self.after.take(self.drawn, axis=0), self.before.take(self.drawn, axis=0)
+        """The (H, W, 2) x and y in the window that each of its new pixels comes from."""
+        corners = self.after.take(self.drawn, axis=0)
+        values = self.before.take(self.drawn, axis=0)
         if self.face.unit > _LARGE_FACE:
-            face = self.drawn[self._order < len(self.layers.mesh.face_triangles)]
-            slivers, mixes = rounding_triangles(self.after, face)
+            slivers, mixes = rounding_triangles(self.after, self._drawn_face)
             under = np.count_nonzero(self._order >= self.layers.n_top)
             corners = np.concatenate([corners[:under], slivers, corners[under:]])
             values = np.concatenate([values[:under], mixes @ self.before, values[under:]])
         sources = identity_map(*self.size)
         if pan := self._pan:
-            rasterize(
-                pan.after[pan.triangles] - self.corner, pan.before[pan.triangles] - self.corner, sources
-            )
+            before, after = pan.before - self.corner, pan.after - self.corner
+            rasterize(after[pan.triangles], before[pan.triangles], sources)
         return rasterize(corners, values, sources)
 
     def spread(self, values: np.ndarray, face_only: bool = False) -> np.ndarray:
-        """(H, W, 2): two values for each vertex, over the warped window or only its face."""
-        drawn = self.drawn[self._order < len(self.layers.mesh.face_triangles)] if face_only else self.drawn
-        return interpolate(self.after, values, drawn, self.size)
+        """Interpolate two values per vertex into an (H, W, 2) map of the warped window, or of its face."""
+        return interpolate(self.after, values, self._drawn_face if face_only else self.drawn, self.size)
 
     def labels(self, window: np.ndarray) -> np.ndarray:
-        """The warped window of a mask of any dtype, with no new values."""
+        """Warp the window of a mask. It may have any dtype, and its values are never interpolated."""
         return window[self._label_sources]
 
     @cached_property
@@ -115,14 +124,18 @@ class FaceWarp:
         return y, x
 
     def move(self, points: np.ndarray) -> np.ndarray:
-        """Where the pixels at any (M, 2) points of the image go."""
+        """Move any (M, 2) points of the image with the pixels under them."""
         placement = self.face.fit.placement
         moved, _, _ = self._follow_pixels(transform_points(invert(placement), points))
         moved = transform_points(placement, moved[:, :2])
         return self._pan.move(moved) if self._pan else moved
 
     def _follow_pixels(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """In the model's frame: where points go (with a depth), their triangles' corners and weights."""
+        """Move (M, 2) points in the model's frame with the mesh.
+
+        Return their (M, 3) new places, and the corners and barycentric weights of the triangles that hold
+        them. A point off the face and its margin gets a depth of minus infinity.
+        """
         layers = self.layers
         order = drawing_order(self._before, layers.triangles, layers.n_top)
         found, weights = locate(self._before, layers.triangles[order], points)
@@ -143,7 +156,7 @@ class FaceWarp:
 
     @cached_property
     def visible(self) -> np.ndarray:
-        """Which of `landmarks` show."""
+        """(n,) bool: which of the new `landmarks` are visible."""
         moved, hidden = self._moved
         hidden = hidden | covered(self._after, self.drawn[self._order < self.layers.n_top], moved)
         return ~hidden & on_image(self.face.points, self.shape) & on_image(self.landmarks, self.shape)
@@ -151,29 +164,33 @@ class FaceWarp:
     @cached_property
     def _moved(self) -> tuple[np.ndarray, np.ndarray]:
         """The (n, 3) new points in the model's frame, and which of them lie behind the outline."""
-        source, target, vertex = self.face.rest, self.target, self.face.fitter.points.vertex
-        was, labels = self.face.labels(source), self.face.labels(target)
+        source, target = self.face.rest, self.target
+        vertex = self.face.fitter.points.vertex
+        old_labels, labels = self.face.labels(source), self.face.labels(target)
         moved, hidden = target.vertices[vertex], target.hidden[vertex]
         moved[:, :2] = labels[vertex]
         still_hidden = source.hidden[vertex] & hidden
         if source.yaw * target.yaw > 0 and still_hidden.any():
-            gaps = (self.face.given - was[vertex])[still_hidden]
+            gaps = (self.face.given - old_labels[vertex])[still_hidden]
             most = np.inf if self.face.fitter.points.projected else _MAX_OUTLINE_GAP
             moved[still_hidden, :2] += gaps.clip(-most, most)
-        if (between := vertex < 0).any():
-            moved[between], hidden[between] = self._moved_between_vertices(between, labels - was)
+        between = vertex < 0
+        if between.any():
+            moved[between], hidden[between] = self._moved_between_vertices(between, labels - old_labels)
         return moved, hidden
 
     def _moved_between_vertices(
         self, chosen: np.ndarray, shifts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`_moved` for the points that are no vertices, which go where their pixels go.
+        """Compute `_moved` for the ``chosen`` points, which are not vertices and so follow their pixels.
 
-        A point between hidden landmarks has no pixel. It goes with them, by their ``shifts``.
+        A point between hidden landmarks has no pixel. It follows those landmarks' (N, 2) ``shifts`` instead.
         """
-        mixes, given, n_points = self.face.fitter.points, self.face.given[chosen], len(shifts)
+        mixes = self.face.fitter.points
+        given = self.face.given[chosen]
+        n_points = len(shifts)
         moved, corners, weights = self._follow_pixels(given)
-        # Its landmarks are those that its scheme names, or else those of the triangle that it lies in.
+        # A point's landmarks are those that the scheme names, or else those of the triangle that it lies in.
         around = np.zeros((len(given), n_points + 1))
         landmarks = np.minimum(self.layers.origin[corners], n_points)
         np.add.at(around, (np.arange(len(given))[:, None], landmarks), weights)
@@ -190,6 +207,7 @@ class FaceWarp:
 
 
 def _shows_new_side(face: PhotoFace, target: Posed) -> bool:
-    was = np.sign(target.yaw) * face.rest.yaw
-    wide = abs(target.yaw) > max(was, 0) + WIDE_TURN
-    return bool(wide and was < _SIDE_SEEN and face.model.anatomy.has_whole_heads)
+    """Return whether the turn reveals a side of the head that must be borrowed from the model."""
+    old_yaw = np.sign(target.yaw) * face.rest.yaw  # Positive toward the side that the head turns to.
+    is_wide = abs(target.yaw) > max(old_yaw, 0) + WIDE_TURN
+    return bool(is_wide and old_yaw < _SIDE_SEEN and face.model.anatomy.has_whole_heads)

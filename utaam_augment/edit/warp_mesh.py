@@ -1,10 +1,10 @@
-"""The mesh that warps a photo: the head's face as a layer over its surroundings.
+"""The mesh that warps a photo: the face as a layer over its surroundings.
 
 Where the face moves outward it passes over what lay beside it, which stays put. Where it moves inward it
 uncovers pixels that were never seen, so there the surroundings follow it and stretch. Nothing is ever
 squeezed, and nothing moves past the outer ring.
 
-Points here are complex, ``x + iy``, in the model's unit.
+Points here are complex, ``x + iy``, in model units.
 """
 
 import numpy as np
@@ -14,8 +14,9 @@ from ..geometry.outline import outline_at
 from ..support.compiled import kernel
 from .fitted_face import PhotoFace, Posed
 
-_MARGIN, _WIDE_MARGIN, _LEAST_MARGIN_PIXELS = 0.04, 0.07, 1.5
-"""The face's margin. A scheme with contour points between the mesh's needs the wide one to carry them."""
+_MARGIN, _WIDE_MARGIN = 0.04, 0.07
+"""The width of the margin around the face. Contour points that lie between vertices need the wide one."""
+_LEAST_MARGIN_PIXELS = 1.5
 _OUTER_REACH = 0.45
 """The share of the model's outer band that a warp may stretch."""
 _SKULL_HOLD = 0.5
@@ -23,14 +24,15 @@ _SKULL_HOLD = 0.5
 _FAR_SIDE_DEGREES = (5, 15)
 """The yaws between which a side of the head becomes the far one."""
 _FOREHEAD_DOUBT = 0.15
-"""No label says where the far edge of the forehead is. This much more is left out of the surroundings."""
+"""No label marks the far edge of the forehead, so the surroundings start this much farther out there."""
 _OVERHANG_HEIGHTS = np.linspace(-0.35, 0.35, 5)
+"""The heights, relative to an outline vertex, at which the nose and lips are looked for."""
 _SIDEWAYS_NORMAL = 0.55
 _EDGE_RETURN, _RING_RETURN = 0.1, 0.5
 """How far the face moves before the surroundings' edge, and their ring, close the gap left by a nose."""
 _RING_CLEARANCE = 0.1
 _FOLLOW_COSINES = (0.0, 0.4)
-"""The cosines of a move with the normal between which the surroundings cease to follow it."""
+"""The surroundings stop following a move as its cosine with the outward normal crosses this range."""
 _BODY_HOLD = 0.85
 """The share of a move that the neck and the top of the hair resist: they do not turn with the face."""
 _CLEARED_NORMALS = (0.5, 0.85)
@@ -40,40 +42,43 @@ _EAR_FOLLOW = 0.45
 
 
 class Layers:
-    """The model's vertices, then a thin margin that moves with the face, then the surroundings' inner edge.
+    """The warp's mesh: the model's vertices, a thin margin around the face, and the surroundings' inner edge.
 
-    The margin keeps the pixels on both sides of a jaw label together.
+    The margin moves with the face, which keeps the pixels on both sides of a jaw label together.
     """
 
     def __init__(self, mesh: Mesh) -> None:
-        index, n_loop = np.arange(len(mesh.reference)), len(mesh.outline)
+        index = np.arange(len(mesh.reference))
+        n_loop = len(mesh.outline)
         self.mesh = mesh
         self._normals = mesh.normals @ [1, 1j]
         self._on_skull = mesh.outline >= mesh.n_points
-        margin, inner, outer = len(index) + np.arange(n_loop), index[mesh.inner_ring], index[mesh.outer_ring]
+        margin = len(index) + np.arange(n_loop)
+        inner, outer = index[mesh.inner_ring], index[mesh.outer_ring]
         top = np.concatenate([mesh.face_triangles, band(mesh.outline, margin)])
         self.triangles = np.concatenate([top, band(margin + n_loop, inner), band(inner, outer)])
         self.n_top = len(top)
-        """The first triangles, the face's and its margin's, are the top layer."""
+        """The number of leading triangles that form the top layer: the face and its margin."""
         self.origin = np.concatenate([index, mesh.outline, mesh.outline])
-        """The model's vertex behind each of ours."""
+        """For each vertex of this mesh, the model's vertex that it derives from."""
 
     def vertices(self, face: PhotoFace, target: Posed, new_side: bool) -> np.ndarray:
-        """(2, V + 2 L, 3): the vertices of ``face`` at rest, and at ``target``."""
-        mesh = self.mesh
+        """Compute this mesh's V vertices for ``face`` at rest and at ``target``, as one (2, V, 3) array."""
+        outline = self.mesh.outline
         both = np.array([face.rest.vertices, target.vertices]).take(self.origin, axis=1)
         before, after = both[..., :2].view(np.complex128)[..., 0]
         far = np.interp(face.rest.yaw * self._normals.real, _FAR_SIDE_DEGREES, (0, 1))
-        # The skull's far side, which a turn toward the front brings back from the cheek's outline, does move.
+        # The skull's far side is not held: a turn toward the front brings it back from the cheek's outline.
         holds = _SKULL_HOLD * self._on_skull * (1 - far)
-        margins, overhangs = self._margins(face, target), self._overhangs(face, far)
-        _place_loops(before, after, mesh.outline, self._normals, holds, margins, overhangs, face.has_outline)
+        margins = self._margins(face, target)
+        overhangs = self._overhangs(face, far)
+        _place_loops(before, after, outline, self._normals, holds, margins, overhangs, face.has_outline)
         if new_side:
             self._clear_far_side(before, after, np.sign(target.yaw))
         return both
 
     def _clear_far_side(self, before: np.ndarray, after: np.ndarray, side: float) -> None:
-        """Behind a head that gets a new side the photo stays still, but background covers its far ear."""
+        """Hold the photo still behind a head that gets a new side, and cover its far ear with background."""
         n_loop = len(self._normals)
         inner, outer, _, edge = before[self.mesh.n_face :].reshape(4, n_loop)
         loops = after[self.mesh.n_face :].reshape(4, n_loop)
@@ -83,15 +88,19 @@ class Layers:
         inner += cleared * (outer - inner) / 2
 
     def _margins(self, face: PhotoFace, target: Posed) -> np.ndarray:
-        """Only labels that show need one. Elsewhere it would draw a line of background around the face."""
+        """Find the margin's width at each outline vertex.
+
+        Only visible labels need a margin. Elsewhere it would draw a line of background around the face.
+        """
         shown = np.zeros(self.mesh.n_face, bool)
         shown[: self.mesh.n_points] = ~target.hidden
         width = _WIDE_MARGIN if face.fitter.points.vertex.min() < 0 else _MARGIN
         return shown[self.mesh.outline] * max(width, _LEAST_MARGIN_PIXELS / face.unit)
 
     def _overhangs(self, face: PhotoFace, far: np.ndarray) -> np.ndarray:
-        """How far, toward the far side, the photo's face reaches past each vertex of its outline."""
-        vertices, side = face.rest.vertices, np.sign(face.rest.yaw)
+        """Find how far the photo's face reaches past each vertex of its outline, toward the far side."""
+        vertices = face.rest.vertices
+        side = np.sign(face.rest.yaw)
         overhangs = _FOREHEAD_DOUBT * far * self._on_skull
         if face.on_nose.any():
             x, y, _ = vertices[self.mesh.outline].T
@@ -113,7 +122,10 @@ def _place_loops(
     overhangs: np.ndarray,
     may_cover: bool,
 ) -> None:
-    """Move the loops around the face to their places. Unless it ``may_cover`` them, the warp has no seam."""
+    """Position the four loops of vertices around the face in ``before`` and ``after``, in place.
+
+    With ``may_cover``, the face passes over its surroundings. Without it, the warp has no seam.
+    """
     n_loop = len(outline)
     n_face = len(before) - 4 * n_loop
     travel = 0.0
@@ -146,7 +158,7 @@ def _place_loops(
 
 @kernel()
 def _followed(move: complex, normal: complex) -> complex:
-    """The part of the face's move that the surroundings follow: none where it passes over them."""
+    """Return the part of the face's move that the surroundings follow: none where it passes over them."""
     outward = (move * normal.conjugate()).real / (abs(move) + 1e-9)
     start, stop = _FOLLOW_COSINES
     return move * min(max((stop - outward) / (stop - start), 0.0), 1.0)
