@@ -1,1 +1,1 @@
-"""Points, meshes and warps. Nothing here knows of a model."""
+"""Geometry of points, meshes and warps, independent of any face model."""

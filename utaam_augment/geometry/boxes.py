@@ -4,7 +4,10 @@ import numpy as np
 
 
 def tight_box(points: np.ndarray) -> np.ndarray:
-    """The (..., 4) float32 boxes of (..., N, 2) points. A single shape may have NaN; only NaN gives zeros."""
+    """Find the (..., 4) float32 bounding boxes of (..., N, 2) points.
+
+    A single shape may have NaN points, which are ignored. If all its points are NaN, its box is zeros.
+    """
     if points.size and np.isfinite(points).all():
         return np.concatenate([points.min(axis=-2), points.max(axis=-2)], axis=-1, dtype=np.float32)
     labelled = points[np.isfinite(points).all(axis=-1)]
@@ -16,16 +19,17 @@ def box_centre(boxes: np.ndarray) -> np.ndarray:
 
 
 def box_size(boxes: np.ndarray) -> np.ndarray:
-    """The side of the square that has the box's diagonal, which a roll or a turn changes little."""
+    """Return the side of a square with the same diagonal as the box. A roll or a turn barely changes it."""
     return np.hypot(boxes[..., 2] - boxes[..., 0], boxes[..., 3] - boxes[..., 1]) / np.sqrt(2)
 
 
 def face_size(shapes: np.ndarray) -> np.ndarray:
-    """Roughly how wide the faces with these (..., N, 2) points are.
+    """Estimate the width of each face from its (..., N, 2) points.
 
     Sparse schemes label only the middle of the face: five points span about half of it, and 68 all of it.
     """
-    return box_size(tight_box(shapes)) / min(1.0, 0.5 + shapes.shape[-2] / 136)
+    spanned = min(1.0, 0.5 + shapes.shape[-2] / (2 * 68))
+    return box_size(tight_box(shapes)) / spanned
 
 
 def carry_box(box: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:

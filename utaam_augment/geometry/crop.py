@@ -10,15 +10,16 @@ MARGIN = 0.3
 
 
 def centred_on(x: float, y: float, scale: float, size: int) -> np.ndarray:
-    """The matrix that scales about ``x, y`` and puts that point in the middle of a ``size`` px crop."""
+    """Build the matrix that scales an image and puts ``x, y`` in the middle of a ``size`` px crop."""
     middle = (size - 1) / 2
     return np.array([[scale, 0, middle - scale * x], [0, scale, middle - scale * y]])
 
 
 def square_around(points: np.ndarray, shape: tuple[int, ...], size: int, margin: float) -> np.ndarray:
-    """The matrix into a ``size`` px crop, with ``margin`` times the points' extent on each side.
+    """Build the matrix of a ``size`` px crop around points, with ``margin`` times their extent on each side.
 
-    With no face to go by, the crop is the whole image of this ``shape``, so that the sample still collates.
+    If the points span no usable box, the crop is the whole image of this ``shape``, so that the sample
+    still collates with others.
     """
     box = tight_box(points).astype(np.float64)
     side = max(box[2:] - box[:2]) * (1 + 2 * margin)
@@ -31,7 +32,10 @@ def square_around(points: np.ndarray, shape: tuple[int, ...], size: int, margin:
 def crop_image(
     image: np.ndarray, matrix: np.ndarray, size: int, border: int = cv2.BORDER_CONSTANT, grey: bool = False
 ) -> np.ndarray:
-    """The crop by a matrix from `centred_on`, optionally from RGB to ``grey``. Its cost follows the face."""
+    """Crop an image by a matrix from `centred_on`, and convert it from RGB to grey if ``grey`` is set.
+
+    Only the region around the crop is read, so the cost depends on the size of the face, not of the image.
+    """
     if image.dtype not in (np.uint8, np.uint16, np.float32, np.float64):
         return crop_image(image.astype(np.float32), matrix, size, border, grey).astype(image.dtype)
     if image.shape[2:] > (4,):
@@ -53,13 +57,13 @@ def crop_image(
 
 
 def _covered(shift: float, scale: float, size: int, length: int) -> tuple[int, int]:
-    """The pixels along one axis that a crop reads, with two to spare, and at least one."""
+    """Find the range of pixels that a crop reads along one axis, with two to spare. It is never empty."""
     start = int(min(max((-0.5 - shift) / scale - 2, 0), length - 1))
     return start, max(int((size - 0.5 - shift) / scale + 2) + 1, start + 1)
 
 
 def crop_mask(mask: np.ndarray, matrix: np.ndarray, size: int) -> np.ndarray:
-    """The same crop of a mask of any dtype, with no new values but zero."""
+    """Crop a mask of any dtype by nearest neighbour, filling what lies outside the mask with zero."""
     x, y = np.rint((np.arange(size) - matrix[:, 2:]) / matrix[0, 0]).astype(np.int64)
     out = mask[np.ix_(y.clip(0, mask.shape[0] - 1), x.clip(0, mask.shape[1] - 1))]
     out[(y < 0) | (y >= mask.shape[0])] = 0

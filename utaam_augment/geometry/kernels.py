@@ -1,4 +1,4 @@
-"""The compiled loops under `warp`, `mesh` and `outline`."""
+"""The compiled inner loops of `warp`, `mesh` and `outline`."""
 
 import math
 
@@ -44,13 +44,13 @@ def fill_triangles(corners: np.ndarray, values: np.ndarray, out: np.ndarray) -> 
             last = math.floor(min(max(one, other) + _CRACK, width - 1.0))
             value = values[t, top] + per_x * (first - x0) + per_y * down
             for x in range(first, last + 1):
-                out[np.uint64(y), np.uint64(x)] = value  # Unsigned, an index needs no test for wrapping.
+                out[np.uint64(y), np.uint64(x)] = value  # Unsigned indices skip the wraparound test.
                 value += per_x
 
 
 @kernel()
 def last_triangle_at(corners: np.ndarray, xs: np.ndarray, ys: np.ndarray, out: np.ndarray) -> None:
-    """For each point, put in (3, N) ``out`` the last triangle to hold it, and two barycentric weights."""
+    """Fill the (3, N) ``out`` with the last triangle that holds each point, and two barycentric weights."""
     for t in range(len(corners)):
         x0, y0 = corners[t, 0, 0], corners[t, 0, 1]
         ux, uy = corners[t, 1, 0] - x0, corners[t, 1, 1] - y0
@@ -67,12 +67,13 @@ def last_triangle_at(corners: np.ndarray, xs: np.ndarray, ys: np.ndarray, out: n
 def farthest_on_edges(
     vertices: np.ndarray, edges: np.ndarray, heights: np.ndarray, side: float, out: np.ndarray
 ) -> None:
-    """Fill ``out``, which starts as NaN, for `outline_at`."""
+    """Fill ``out``, which starts as NaN, with the result of `outline_at`."""
     for e in range(len(edges)):
         a, b = edges[e, 0], edges[e, 1]
         for i in range(len(heights)):
             along = (heights[i] - vertices[a, 1]) / (vertices[b, 1] - vertices[a, 1])
             x = vertices[a, 0] + along * (vertices[b, 0] - vertices[a, 0])
+            # The negated comparison is also true while ``out`` is still NaN.
             if (along >= 0) & (along <= 1) and not side * x <= side * out[i, 0]:
                 for k in range(vertices.shape[1]):
                     out[i, k] = vertices[a, k] + along * (vertices[b, k] - vertices[a, k])
@@ -80,6 +81,7 @@ def farthest_on_edges(
 
 @kernel()
 def fill_own_coordinates(out: np.ndarray) -> None:
+    """Fill each row of the (H, 2 W) ``out`` with the x, y pairs of its pixels."""
     for y in range(out.shape[0]):
         for i in range(out.shape[1]):
             out[y, i] = np.int32(y if i & 1 else i >> 1)
@@ -89,16 +91,17 @@ def fill_own_coordinates(out: np.ndarray) -> None:
 def blend_across_jumps(
     image: np.ndarray, sources: np.ndarray, jump: np.float32, flags: np.ndarray, words: np.ndarray
 ) -> None:
-    """Blend neighbouring pixels whose (H, 2 W) ``sources`` are over ``jump`` apart.
+    """Blend neighbouring pixels whose (H, 2 W) ``sources`` are more than ``jump`` apart.
 
-    ``flags`` is a zeroed byte for each value of a row, and ``words`` the same memory, eight bytes at a time.
+    ``flags`` is zeroed scratch space, with a byte for each value of a row: bit 0 marks a jump to the pixel
+    on the right, and bit 1 a jump to the pixel below. ``words`` is the same memory viewed as uint64.
     """
     height, width, channels = image.shape
     for y in range(height):
         here, below = sources[y], sources[min(y + 1, height - 1)]
         for i in range(2 * width - 2):
             flags[i] = (abs(here[i + 2] - here[i]) > jump) | (abs(below[i] - here[i]) > jump) << 1
-        # Seams are rare, so one word's test passes over four pixels.
+        # Seams are rare, so testing a whole word usually skips four pixels at once.
         for word in range(len(words)):
             if words[word]:
                 for x in range(4 * word, 4 * word + 4):

@@ -6,18 +6,23 @@ from .kernels import farthest_on_edges
 
 
 def uniform_landmarks(points: np.ndarray, hidden: np.ndarray, outline: np.ndarray, yaw: float) -> np.ndarray:
-    """Move each hidden point along its horizontal line to where that line leaves the face.
+    """Move each hidden point horizontally to where its line crosses the face's outline.
 
     Parameters
     ----------
-    points : (N, 2) x, y of an upright face.
-    hidden : (N,) bool, or the indices of the self-occluded points.
-    outline : (M, 2) corners of the face's outline, a closed polygon.
-    yaw : only its sign matters. Positive, the face points to image-right and points move right.
+    points : (N, 2) array_like
+        The x, y of the landmarks of an upright face.
+    hidden : array_like
+        The self-occluded points, as N booleans or as indices.
+    outline : (M, 2) array_like
+        The corners of the face's outline, a closed polygon.
+    yaw : float
+        Only its sign matters. If it is positive, the face points to image-right and points move right.
 
     Returns
     -------
-    (N, 2) float64. A point whose line misses the outline stays where it is.
+    (N, 2) ndarray of float64
+        The moved points. A point whose line misses the outline stays where it is.
 
     Examples
     --------
@@ -36,9 +41,10 @@ def uniform_landmarks(points: np.ndarray, hidden: np.ndarray, outline: np.ndarra
 
 
 def outline_at(vertices: np.ndarray, edges: np.ndarray, heights: np.ndarray, side: float) -> np.ndarray:
-    """The point of the edges that lies farthest to ``side`` (+1 right, -1 left) at each height, or NaN.
+    """Find the point on the edges that lies farthest to ``side`` (+1 right, -1 left) at each height.
 
-    Columns of ``vertices`` past x and y, such as depth, are interpolated along.
+    It is NaN at a height that no edge crosses. Further columns of ``vertices``, such as depth, are
+    interpolated along the edge too.
     """
     out = np.full((len(heights), vertices.shape[1]), np.nan)
     farthest_on_edges(vertices, edges, np.ascontiguousarray(heights), float(side), out)
@@ -46,7 +52,7 @@ def outline_at(vertices: np.ndarray, edges: np.ndarray, heights: np.ndarray, sid
 
 
 def mesh_landmarks(vertices: np.ndarray, edges: np.ndarray, hidden: np.ndarray, yaw: float) -> np.ndarray:
-    """(N, 2) uniform landmarks of a mesh whose first N = ``len(hidden)`` vertices are the landmarks."""
+    """Find the (N, 2) uniform landmarks of a mesh whose first ``len(hidden)`` vertices are landmarks."""
     points = vertices[: len(hidden), :2].copy()
     if hidden.any():
         x, y = points[hidden].T

@@ -1,4 +1,4 @@
-"""Whether a set of faces is labelled in a scheme. One face's point count proves nothing."""
+"""Recognising the scheme that faces are labelled in from where the points lie, not just from their count."""
 
 import numpy as np
 
@@ -13,33 +13,36 @@ _SKETCH_SLACK = 0.25
 
 
 def upright_mean(shapes: np.ndarray) -> np.ndarray:
-    """The (N, 2) mean of (M, N, 2) shapes, centred, at their mean roll."""
+    """Compute the (N, 2) mean of (M, N, 2) shapes, centred and turned to their mean roll."""
     shapes = shapes[:: 1 + len(shapes) // _MOST_SHAPES].astype(np.float64)
     centred = shapes - shapes.mean(axis=1, keepdims=True)
-    return align(procrustes(shapes, 2)[1], (centred / face_size(shapes)[:, None, None]).mean(axis=0))
+    unaligned_mean = (centred / face_size(shapes)[:, None, None]).mean(axis=0)
+    _, aligned_mean = procrustes(shapes, iterations=2)
+    return align(aligned_mean, unaligned_mean)
 
 
 def mirror_image(shape: np.ndarray, mirror: np.ndarray) -> np.ndarray:
-    """The (..., N, 2) ``shape`` reflected about x = 0, with left and right points swapped."""
+    """Reflect an (..., N, 2) ``shape`` about x = 0, and swap its left and right points."""
     return shape[..., mirror, :] * np.array([-1, 1], shape.dtype)
 
 
 def asymmetry(shape: np.ndarray, mirror: np.ndarray) -> np.ndarray:
-    """How far each point lies from its twin in the shape's mirror image, in the shape's RMS radii."""
+    """Measure how far each point lies from its twin in the shape's mirror image, in RMS radii."""
     return _distances(mirror_image(shape, mirror), shape)
 
 
 def bears_out(mean_shape: np.ndarray, scheme: Scheme, tolerance: float) -> bool:
-    """Whether the anchors lie where ``scheme`` has them and its twins are twins, within ``tolerance``."""
+    """Return whether a mean shape agrees with a scheme's anchors and mirror order, within ``tolerance``."""
     if _misfit(mean_shape, scheme) > _SKETCH_SLACK + tolerance:
         return False
     return scheme.mirror is None or bool(asymmetry(mean_shape, scheme.mirror).max() <= tolerance)
 
 
 def recognise_scheme(mean_shape: np.ndarray, tolerance: float = 0.75) -> Scheme | None:
-    """The built-in scheme, counted from either side, whose points lie as those of ``mean_shape`` do.
+    """Find the built-in scheme that fits ``mean_shape`` best, or None if none fits.
 
-    The default ``tolerance`` lets in a set whose faces mostly turn one way.
+    Each scheme is also tried with left and right swapped. The default ``tolerance`` accepts a dataset whose
+    faces mostly turn one way.
     """
     candidates = schemes_for_count(len(mean_shape))
     candidates += [sides_swapped(scheme) for scheme in candidates]
@@ -48,7 +51,8 @@ def recognise_scheme(mean_shape: np.ndarray, tolerance: float = 0.75) -> Scheme 
 
 
 def _misfit(mean_shape: np.ndarray, scheme: Scheme) -> float:
-    return float(_distances(scheme.weights[scheme.anchored] @ SKETCH_68, mean_shape[scheme.anchored]).max())
+    expected = scheme.weights[scheme.anchored] @ SKETCH_68
+    return float(_distances(expected, mean_shape[scheme.anchored]).max())
 
 
 def _distances(shape: np.ndarray, target: np.ndarray) -> np.ndarray:

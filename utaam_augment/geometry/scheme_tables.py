@@ -21,7 +21,7 @@ def _mirror(n_points: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
 
 
 def _opposite_pairs(runs: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-    """The twins in runs of points, each given by its first and last, that are their own mirror images."""
+    """Pair the first point of each (first, last) run with the last, the second with the last but one, etc."""
     return [(first + i, last - i) for first, last in runs for i in range((last - first + 1) // 2)]
 
 
@@ -30,7 +30,7 @@ def _mean(indices: Sequence[int]) -> Mix:
 
 
 def _on_curve(indices: Sequence[int], position: float) -> Mix:
-    """A point of the polynomial through these points, which lie at positions 0, 1, 2, ..."""
+    """Return the mix at ``position`` on the polynomial through these points, which lie at 0, 1, 2, ..."""
     steps = range(len(indices))
     return {indices[i]: float(np.prod([(position - j) / (i - j) for j in steps if j != i])) for i in steps}
 
@@ -47,9 +47,9 @@ _RUNS_68 = [(0, 16), (17, 26), (31, 35), (48, 54), (55, 59), (60, 64), (65, 67)]
 _EYES_68 = [(36, 45), (37, 44), (38, 43), (39, 42), (40, 47), (41, 46)]
 MIRROR_68 = _mirror(68, _opposite_pairs(_RUNS_68) + _EYES_68)
 LEFT_EYE, RIGHT_EYE = range(36, 42), range(42, 48)
+_PUPIL = _mean((37, 38, 40, 41))
 _NOSE_WING = {31: 1.1, 35: -0.2, 39: 0.1}
 """The outer edge of the nose's wing: wider than the 68's nostril, and a little higher."""
-_AFLW_SAME = {0: 17, 1: 19, 2: 21, 6: 36, 8: 39, 14: 30, 17: 48, 20: 8}
 
 
 def _sketch() -> np.ndarray:
@@ -66,7 +66,8 @@ def _sketch() -> np.ndarray:
     }
     points = np.zeros((68, 2))
     for index, (x, y) in half.items():
-        points[MIRROR_68[index]], points[index] = (-x, y), (x, y)
+        points[MIRROR_68[index]] = -x, y
+        points[index] = x, y
     return points
 
 
@@ -102,7 +103,7 @@ def _wflw() -> dict[str, Any]:
         **{2 * i + 1: _on_curve(range(i - 1, i + 3), 1.5) for i in range(1, 8)},
         # The brow's lower edge, part of the way from its upper edge to the eye.
         **{38: {21: 0.75, 39: 0.25}, 39: {20: 0.7, 38: 0.3}, 40: {19: 0.7, 37: 0.3}, 41: {18: 0.8, 36: 0.2}},
-        96: _mean((37, 38, 40, 41)),
+        96: _PUPIL,
     }
     return {
         "name": "wflw",
@@ -121,11 +122,7 @@ def _cofw() -> dict[str, Any]:
     middle = {20: 30, 21: 33, 24: 51, 25: 62, 26: 66, 27: 57, 28: 8}
     anchors: dict[int, Mix] = {point: {index: 1.0} for point, index in (sides | middle).items()}
     anchors |= {12: _on_curve((36, 37, 38, 39), 1.5), 13: _on_curve((39, 40, 41, 36), 1.5)}
-    estimates = {
-        5: {19: 0.7, 37: 0.3},
-        16: _mean((37, 38, 40, 41)),
-        18: _NOSE_WING,
-    }
+    estimates = {5: {19: 0.7, 37: 0.3}, 16: _PUPIL, 18: _NOSE_WING}
     return {
         "name": "cofw",
         "n_points": 29,
@@ -139,8 +136,9 @@ def _cofw() -> dict[str, Any]:
 def _aflw(with_ears: bool) -> dict[str, Any]:
     kept = [point for point in range(21) if with_ears or point not in (12, 16)]
     twins = _mirror(21, _opposite_pairs([(0, 5), (6, 11), (12, 16), (17, 19)]))
-    anchors: dict[int, Mix] = {point: {index: 1.0} for point, index in _AFLW_SAME.items()}
-    anchors |= {7: _mean((37, 38, 40, 41)), 13: _NOSE_WING, 18: _mean((62, 66))}
+    same = {0: 17, 1: 19, 2: 21, 6: 36, 8: 39, 14: 30, 17: 48, 20: 8}
+    anchors: dict[int, Mix] = {point: {index: 1.0} for point, index in same.items()}
+    anchors |= {7: _PUPIL, 13: _NOSE_WING, 18: _mean((62, 66))}
     # The lower end of the ear, which lies behind the jaw.
     estimates = {12: {2: 1.08, 31: -0.08}}
 
@@ -158,7 +156,7 @@ def _aflw(with_ears: bool) -> dict[str, Any]:
 
 
 def _lapa() -> dict[str, Any]:
-    """WFLW's points, with a fuller nose and each pupil twice."""
+    """Describe LaPa's layout: WFLW's points, with a fuller nose and each pupil twice."""
     wflw = _wflw()
     runs = (range(55), range(58, 63), range(66, 74), range(75, 83), range(84, 106))
     place = [point for run in runs for point in run]
@@ -174,16 +172,15 @@ def _lapa() -> dict[str, Any]:
 
 
 def _mediapipe(n_points: int) -> dict[str, Any]:
-    """Face Mesh, with or without the irises. ``tools/mediapipe_scheme.py`` made the table."""
+    """Describe Face Mesh, with or without the irises. ``tools/mediapipe_scheme.py`` made the table."""
     table = json.loads(Path(__file__).with_name("mediapipe.json").read_bytes())
     mixes = {
         kind: {k: mix for k, mix in table[kind].items() if int(k) < n_points}
         for kind in ("anchors", "estimates")
     }
     fields = {"name": f"mediapipe{n_points}", "n_points": n_points, "mirror": table["mirror"][:n_points]}
-    return (
-        fields | mixes | {"eye_corners": (33, 263), "pupils": ((33, 133), (362, 263)), "hidden": "projected"}
-    )
+    fields |= {"eye_corners": (33, 263), "pupils": ((33, 133), (362, 263)), "hidden": "projected"}
+    return fields | mixes
 
 
 BUILT_IN: dict[str, dict[str, Any]] = {
@@ -206,9 +203,9 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "468": _mediapipe(468),
     "478": _mediapipe(478),
 }
-"""``Scheme`` arguments, by name. Where two have as many points, the commoner is named by the count."""
+"""The arguments of each `Scheme`, by name. Of two with as many points, the commoner is named by its count."""
 
 ALIASES = {"wflw": "98", "cofw": "29", "aflw19": "19", "aflw21": "21", "lapa": "106", "jd": "106"}
 ALIASES |= {"mediapipe468": "468", "mediapipe478": "478"}
 PROJECTED_68 = "300w-lp"
-"""The 68 points in the 3D convention."""
+"""The name of the 68 points when hidden ones are projected from behind the face, as in 300W-LP."""

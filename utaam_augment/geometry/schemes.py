@@ -1,4 +1,4 @@
-"""Landmark schemes: what a user's points are in terms of the 68, and which of them swap in a mirror."""
+"""Landmark schemes: how a user's points relate to iBUG's 68, and which of them swap in a mirror."""
 
 import json
 import operator
@@ -22,33 +22,42 @@ Anchors: TypeAlias = Mapping[Any, int | Mapping[Any, float]]
 Ends: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
 
 _FIELDS = ("n_points", "anchors", "mirror", "estimates", "eye_corners", "pupils", "name", "hidden")
-CONVENTIONS = ("outline", "projected")
+_WEIGHT_SUM_SLACK = 0.021
+"""How far the weights of a mix may sum from 1, so that thirds typed as 0.33 are accepted."""
 
 
 class Scheme:
-    """A layout of ``n_points`` landmarks. Immutable; schemes that differ only in name are equal.
+    """A layout of facial landmarks, described in terms of iBUG's 68 points.
+
+    A scheme is immutable. Two schemes that differ only in name are equal.
 
     Parameters
     ----------
-    anchors
-        ``{own index: 68-point index}`` for at least three points that are not on one line. A value may
-        also be a mix, ``{68-point index: weight}``, with weights that sum to 1. Poses are fitted to these.
-    mirror
-        For each point, the index of its twin on the face's other side, or its own on the midline.
-    estimates
-        Like ``anchors``, for points whose mix is good enough to label a virtual face but not to fit to.
-    eye_corners, pupils
-        The ends of the distances that errors are normalised by: each an index, or several to average.
-        Left out, they are found among the anchors where possible.
-    hidden
-        Where a point lies that the face hides: on the ``"outline"``, as in 300-W, or ``"projected"`` from
-        its place behind the face, as in 300W-LP and MediaPipe.
+    n_points : int
+        The number of landmarks.
+    anchors : mapping
+        The points that poses are fitted to, as ``{own index: 68-point index}``. There must be at least
+        three, not all on one line. A value may also be a mix, ``{68-point index: weight}``, with weights
+        that sum to 1.
+    mirror : sequence of int, optional
+        For each point, the index of its twin on the face's other side. A midline point is its own twin.
+    estimates : mapping, optional
+        Like ``anchors``, for points whose mix is good enough to label a virtual face but not to fit a pose.
+    eye_corners, pupils : sequence, optional
+        The two ends of each distance that errors are normalised by. An end is an index, or several indices
+        to average. By default they are looked up among the anchors.
+    name : str, optional
+        A name for messages. By default it is made from the number of points.
+    hidden : {"outline", "projected"}
+        Where a point is labelled when the face hides it: on the face's outline, as in 300-W, or projected
+        from its place behind the face, as in 300W-LP and MediaPipe.
 
     Attributes
     ----------
-    weights : (n_points, 68) float64
-        Each point as a mix of the 68; a row of zeros where that is unknown.
-    anchored : (n_points,) bool
+    weights : (n_points, 68) ndarray of float64
+        Each point as a mix of the 68. A row is all zeros where the mix is unknown.
+    anchored : (n_points,) ndarray of bool
+        Which points are anchors.
     complete : bool
         Whether every point has a mix, so that virtual faces can be labelled in this scheme.
 
@@ -81,17 +90,19 @@ class Scheme:
         name: str | None = None,
         hidden: str = "outline",
     ) -> None:
-        if hidden not in CONVENTIONS:
+        if hidden not in ("outline", "projected"):
             raise ValueError(f"hidden must be 'outline' or 'projected', not {hidden!r}")
         n_points = _whole(n_points, 3, MAX_POINTS, "n_points")
         weights = _mixes(anchors, n_points, "anchors")
         anchored = np.count_nonzero(weights, axis=1) > 0
         _check_spread(weights[anchored] @ SKETCH_68)
         estimated = _mixes({} if estimates is None else estimates, n_points, "estimates")
-        if (both := np.flatnonzero(anchored & estimated.any(axis=1))).size:
+        both = np.flatnonzero(anchored & estimated.any(axis=1))
+        if both.size:
             raise ValueError(f"point {both[0]} is in both anchors and estimates")
         twins = None if mirror is None else _mirror_order(mirror, weights, anchored)
-        found_corners, found_pupils = _find(weights, [36], [45]), _find(weights, LEFT_EYE, RIGHT_EYE)
+        found_corners = _find(weights, [36], [45])
+        found_pupils = _find(weights, LEFT_EYE, RIGHT_EYE)
         weights += estimated
         for array in (weights, anchored, twins):
             if array is not None:
@@ -110,7 +121,7 @@ class Scheme:
         vars(self)["_key"] = json.dumps(self.to_dict() | {"name": None})
 
     def to_dict(self) -> dict[str, Any]:
-        """The arguments as plain values, which survive JSON and YAML."""
+        """Return the constructor's arguments as plain values, which can be saved as JSON or YAML."""
 
         def mixes(chosen: np.ndarray) -> dict[str, Any]:
             plain: dict[str, Any] = {}
@@ -131,7 +142,7 @@ class Scheme:
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> "Scheme":
-        """The inverse of ``to_dict``. Only ``n_points`` and ``anchors`` are required."""
+        """Make a scheme from the result of `to_dict`. Only ``n_points`` and ``anchors`` are required."""
         if not isinstance(fields, Mapping) or not {"n_points", "anchors"} <= set(fields):
             raise ValueError("a scheme needs 'n_points' and 'anchors'")
         if unknown := [key for key in fields if key not in _FIELDS]:
@@ -140,7 +151,7 @@ class Scheme:
 
     @classmethod
     def from_json(cls, path: FilePath) -> "Scheme":
-        """Read a JSON object that holds the constructor's arguments."""
+        """Read a scheme from a JSON file that holds the constructor's arguments as one object."""
         try:
             if os.path.getsize(path) > MAX_SCHEME_BYTES:
                 raise ValueError(f"it is over the limit of {MAX_SCHEME_BYTES >> 20} MiB for a scheme")
@@ -172,13 +183,14 @@ SchemeLike: TypeAlias = Scheme | str | int | Mapping[str, Any] | os.PathLike[str
 
 
 def resolve_scheme(scheme: SchemeLike = None) -> Scheme:
-    """A Scheme from a Scheme, a built-in name, a dict of its arguments or a JSON file. None means 68."""
+    """Turn a built-in name, a dict of arguments or a JSON path into a `Scheme`. None means the 68 points."""
     if isinstance(scheme, Scheme):
         return scheme
     if isinstance(scheme, Mapping):
         return Scheme.from_dict(scheme)
     name = "68" if scheme is None else str(scheme).strip().lower()
-    if (name := ALIASES.get(name, name)) in BUILT_IN:
+    name = ALIASES.get(name, name)
+    if name in BUILT_IN:
         return _built_in(name)
     if name == PROJECTED_68:
         return with_hidden(_built_in("68"), "projected")
@@ -191,18 +203,18 @@ def resolve_scheme(scheme: SchemeLike = None) -> Scheme:
 
 
 def schemes_for_count(n_points: int) -> list[Scheme]:
-    """The built-in schemes that have this many points, the commonest first."""
+    """List the built-in schemes that have this many points, the commonest first."""
     return [_built_in(name) for name, fields in BUILT_IN.items() if fields["n_points"] == n_points]
 
 
 @lru_cache(maxsize=16)
 def with_hidden(scheme: Scheme, hidden: str) -> Scheme:
-    """The same points in this convention."""
+    """Return the same scheme with this convention for hidden points."""
     return scheme if scheme.hidden == hidden else Scheme.from_dict(scheme.to_dict() | {"hidden": hidden})
 
 
 def sides_swapped(scheme: Scheme) -> Scheme:
-    """The scheme of those who count the same points from the other side of the face."""
+    """Return the scheme that numbers the same points from the other side of the face."""
     fields = scheme.to_dict()
     for kind in "anchors", "estimates":
         fields[kind] = {fields["mirror"][int(point)]: mix for point, mix in fields[kind].items()}
@@ -251,6 +263,7 @@ def _whole(value: Any, low: int, high: int, what: str) -> int:
 
 
 def _mixes(mixes: Anchors, n_points: int, what: str) -> np.ndarray:
+    """Check a mapping of anchors or estimates, and turn it into (n_points, 68) weights."""
     if not isinstance(mixes, Mapping):
         raise ValueError(f"{what} must be a mapping, {{own index: 68-point index}}")
     weights = np.zeros((n_points, 68))
@@ -260,8 +273,8 @@ def _mixes(mixes: Anchors, n_points: int, what: str) -> np.ndarray:
             if not isinstance(weight, int | float | np.number) or not abs(weight) <= 100:
                 raise ValueError(f"{what}[{key}] has the weight {weight!r}: give a number near 0 to 1")
             row[_whole(index, 0, 67, f"the 68-point index in {what}[{key}]")] += weight
-        # Otherwise the point would depend on where the face is in the image. Typed thirds are let in.
-        if abs(row.sum() - 1) > 0.021:
+        # With any other sum, the point would depend on where the face is in the image.
+        if abs(row.sum() - 1) > _WEIGHT_SUM_SLACK:
             raise ValueError(f"the weights of {what}[{key}] must sum to 1, not {row.sum():g}")
         if abs(row.sum() - 1) > 1e-12 or np.count_nonzero(row) == 1:
             row /= row.sum()
@@ -281,17 +294,20 @@ def _mirror_order(mirror: Any, weights: np.ndarray, anchored: np.ndarray) -> np.
     if not isinstance(mirror, Sequence | np.ndarray) or len(mirror) != n_points:
         raise ValueError(f"mirror must list a twin for each of the {n_points} points")
     twins = np.array([_whole(twin, 0, n_points - 1, "an index in mirror") for twin in mirror])
-    if (odd := np.flatnonzero(twins[twins] != np.arange(n_points))).size:
-        point = odd[0]
+    unpaired = twins[twins] != np.arange(n_points)
+    if unpaired.any():
+        point = unpaired.argmax()
         raise ValueError(
             f"mirror must swap points in pairs, but {point} goes to {twins[point]}, "
             f"which goes to {twins[twins[point]]}"
         )
     # A wrong order would silently give every flipped face wrong labels.
     gaps = np.linalg.norm((weights[twins] - weights[:, MIRROR_68]) @ SKETCH_68, axis=1)
-    if (odd := np.flatnonzero(anchored & anchored[twins] & (gaps > 0.3))).size:
+    mismatched = anchored & anchored[twins] & (gaps > 0.3)
+    if mismatched.any():
+        point = mismatched.argmax()
         raise ValueError(
-            f"mirror sends point {odd[0]} to {twins[odd[0]]}, but their anchors are not mirror images"
+            f"mirror sends point {point} to {twins[point]}, but their anchors are not mirror images"
         )
     return twins
 
@@ -308,7 +324,7 @@ def _ends(ends: Any, n_points: int, what: str) -> Ends:
 
 
 def _find(weights: np.ndarray, left: Sequence[int], right: Sequence[int]) -> Ends | None:
-    """The scheme's own indices of two groups of the 68, if it has them all."""
+    """Find a scheme's own indices for two groups of the 68 points, or None if it lacks any of them."""
     own = {int(index): int(point) for point, index in np.argwhere(weights == 1)}
     if not {*left, *right} <= own.keys():
         return None

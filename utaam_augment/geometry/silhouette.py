@@ -3,11 +3,12 @@
 import numpy as np
 
 _ALONG = np.linspace(0, 1, 5)
+"""Where each arc is sampled, from the start of its edge to the end."""
 _MAX_SLOPE = 0.5
 
 
 def rounding_triangles(points: np.ndarray, facing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Slivers that fill the arcs outside the silhouette of the ``facing`` triangles of (V, 2) ``points``.
+    """Make thin triangles that round off the silhouette of the ``facing`` triangles of (V, 2) ``points``.
 
     Returns their (T, 3, 2) corners, and (T, 3, V) weights that mix each corner's value from its edge's ends.
     """
@@ -27,6 +28,5 @@ def rounding_triangles(points: np.ndarray, facing: np.ndarray) -> tuple[np.ndarr
     vertices = np.eye(len(points))
     weights = vertices[starts, None] * (1 - _ALONG[:, None]) + vertices[ends, None] * _ALONG[:, None]
     fan = [(0, k, k + 1) for k in range(1, len(_ALONG) - 1)]
-    return np.stack([arcs.real, arcs.imag], axis=-1)[:, fan].reshape(-1, 3, 2), weights[:, fan].reshape(
-        -1, 3, len(points)
-    )
+    corners = np.stack([arcs.real, arcs.imag], axis=-1)[:, fan]
+    return corners.reshape(-1, 3, 2), weights[:, fan].reshape(-1, 3, len(points))

@@ -3,17 +3,17 @@
 import numpy as np
 
 _AFFINE_SLACK = 2e-3
-"""A change is affine if no point strays from that by this share of the shape's extent."""
+"""A change counts as affine if the fitted map misses no point by this share of the shape's extent."""
 
 
 def similarity(scale: float = 1.0, roll: float = 0.0, shift: tuple[float, float] = (0.0, 0.0)) -> np.ndarray:
-    """The paper's G. ``roll`` is in degrees, clockwise on screen."""
+    """Build a similarity matrix (the paper's G). ``roll`` is in degrees, clockwise on screen."""
     a, b = scale * np.cos(np.radians(roll)), scale * np.sin(np.radians(roll))
     return np.array([[a, -b, shift[0]], [b, a, shift[1]]])
 
 
 def fit_similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """The least-squares similarity, with no reflection, from (N, 2) ``source`` to ``target``."""
+    """Fit the least-squares similarity, with no reflection, from (N, 2) ``source`` to ``target``."""
     s = source[:, 0].astype(np.float64) + 1j * source[:, 1]
     t = target[:, 0].astype(np.float64) + 1j * target[:, 1]
     centred = s - s.mean()
@@ -22,21 +22,22 @@ def fit_similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 def fit_affine(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, bool]:
-    """The least-squares affine map between two (N, 2) shapes, and whether it explains all of the change.
+    """Fit the least-squares affine map between two (N, 2) shapes, and say whether it fits every point.
 
-    Points that are NaN in either are left out.
+    Points that are NaN in either shape are left out.
     """
     both = np.isfinite(source[:, 0] + source[:, 1] + target[:, 0] + target[:, 1])
     if both.sum() < 3:
         return np.eye(2, 3), False
-    design, target = np.column_stack([source[both], np.ones(both.sum())]), target[both]
+    design = np.column_stack([source[both], np.ones(both.sum())])
+    target = target[both]
     solution = np.linalg.lstsq(design, target, rcond=None)[0]
     misses = np.abs(design @ solution - target)
     return solution.T, bool(misses.max() < _AFFINE_SLACK * np.ptp(target, axis=0).max())
 
 
 def similarity_of(factor: complex, shift: complex) -> np.ndarray:
-    """The matrix that does what ``factor * point + shift`` does to complex points."""
+    """Build the matrix that acts on points as ``factor * point + shift`` acts on complex numbers."""
     return np.array([[factor.real, -factor.imag, shift.real], [factor.imag, factor.real, shift.imag]])
 
 
@@ -46,18 +47,18 @@ def transform_points(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def invert(matrix: np.ndarray) -> np.ndarray:
-    """The inverse of a 2 x 3 affine matrix."""
+    """Invert a 2 x 3 affine matrix."""
     (a, b, x), (c, d, y) = matrix.tolist()
     return np.array([[d, -b, b * y - d * x], [-c, a, c * x - a * y]]) / (a * d - b * c)
 
 
 def align(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """``source`` moved onto ``target`` by the best similarity."""
+    """Move ``source`` onto ``target`` by the least-squares similarity."""
     return transform_points(fit_similarity(source, target), source)
 
 
 def procrustes(shapes: np.ndarray, iterations: int = 5) -> tuple[np.ndarray, np.ndarray]:
-    """Align (M, N, 2) shapes to their mean. Returns them and the mean, centred and of unit RMS radius."""
+    """Align (M, N, 2) shapes to their mean. Return them and the mean, centred and of unit RMS radius."""
     aligned = shapes - shapes.mean(axis=1, keepdims=True)
     aligned = aligned / np.linalg.norm(aligned, axis=(1, 2), keepdims=True)
     for _ in range(iterations):
@@ -68,10 +69,10 @@ def procrustes(shapes: np.ndarray, iterations: int = 5) -> tuple[np.ndarray, np.
 
 
 def as_complex(shapes: np.ndarray) -> np.ndarray:
-    """(..., N) complex64 ``x + iy`` from (..., N, 2) points, so that a scale and roll is one product."""
+    """View (..., N, 2) points as (..., N) complex64 ``x + iy``, so that a scale and roll is one product."""
     return np.ascontiguousarray(shapes, np.float32).view(np.complex64)[..., 0]
 
 
 def as_pairs(points: np.ndarray) -> np.ndarray:
-    """The inverse of `as_complex`."""
+    """View (..., N) complex points as (..., N, 2) float32, undoing `as_complex`."""
     return np.ascontiguousarray(points, np.complex64)[..., None].view(np.float32)

@@ -7,11 +7,11 @@ from scipy.spatial import Delaunay
 from .kernels import blend_across_jumps, fill_own_coordinates, fill_triangles
 
 OUTSIDE = -10.0
-"""The value of pixels outside the mesh. As a coordinate it is off any image."""
+"""The value given to pixels outside the mesh. Read as a coordinate, it lies off any image."""
 
 
 def triangulate(points: np.ndarray) -> np.ndarray:
-    """The Delaunay mesh of (N, 2) points as (T, 3) int32, each triangle of positive area."""
+    """Find the (T, 3) int32 Delaunay triangles of (N, 2) points, each wound to have a positive area."""
     triangles = Delaunay(points).simplices.astype(np.int32)
     flipped = areas(points, triangles) < 0
     triangles[flipped] = triangles[flipped, ::-1]
@@ -19,13 +19,13 @@ def triangulate(points: np.ndarray) -> np.ndarray:
 
 
 def areas(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:
-    """Signed areas; negative where a triangle shows its back."""
+    """Compute the signed area of each triangle, which is negative if it faces away from the viewer."""
     a, b, c = (points[:, 0] + 1j * points[:, 1]).take(triangles).T
     return 0.5 * ((b - a).conj() * (c - a)).imag
 
 
 def drawing_order(vertices: np.ndarray, triangles: np.ndarray, n_top: int = 0) -> np.ndarray:
-    """The indices of the triangles that face the viewer, far ones first, for (V, 3) ``vertices``.
+    """Return the indices of the triangles that face the viewer, from far to near, for (V, 3) ``vertices``.
 
     The first ``n_top`` triangles come last, so they lie over the rest whatever their depth.
     """
@@ -47,31 +47,35 @@ def rasterize(corners: np.ndarray, values: np.ndarray, out: np.ndarray) -> np.nd
 def interpolate(
     points: np.ndarray, values: np.ndarray, triangles: np.ndarray, shape: tuple[int, ...]
 ) -> np.ndarray:
-    """(H, W, 2) float32: the (V, 2) ``values`` of ``points``, across ``triangles`` drawn in order."""
+    """Interpolate the (V, 2) ``values`` at ``points`` across ``triangles``, into an (H, W, 2) float32 map.
+
+    Later triangles cover earlier ones. Pixels that no triangle covers are `OUTSIDE`.
+    """
     out = np.full((*shape[:2], 2), OUTSIDE, np.float32)
     return rasterize(points.take(triangles, axis=0), values.take(triangles, axis=0), out)
 
 
 def triangle_index(points: np.ndarray, triangles: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """(H, W): the last of ``triangles`` to cover each pixel's centre, or -1."""
+    """Return an (H, W) map of the last triangle that covers each pixel's centre, or -1 if none does."""
     numbers = np.arange(len(triangles)).repeat(6)
-    return rasterize(points[triangles], numbers, np.full((*shape[:2], 2), -1, np.float32))[..., 0].astype(int)
+    canvas = np.full((*shape[:2], 2), -1, np.float32)
+    return rasterize(points[triangles], numbers, canvas)[..., 0].astype(int)
 
 
 def identity_map(height: int, width: int) -> np.ndarray:
-    """(H, W, 2) float32: each pixel's own x and y."""
+    """Return the (H, W, 2) float32 map that holds each pixel's own x and y."""
     out = np.empty((height, 2 * width), np.float32)
     fill_own_coordinates(out)
     return out.reshape(height, width, 2)
 
 
 def resample(image: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """An image of any number of channels, read bilinearly at (H, W, 2) ``sources``. Its edge repeats."""
+    """Sample an image of any number of channels bilinearly at (H, W, 2) ``sources``, repeating its edge."""
     channels = image.shape[2:]
     if channels > (4,):
         return np.dstack([resample(image[..., c : c + 4], sources) for c in range(0, channels[0], 4)])
     if channels == (3,) and image.dtype == np.uint8:
-        # OpenCV reads four bytes to a pixel nearly three times as fast as three.
+        # OpenCV remaps four-channel bytes nearly three times as fast as three-channel ones.
         return cv2.cvtColor(resample(cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), sources), cv2.COLOR_RGBA2RGB)
     out = cv2.remap(image, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return out.reshape(sources.shape[:2] + channels)
