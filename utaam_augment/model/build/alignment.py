@@ -6,22 +6,25 @@ from ...geometry.similarity import procrustes
 
 
 def frontal_view(angles: np.ndarray) -> int:
-    """Which of the (P, 2) yaws and pitches is nearest to the front."""
+    """Find the index of the view nearest to the front, among (P, 2) yaws and pitches."""
     return int(np.abs(angles).sum(axis=1).argmin())
 
 
 def align_views(shapes: np.ndarray, views: np.ndarray, angles: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-    """(M, N, 2) shapes, each moved by a similarity so that the frontal mean is centred, of RMS radius 1.
+    """Align (M, N, 2) shapes by similarities, so that the frontal mean is centred and of RMS radius 1.
 
-    Procrustes serves within a view. Between views it would enlarge and tilt a narrow profile to cover
-    the front view. But a turn leaves distances along its own axis as they were, heights for a yaw, so
-    each view gets the scale and roll at which those agree with the front view's.
+    Procrustes analysis aligns the shapes within each view. Between views it would enlarge and tilt a narrow
+    profile to cover the front view. A turn does keep distances along its own axis (heights, for a yaw), so
+    each view gets the scale and roll at which those distances agree with the front view's.
 
     Parameters
     ----------
-    views : (M,) the view of each shape.
-    angles : (P, 2) each view's yaw and pitch, in degrees.
-    hidden : (P, N) the share of each view's shapes in which each point is self-occluded.
+    views : (M,) ndarray of int
+        The view of each shape.
+    angles : (P, 2) ndarray
+        Each view's yaw and pitch, in degrees.
+    hidden : (P, N) ndarray
+        The share of each view's shapes in which each point is self-occluded.
     """
     aligned = np.empty(shapes.shape)
     for view in range(len(angles)):
@@ -43,7 +46,7 @@ def align_views(shapes: np.ndarray, views: np.ndarray, angles: np.ndarray, hidde
 def _match_along_axis(
     shape: np.ndarray, frontal: np.ndarray, turn: np.ndarray, trust: np.ndarray
 ) -> np.ndarray:
-    """The 2 x 2 scale and roll for ``shape``, which is ``frontal`` after a turn by this yaw and pitch."""
+    """Find the 2 x 2 scale and roll for ``shape``, which is ``frontal`` after a ``turn`` in yaw and pitch."""
     yaw, pitch = np.radians(turn)
     level = abs(turn[1]) < 5
     axis = np.array([0.0, 1.0] if level else [np.sin(pitch), np.sin(yaw) * np.cos(pitch)])
@@ -51,6 +54,6 @@ def _match_along_axis(
     design = np.column_stack([shape, np.ones(len(shape))])
     along = np.linalg.lstsq(design * trust[:, None], frontal @ axis * trust, rcond=None)[0][:2]
     if not level:
-        # Whether the head nodded or the camera rose decides the roll, and only the photos know which.
+        # Keep the photos' roll: the true one depends on whether the head nodded or the camera rose.
         return np.linalg.norm(along) * np.eye(2)
     return np.array([[along[1], -along[0]], along])

@@ -1,10 +1,10 @@
-"""From landmarks and photos on a complete grid to a `UTAAM`: the steps that need only 2D points.
+"""Making a `UTAAM` from the 2D landmarks and the photos of a complete grid.
 
-Aligned shapes, here, are upright and in the model's unit: the mean frontal shape is centred, with an
+An aligned shape is upright and in the model's unit, in which the mean frontal shape is centred and has an
 RMS radius of 1.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import cv2
 import numpy as np
@@ -18,15 +18,22 @@ from ..multilinear.shape import ShapeTensor
 from ..multilinear.texture import TextureTensor
 from ..multilinear.texture_vector import SIZE_STEP, pack, pack_mask
 from ..utaam import UTAAM
+from .alignment import frontal_view
+from .grid import Grid
+
+SHAPE_MODES = ("identity", "pose", "expression")
+TEXTURE_MODES = ("identity", "pose", "illumination", "expression")
 
 _RINGS = (0.4, 1.2)
 """How far the rings lie outside the outline, in the model's unit."""
 _TEXTURE_RINGS = (0.25, 0.5)
-"""The same in the texture, which spends fewer texels on the surroundings."""
+"""The same distances in the texture. They are shorter, to spend fewer texels on the surroundings."""
+_TEXTURE_STEP = 4.0
+"""The texture core is rounded to multiples of this."""
 
 
-def reference_mesh(frontal: np.ndarray, resolution: int = 128, mirror: np.ndarray | None = None) -> Mesh:
-    """The mesh of the aligned (N, 2) mean frontal shape, in a texture of ``resolution`` squared."""
+def reference_mesh(frontal: np.ndarray, resolution: int, mirror: np.ndarray | None) -> Mesh:
+    """Lay out the mesh of the aligned (N, 2) mean frontal shape in a square texture of ``resolution``."""
     if resolution < SIZE_STEP or resolution % SIZE_STEP:
         raise ValueError(f"the resolution must be a multiple of {SIZE_STEP}, not {resolution}")
     triangles, outline = face_mesh(frontal)
@@ -39,13 +46,13 @@ def reference_mesh(frontal: np.ndarray, resolution: int = 128, mirror: np.ndarra
 
 
 def add_rings(mesh: Mesh, shapes: np.ndarray) -> np.ndarray:
-    """(..., V, 2) vertices of a `reference_mesh` from aligned (..., N, 2) shapes."""
+    """Extend aligned (..., N, 2) shapes to the (..., V, 2) vertices of a `reference_mesh`."""
     outline = shapes[..., mesh.outline, :]
     return np.concatenate([shapes, *(outline + reach * mesh.normals for reach in _RINGS)], axis=-2)
 
 
 def shape_free(mesh: Mesh, image: np.ndarray, vertices: np.ndarray) -> np.ndarray:
-    """The (H, W, C) picture inside (V, 2) vertices of ``image``, warped to the reference shape."""
+    """Warp what lies inside the (V, 2) vertices of ``image`` to the reference shape, as (H, W, C)."""
     face = slice(mesh.n_points)
     shrink = np.ptp(mesh.reference[face, 1]) / np.ptp(vertices[face, 1])
     if shrink < 0.75:
@@ -60,19 +67,21 @@ def shape_free(mesh: Mesh, image: np.ndarray, vertices: np.ndarray) -> np.ndarra
 
 
 def extract_texture(mesh: Mesh, image: np.ndarray, points: np.ndarray, aligned: np.ndarray) -> np.ndarray:
-    """The (D,) uint8 texture of an RGB photo, given its (N, 2) ``points`` and their ``aligned`` copy."""
+    """Extract the (D,) uint8 texture of an RGB photo from its (N, 2) ``points`` and their aligned copy."""
     vertices = transform_points(fit_similarity(aligned, points), add_rings(mesh, aligned))
     matte = np.rint(255 * outer_fade(mesh)).astype(np.uint8)
     return pack(np.dstack([shape_free(mesh, image, vertices), matte]))
 
 
 def estimate_depth(vertices: np.ndarray, yaws: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-    """(P, V) depths from the (P, V, 2) mean vertices of views at ``yaws``, of which (P, V) are ``hidden``.
+    """Estimate (P, V) depths from the (P, V, 2) mean vertices of views at ``yaws``.
 
-    A point at (X, Z) of a head that turns is seen at x = X cos + Z sin, with depth Z cos - X sin.
+    A point at (X, Z) of a head that turns is seen at x = X cos + Z sin, with depth Z cos - X sin. X and Z are
+    fitted by least squares, in which the (P, V) ``hidden`` vertices count for little.
     """
     cos, sin = np.cos(np.radians(yaws)), np.sin(np.radians(yaws))
-    basis, trust = np.stack([cos, sin], axis=1), 1 - 0.95 * hidden
+    basis = np.stack([cos, sin], axis=1)
+    trust = 1 - 0.95 * hidden
     normal = np.einsum("pv,pi,pj->vij", trust, basis, basis) + 1e-3 * np.eye(2)
     right = np.einsum("pv,pi->vi", trust * vertices[..., 0], basis)
     across, forward = np.linalg.solve(normal, right[..., None])[..., 0].T
@@ -80,35 +89,30 @@ def estimate_depth(vertices: np.ndarray, yaws: np.ndarray, hidden: np.ndarray) -
 
 
 def assemble(
+    grid: Grid,
     mesh: Mesh,
     shapes: np.ndarray,
     hidden: np.ndarray,
     textures: np.ndarray,
-    angles: np.ndarray,
-    identities: Sequence[str],
-    illuminations: Sequence[str],
-    expressions: Sequence[str],
-    shape_ranks: Sequence[int],
-    texture_ranks: Sequence[int],
-    ibug68: bool = False,
-    step: float = 4.0,
+    ranks: Mapping[str, int],
+    ibug68: bool,
 ) -> UTAAM:
-    """Decompose complete grids into a model.
+    """Decompose the completed shapes and textures of a grid into a model.
 
     Parameters
     ----------
-    mesh : from `reference_mesh`.
-    shapes : (I, P, E, N, 2) aligned shapes.
-    hidden : (P, N), the share of each view's photos that hide each point.
-    textures : (I, P, L, E, D) float32 from `extract_texture`. It is overwritten.
-    angles : (P, 2) yaw and pitch of each view.
-    identities, illuminations, expressions : the labels; the first expression is the resting one.
-    shape_ranks : upper limits for identity, pose, expression and vertices.
-    texture_ranks : upper limits for identity, pose, illumination and expression.
-    ibug68 : whether the points are iBUG's 68, so that other schemes can be mapped onto them.
-    step : see `TextureTensor`.
+    shapes : (I, P, E, N, 2) ndarray
+        The aligned shapes. The first expression is the resting one.
+    hidden : (P, N) ndarray
+        The share of each view's photos that hide each point.
+    textures : (I, P, L, E, D) ndarray of float32
+        The vectors from `extract_texture`. The array is overwritten.
+    ranks : mapping
+        The upper limit of each mode's rank, by name.
+    ibug68 : bool
+        Whether the points are iBUG's 68, so that other schemes can be mapped onto them.
     """
-    views = Views(angles)
+    views = Views(grid.angles)
     flat = add_rings(mesh, shapes)
     hidden_vertices = np.concatenate([hidden, hidden[:, mesh.outline], hidden[:, mesh.outline]], axis=1)
     depth = estimate_depth(flat.mean(axis=(0, 2)), views.angles[:, 0], hidden_vertices)
@@ -116,21 +120,26 @@ def assemble(
     vertices = np.concatenate([flat, depths], axis=-1)
 
     means = vertices.mean(axis=(0, 2))
-    frontal = means[np.argmin(np.abs(views.angles).sum(axis=1))]
+    frontal = means[frontal_view(views.angles)]
     index = texel_triangles(mesh)
     surroundings = (index < 0) | (index >= len(mesh.face_triangles))
     seen = np.stack([pack_mask(np.maximum(seen_texels(mesh, mean, frontal), surroundings)) for mean in means])
-    for person, light, expression in np.ndindex(len(identities), len(illuminations), len(expressions)):
+    n_people, _, n_lights, n_expressions = grid.sizes
+    for person, light, expression in np.ndindex(n_people, n_lights, n_expressions):
         cell = textures[person, :, light, expression]
         cell[:] = fill_unseen(cell, seen, views.angles)
 
+    # The rings follow the points and depth follows the pose, so this rank loses nothing.
+    vertex_rank = 2 * mesh.n_points + len(views)
+    shape_ranks = [*(ranks[mode] for mode in SHAPE_MODES), vertex_rank]
+    texture_ranks = [ranks[mode] for mode in TEXTURE_MODES]
     return UTAAM(
         mesh=mesh,
         shape=ShapeTensor.from_samples(vertices, views, hidden, shape_ranks),
-        texture=TextureTensor.from_samples(textures, views, mesh.size, texture_ranks, step),
-        identities=tuple(identities),
-        illuminations=tuple(illuminations),
-        expressions=tuple(expressions),
-        expression_textures=np.arange(len(expressions)),
+        texture=TextureTensor.from_samples(textures, views, mesh.size, texture_ranks, _TEXTURE_STEP),
+        identities=grid.identities,
+        illuminations=grid.illuminations,
+        expressions=grid.expressions,
+        expression_textures=np.arange(n_expressions),
         ibug68=ibug68,
     )

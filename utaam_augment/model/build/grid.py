@@ -21,7 +21,7 @@ MAX_STATES = {"people": 2000, "views": 500, "lights": 500, "expressions": 500}
 _NEAR_DEGREES = 3.0
 _STRAY_DEGREES = 30.0
 _MISFIT = 0.6
-"""In face radii. A scream, or 30 degrees of yaw, moves the points by about half of this."""
+"""How far a shape may lie from its view's median, in face radii: twice a scream or 30 degrees of yaw."""
 
 
 class Grid:
@@ -30,17 +30,18 @@ class Grid:
     Attributes
     ----------
     identities, poses, illuminations, expressions : tuple of str
-        In the table's order, except that views go by angle and a "neutral" expression comes first.
-    angles : (P, 2)
+        The labels in the table's order, except that poses go by angle and "neutral" is the first expression.
+    angles : (P, 2) ndarray
         The median yaw and pitch of each view.
-    cells : (M, 4) int
-    observed : (I, P, L, E) bool
+    cells : (M, 4) ndarray of int
+        Each row's person, view, light and expression.
     left_out : tuple of str
-        People who have no usable row.
+        The people who have no usable row.
     """
 
     def __init__(self, rows: Sequence[SampleRow], source: str | os.PathLike[str]) -> None:
-        self.source, self.rows = source, [row for row in rows if row.usable]
+        self.source = source
+        self.rows = [row for row in rows if row.usable]
         if not self.rows:
             raise ValueError(f"{source}: no row is usable")
         self.identities, people = _states([row.identity for row in self.rows])
@@ -49,15 +50,16 @@ class Grid:
         known = set(self.identities)
         self.left_out = _states([row.identity for row in rows if row.identity not in known])[0]
         self.poses, views, self.angles = self._views()
-        sizes = len(self.identities), len(self.poses), len(self.illuminations), len(self.expressions)
-        for (name, limit), size in zip(MAX_STATES.items(), sizes, strict=True):
+        self.sizes = len(self.identities), len(self.poses), len(self.illuminations), len(self.expressions)
+        for (name, limit), size in zip(MAX_STATES.items(), self.sizes, strict=True):
             if size > limit:
                 raise ValueError(f"{source}: {size:,} {name} are over the limit of {limit:,}")
-        self.sizes, self.cells = sizes, np.column_stack([people, views, lights, expressions])
+        self.cells = np.column_stack([people, views, lights, expressions])
         self._refuse_repeats()
 
     @property
     def observed(self) -> np.ndarray:
+        """(I, P, L, E) bool: which cells have a photo."""
         filled = np.zeros(self.sizes, bool)
         filled[tuple(self.cells.T)] = True
         return filled
@@ -68,40 +70,37 @@ class Grid:
         try:
             yield
         except OSError as error:
-            raise line_error(
-                self.source, row.line, f"cannot read {error.filename}: {error.strerror}"
-            ) from error
+            problem = f"cannot read {error.filename}: {error.strerror}"
+            raise line_error(self.source, row.line, problem) from error
         except ValueError as error:
             raise line_error(self.source, row.line, error) from error
 
     def read_shapes(self, progress: bool = False) -> np.ndarray:
-        """(M, N, 2): every row's points, checked against each other and against the images' headers."""
+        """Read every row's points as (M, N, 2), checking them against each other and the images' sizes."""
         shapes = []
         for row in tqdm(self.rows, desc="checking photos", unit="photo", disable=not progress):
             with self.blaming(row):
                 shapes.append(_checked_shape(row))
         n_points = Counter(map(len, shapes)).most_common(1)[0][0]
         for row, shape in zip(self.rows, shapes, strict=True):
-            with self.blaming(row):
-                if len(shape) != n_points:
-                    raise ValueError(
-                        f"{row.landmarks} has {len(shape)} points, but other rows have {n_points}"
-                    )
-                if max(row.hidden, default=0) >= n_points:
-                    raise ValueError(
-                        f"hidden lists point {max(row.hidden)}, but they run from 0 to {n_points - 1}"
-                    )
+            if len(shape) != n_points:
+                problem = f"{row.landmarks} has {len(shape)} points, but other rows have {n_points}"
+                raise line_error(self.source, row.line, problem)
+            if max(row.hidden, default=0) >= n_points:
+                problem = f"hidden lists point {max(row.hidden)}, but they run from 0 to {n_points - 1}"
+                raise line_error(self.source, row.line, problem)
         return np.stack(shapes)
 
     def hidden(self, n_points: int) -> np.ndarray:
-        """(P, N): the share of each view's photos that hide each point."""
-        counts, views = np.zeros((len(self.poses), n_points)), self.cells[:, 1]
+        """Return the (P, N) share of each view's photos that hide each point."""
+        views = self.cells[:, 1]
+        counts = np.zeros((len(self.poses), n_points))
         for row, view in zip(self.rows, views, strict=True):
             counts[view, list(row.hidden)] += 1
         return counts / np.bincount(views)[:, None]
 
     def refuse_misfits(self, aligned: np.ndarray) -> None:
-        """Name a row whose aligned shape is nothing like the others of its view: it would bend the model."""
+        """Refuse a row whose aligned shape is unlike the others of its view: it would distort the model."""
         for view in range(len(self.poses)):
             members = np.flatnonzero(self.cells[:, 1] == view)
             deviations = aligned[members] - np.median(aligned[members], axis=0)
@@ -112,7 +111,8 @@ class Grid:
                 raise line_error(self.source, row.line, f"{problem}: check their order, or set usable to 0")
 
     def _views(self) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
-        own = np.array([(row.yaw, row.pitch) for row in self.rows]) + 0.0
+        """Group the rows into views. Return the views' names, each row's view, and the views' angles."""
+        own = np.array([(row.yaw, row.pitch) for row in self.rows]) + 0.0  # Turns -0.0 into 0.0.
         unnamed = [row for row in self.rows if row.pose is None]
         if len(unnamed) == len(self.rows):
             angles, views = np.unique(own, axis=0, return_inverse=True)
@@ -141,12 +141,14 @@ class Grid:
         return tuple(names[view] for view in order), np.argsort(order)[views], angles[order]
 
     def _refuse_per_image_angles(self, angles: np.ndarray, photos: np.ndarray) -> None:
-        """Nominal angles are shared by many photos, or else are far apart; measured ones are neither."""
-        cells = len(self.identities) * len(self.illuminations) * len(self.expressions)
+        """Refuse angles that look measured per photo. Nominal ones are shared by many, or are far apart."""
+        cells_per_view = len(self.identities) * len(self.illuminations) * len(self.expressions)
+        half_empty = photos <= cells_per_view / 2
+        mostly_unique = cells_per_view > 1 and len(angles) > 3 and (photos == 1).mean() > 0.75
         if (
             len(angles) > MAX_STATES["views"]
-            or ((photos <= cells / 2) & (_gaps(angles).min(axis=1) < _NEAR_DEGREES)).any()
-            or (cells > 1 and len(angles) > 3 and (photos == 1).mean() > 0.75)
+            or (half_empty & (_gaps(angles).min(axis=1) < _NEAR_DEGREES)).any()
+            or mostly_unique
         ):
             raise ValueError(
                 f"{self.source}: its {len(self.rows):,} photos have {len(angles):,} different angles, "
@@ -168,18 +170,20 @@ class Grid:
 
 
 def _states(labels: list[str], first: str | None = None) -> tuple[tuple[str, ...], np.ndarray]:
-    """The distinct labels, and each label's index among them."""
+    """Return the distinct labels, with ``first`` in front, and each label's index among them."""
     names = sorted(dict.fromkeys(labels), key=lambda label: label.casefold() != first)
     index = {name: place for place, name in enumerate(names)}
     return tuple(names), np.array([index[label] for label in labels], int)
 
 
 def _gaps(angles: np.ndarray) -> np.ndarray:
+    """Measure the (P, P) distances between views, with infinity on the diagonal."""
     return np.linalg.norm(angles[:, None] - angles, axis=2) + np.diag(np.full(len(angles), np.inf))
 
 
 def _checked_shape(row: SampleRow) -> np.ndarray:
-    (width, height), shape = image_size(row.image), as_points(read_pts(row.landmarks))
+    width, height = image_size(row.image)
+    shape = as_points(read_pts(row.landmarks))
     if not 3 <= len(shape) <= MAX_POINTS:
         raise ValueError(f"{row.landmarks} has {len(shape)} points; a model takes 3 to {MAX_POINTS:,}")
     if not np.isfinite(shape).all():

@@ -1,4 +1,4 @@
-"""What a build found and what it gave up."""
+"""The report of a build: how full the grid was, how its gaps were filled, and what truncation cost."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,10 @@ from .grid import Grid
 
 @dataclass(frozen=True)
 class Truncation:
-    """One mode's cut. ``costs[r]`` is the share of the tensor's variance that rank r alone would lose."""
+    """The truncation of one mode of one tensor.
+
+    ``costs[r]`` is the share of the tensor's variance that is lost by cutting this mode alone to rank r.
+    """
 
     tensor: str
     mode: str
@@ -22,13 +25,13 @@ class Truncation:
         return float(self.costs[self.rank])
 
     def rank_losing(self, share: float) -> int:
-        """The lowest rank that loses at most this share."""
+        """Find the lowest rank that loses at most this share of the variance."""
         return max(1, int(np.argmax(self.costs <= share)))
 
 
 @dataclass(frozen=True)
 class BuildReport:
-    """Print it to read it."""
+    """The facts about one build. Printing it gives a readable summary."""
 
     grid: Grid
     n_points: int
@@ -36,7 +39,7 @@ class BuildReport:
     can_mirror: bool
     method: str
     completions: dict[str, Completion | None]
-    """For the shape and the texture; None if there was no gap, or too few photos to improve on eq. 17-18."""
+    """How each tensor was completed. None if it had no gap, or too few photos to improve on eq. 17-18."""
     truncations: list[Truncation]
 
     @property
@@ -45,17 +48,18 @@ class BuildReport:
         return float(self.grid.observed.mean())
 
     def __str__(self) -> str:
-        grid, observed = self.grid, self.grid.observed
+        grid = self.grid
+        observed = grid.observed
         modes = zip(observed.shape, ("people", "poses", "lights", "expressions"), strict=True)
         lines = [
             f"Grid: {' x '.join(f'{size} {mode}' for size, mode in modes)}; "
             f"{observed.sum():,} of {observed.size:,} cells filled ({self.filled:.1%})"
         ]
-        for name, (yaw, pitch), share in zip(
-            grid.poses, grid.angles, observed.mean(axis=(0, 2, 3)), strict=True
-        ):
+        shares = observed.mean(axis=(0, 2, 3))
+        for name, (yaw, pitch), share in zip(grid.poses, grid.angles, shares, strict=True):
             angles = f"yaw {yaw:g}, pitch {pitch:g}"
-            lines.append(f"  {angles if name == angles else f'{name}: {angles}'}, {share:.0%} filled")
+            view = angles if name == angles else f"{name}: {angles}"
+            lines.append(f"  {view}, {share:.0%} filled")
         if grid.left_out:
             lines.append(f"  left out, with no usable photo: {', '.join(grid.left_out)}")
         mirror = "a mirror order" if self.can_mirror else "no mirror order"
