@@ -1,1 +1,1 @@
-"""The UT-AAM as users hold it: loading, saving and building one."""
+"""The UT-AAM face model: loading, saving, building and rendering one."""

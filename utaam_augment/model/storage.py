@@ -1,4 +1,4 @@
-"""A model's file."""
+"""Reading and writing model files."""
 
 import math
 from typing import Any
@@ -40,14 +40,15 @@ def write_model(model: MultilinearModel, path: FilePath) -> None:
 
 
 def read_model(path: FilePath) -> tuple[Any, ...]:
-    """The fields of the `MultilinearModel` in a file."""
+    """Read a model file, and return the fields of its `MultilinearModel` in order."""
     return read_archive(path, "model", FORMAT_VERSION, _checked_fields)
 
 
 def _checked_fields(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> tuple[Any, ...]:
-    """Every shape and index is checked, because the compiled kernels do not check bounds."""
+    """Build the fields, checking every shape and index, because the compiled kernels check no bounds."""
 
     def take(name: str, *shape: int | None, dtype: type = np.float32, below: int | None = None) -> np.ndarray:
+        """Get an array of this ``shape``, in which None is any length. Indices must lie ``below`` a limit."""
         array = arrays[name]
         fits = all(wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=False))
         if array.ndim != len(shape) or not fits or not array.size or np.abs(array).max() > 1e6:
@@ -58,7 +59,8 @@ def _checked_fields(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> tupl
 
     people, lights, expressions = (tuple(map(str, meta[mode])) for mode in _LABELS)
     height, width = size = int(meta["size"][0]), int(meta["size"][1])
-    n_points, reference = int(meta["n_points"]), take("reference", None, 2, dtype=np.float64)
+    n_points = int(meta["n_points"])
+    reference = take("reference", None, 2, dtype=np.float64)
     n_face = len(reference) - 2 * len(arrays["outline"])
     if min(size) <= 0 or height % SIZE_STEP or width % 8 or not 3 <= n_points <= n_face <= 4000:
         raise ValueError("the mesh or the texture has an impossible size")
@@ -73,13 +75,14 @@ def _checked_fields(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> tupl
     if len(mesh.face_triangles) > 2 * n_face or (meta["standard"] and n_points != 68):
         raise ValueError("the mesh does not fit its points")
 
-    views, core = Views(arrays["shape_views"]), take("shape_core", None, None, None, None)
+    views = Views(arrays["shape_views"])
+    core = take("shape_core", None, None, None, None)
     rows = (None, len(views), len(expressions), 3 * len(reference))
     factors = tuple(take(f"shape_factor_{mode}", rows[mode], core.shape[mode]) for mode in range(4))
     if len(factors[0]) < len(people):
         raise ValueError("some people have no shape")
-    mean, hidden = take("shape_mean", len(reference), 3), take("hidden", len(views), n_points)
-    shape = ShapeTensor(mean, core, factors, views, hidden)
+    mean = take("shape_mean", len(reference), 3)
+    shape = ShapeTensor(mean, core, factors, views, take("hidden", len(views), n_points))
 
     shading = take("shading", len(lights), height // 2, width // 2) if "shading" in arrays else None
     views = Views(arrays["texture_views"])
@@ -90,9 +93,10 @@ def _checked_fields(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> tupl
         raise ValueError(f"the texture is over the limit of {MAX_TEXTURE_VALUES:,} values")
     strips = tuple(arrays.pop(f"texture_core_{k}").tobytes() for k in range(len(mean) // (8 * width)))
     texture = TextureTensor(mean, strips, float(meta["step"]), factors, views, size)
-    # The archive's checksums vouch for the bytes; one strip shows that they match these ranks.
+    # The archive's checksums catch damaged bytes, so one strip is enough to check that the ranks fit.
     texture.rounded_strip(0)
 
     states = take("expression_textures", len(expressions), dtype=np.int64, below=len(factors[3]))
-    ibug68, credit = bool(meta["standard"]), str(meta["credit"])
+    ibug68 = bool(meta["standard"])
+    credit = str(meta["credit"])
     return mesh, shape, texture, people, lights, expressions, states, ibug68, shading, credit

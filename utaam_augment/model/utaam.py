@@ -1,4 +1,4 @@
-"""The model as users hold it: the tensors with their renderer and their file."""
+"""The public model class, which adds drawing and saving to the tensors, and the functions that load one."""
 
 import os
 from dataclasses import fields
@@ -22,7 +22,7 @@ PRETRAINED = ("london",)
 
 
 class UTAAM(MultilinearModel):
-    """Face shape and texture over identity, pose, illumination and expression.
+    """A model of face shape and texture over identity, pose, illumination and expression.
 
     Get one from `load_pretrained`, `load_model` or `build_model`.
 
@@ -33,7 +33,7 @@ class UTAAM(MultilinearModel):
     """
 
     name: str | None = None
-    """What ``model=`` finds it under: its pretrained name, or else the file that last held it."""
+    """The value of ``model=`` that finds this model: its pretrained name, or else its latest file's path."""
 
     @cached_property
     def renderer(self) -> Renderer:
@@ -47,7 +47,7 @@ class UTAAM(MultilinearModel):
         expression: State = 0,
         illumination: State = 0,
     ) -> FaceWeights:
-        """The mode weights of a face; see `synthesize`."""
+        """Find the mode weights of a face. The arguments are those of `synthesize`."""
         yaw = float(np.clip(0, *self.yaw_range) if yaw is None else yaw)
         pitch = float(np.clip(0, *self.pitch_range) if pitch is None else pitch)
         self.shape.views.check(yaw, pitch)
@@ -74,22 +74,29 @@ class UTAAM(MultilinearModel):
         margin: float = MARGIN,
         scheme: SchemeLike = None,
     ) -> Sample:
-        """Draw a face on plain grey.
+        """Draw a chosen face on a plain grey background.
 
         Parameters
         ----------
-        identity, expression, illumination : an index, a label, or a mixture such as
-            ``{"neutral": 0.3, "smiling": 0.7}``, whose weights are scaled to sum to 1.
-        yaw, pitch : degrees, positive to image-right and up, within `yaw_range` and `pitch_range`.
-            Left out, as near to the front as the model reaches.
-        size : the side of the square image, in pixels.
-        roll : degrees, clockwise.
-        margin : the room on each side of the points, as a share of their extent.
-        scheme : the landmark scheme to label in; by default the model's own.
+        identity, expression, illumination : int, str, mapping or sequence of float
+            An index, a label, or a mixture such as ``{"neutral": 0.3, "smiling": 0.7}``, whose weights are
+            scaled to sum to 1.
+        yaw, pitch : float, optional
+            Degrees, positive to image-right and up, within `yaw_range` and `pitch_range`. By default the
+            face is as near to frontal as the model reaches.
+        size : int
+            The side of the square image, in pixels.
+        roll : float
+            Degrees, clockwise.
+        margin : float
+            The room on each side of the points, as a share of their extent.
+        scheme : Scheme or str, optional
+            The landmark scheme to label the face in. By default it is the model's own.
 
         Returns
         -------
-        A sample: ``image``, ``keypoints``, ``box``, ``visible``, ``synthetic`` and ``virtual``.
+        dict
+            A sample with ``image``, ``keypoints``, ``box``, ``visible``, ``synthetic`` and ``virtual``.
 
         Examples
         --------
@@ -104,9 +111,19 @@ class UTAAM(MultilinearModel):
     ) -> Sample:
         """Draw a new person in a random pose, expression and light.
 
+        Parameters
+        ----------
+        seed : int or numpy.random.Generator, optional
+            The source of randomness. By default each call draws a different face.
+        size : int
+            The side of the square image, in pixels.
+        scheme : Scheme or str, optional
+            The landmark scheme to label the face in. By default it is the model's own.
+
         Returns
         -------
-        A sample, as from `synthesize`.
+        dict
+            A sample, as from `synthesize`.
 
         Examples
         --------
@@ -116,13 +133,13 @@ class UTAAM(MultilinearModel):
         return self.renderer.portrait(random_face(self, np.random.default_rng(seed)), size, scheme=scheme)
 
     def save(self, path: FilePath) -> None:
-        """Write a versioned ``.npz`` that `load_model` reads."""
+        """Write the model to ``path``, as a versioned ``.npz`` file that `load_model` reads."""
         write_model(self, path)
         if self.name not in PRETRAINED:
             self.name = os.path.abspath(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A spawned worker gets a pretrained model's name, or another's fields without its renderer."""
+        """Pickle a pretrained model by name, and any other as its fields without the cached renderer."""
         if self.name in PRETRAINED:
             return load_pretrained, (self.name,)
         return UTAAM, tuple(getattr(self, field.name) for field in fields(self))
@@ -139,11 +156,22 @@ ModelLike = UTAAM | FilePath | None
 
 
 def load_model(path: FilePath) -> UTAAM:
-    """Open a saved model. No code runs from the file; a damaged one raises a ValueError that names it.
+    """Open a saved model. No code runs from the file.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file that `UTAAM.save` or the ``build`` command wrote.
 
     Returns
     -------
-    The `UTAAM` that `UTAAM.save` or the ``build`` command wrote.
+    UTAAM
+        The model in the file.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged. The message names it.
 
     Examples
     --------
@@ -157,11 +185,17 @@ def load_model(path: FilePath) -> UTAAM:
 
 
 def load_pretrained(name: str = PRETRAINED[0]) -> UTAAM:
-    """Open the bundled model.
+    """Open the model that comes with the package.
+
+    Parameters
+    ----------
+    name : str
+        The model's name. There is only ``"london"``.
 
     Returns
     -------
-    The same `UTAAM` on every call in a process.
+    UTAAM
+        The same object on every call in a process.
 
     Examples
     --------
@@ -181,7 +215,7 @@ def _load_bundled(name: str) -> UTAAM:
 
 
 def resolve_model(model: ModelLike) -> UTAAM:
-    """What every ``model=`` argument means. A file is read once for as long as it does not change."""
+    """Turn a ``model=`` argument into a model. A file is read again only if it has changed."""
     if isinstance(model, UTAAM):
         return model
     if model is None or (isinstance(model, str) and model in PRETRAINED):

@@ -11,22 +11,26 @@ from ...geometry.mesh import Mesh
 from ...geometry.schemes import Scheme, resolve_scheme
 from .shape import ShapeTensor
 
-CLOSED_EYES, OPEN_MOUTH = "closed_eyes", "open_mouth"
+CLOSED_EYES = "closed_eyes"
+OPEN_MOUTH = "open_mouth"
 EYES = np.arange(36, 48).reshape(2, 6)
 """The six points around each eye, among iBUG's 68."""
+UPPER_LIDS, LOWER_LIDS = EYES[:, [1, 2]].ravel(), EYES[:, [5, 4]].ravel()
 
-_UPPER_LIDS, _LOWER_LIDS = [37, 38, 43, 44], [41, 40, 47, 46]
 _UPPER_LIP, _LOWER_LIP = [61, 62, 63], [67, 66, 65]
-_UPPER, _LOWER = np.array(_UPPER_LIDS + _UPPER_LIP), np.array(_LOWER_LIDS + _LOWER_LIP)
+_UPPER, _LOWER = np.r_[UPPER_LIDS, _UPPER_LIP], np.r_[LOWER_LIDS, _LOWER_LIP]
 _LEAST_GAP = 0.006
 """Closed lids and lips stay this far apart, in the model's unit, so that their triangles do not flip."""
-_JAW_AGREEMENT, _BROW_AGREEMENT = 0.2, 0.01
+_JAW_AGREEMENT = 0.2
+_BROW_AGREEMENT = 0.01
 _JAW_SETBACK = 0.24
+"""How far the end of the jaw moves back to reach the ear, in the model's unit."""
 _JAW_YAWS = (25, 60, 85)
+"""The jaw is not shifted up to the first of these yaws. Its shifts are interpolated between them."""
 
 
 class Anatomy:
-    """The anatomy of points of which nothing is known.
+    """The base class, which stands for points whose meaning is unknown.
 
     Attributes
     ----------
@@ -39,7 +43,7 @@ class Anatomy:
     painted : tuple of str
         The expressions that have a shape but no photo, so that lids or teeth must be painted.
     expression_range : tuple of float
-        The weights from which a virtual face's photographed expression is drawn.
+        The range from which the strength of a virtual face's photographed expression is drawn.
     has_whole_heads : bool
         Whether the textures show heads with no backdrop, which can lend their hair and ears to a photo.
     """
@@ -90,8 +94,8 @@ class IbugAnatomy(Anatomy):
             least = np.minimum(at_rest[_LOWER, 1] - at_rest[_UPPER, 1], least)
         y = vertices[:, 1]
         overlap = np.maximum(least - (y[_LOWER] - y[_UPPER]), 0)
-        y[_UPPER_LIDS] -= overlap[: len(_UPPER_LIDS)]
-        y[_LOWER_LIP] += overlap[len(_UPPER_LIDS) :]
+        y[UPPER_LIDS] -= overlap[: len(UPPER_LIDS)]
+        y[_LOWER_LIP] += overlap[len(UPPER_LIDS) :]
 
 
 class WholeHeadAnatomy(IbugAnatomy):
@@ -109,10 +113,10 @@ class WholeHeadAnatomy(IbugAnatomy):
     def jaw_shifts(self, yaw: float) -> np.ndarray:
         shifts = super().jaw_shifts(yaw)
         if abs(yaw) > _JAW_YAWS[0]:
-            step, along = divmod(np.interp(abs(yaw), _JAW_YAWS, range(len(_JAW_YAWS))) - 1e-9, 1)
-            jaw = (1 - along) * self._near_jaw_shifts[int(step)] + along * self._near_jaw_shifts[
-                int(step) + 1
-            ]
+            position = np.interp(abs(yaw), _JAW_YAWS, range(len(_JAW_YAWS))) - 1e-9
+            step, along = divmod(position, 1)
+            before, after = self._near_jaw_shifts[int(step) : int(step) + 2]
+            jaw = (1 - along) * before + along * after
             if yaw > 0:
                 shifts[:9] = jaw
             else:

@@ -1,4 +1,4 @@
-"""Where the label goes of a point that the head itself hides."""
+"""Labelling the landmarks that the head itself hides."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ def place_landmarks(
     pitch: float,
     frontal: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Label a posed mesh. A hidden point moves onto the face's outline, or stays behind the face.
+    """Find the (N, 2) labels of a posed mesh. Hidden points move to the outline, or stay behind the face.
 
     Parameters
     ----------

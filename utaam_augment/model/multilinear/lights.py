@@ -51,7 +51,7 @@ class PhotographedLights:
 
 
 class RenderedLights(PhotographedLights):
-    """Lights that are gains on a texture which was photographed in one light. The first changes nothing."""
+    """Lights stored as gains on a texture that was photographed in one light. The first is neutral."""
 
     def __init__(self, gains: np.ndarray) -> None:
         self.gains = gains

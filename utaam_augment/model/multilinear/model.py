@@ -13,6 +13,7 @@ from .shape import ShapeTensor
 from .texture import TextureTensor
 
 _SYMMETRIC_DEGREES = 10
+"""The most by which the yaws reached to the left and to the right may differ in a symmetric model."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,17 +22,17 @@ class MultilinearModel:
 
     mesh: Mesh
     shape: ShapeTensor
-    """Its first identities are `identities`; any further ones have a shape but no texture."""
+    """The shape tensor. Its first people are `identities`; any further ones have a shape but no texture."""
     texture: TextureTensor
     identities: tuple[str, ...]
     illuminations: tuple[str, ...]
     expressions: tuple[str, ...]
     expression_textures: np.ndarray
-    """The texture tensor's expression for each of `expressions`: a blink needs no photo of its own."""
+    """For each of `expressions`, its state in the texture tensor. A blink, say, reuses another's photo."""
     ibug68: bool = False
     """Whether the points are the 68 of iBUG and 300-W, onto which other schemes are mapped."""
     shading: np.ndarray | None = None
-    """(L, H / 2, W / 2) gains. If given, they are the illumination mode, and the texture has one light."""
+    """(L, H / 2, W / 2) gains that serve as the illumination mode. If given, the texture has one light."""
     credit: str = ""
 
     @property
@@ -45,7 +46,7 @@ class MultilinearModel:
 
     @property
     def sees_both_sides(self) -> bool:
-        """Whether its poses reach as far to the left as to the right, so that they cover mirrored faces."""
+        """Whether the poses reach as far to the left as to the right, so that they cover mirrored faces."""
         return abs(sum(self.yaw_range)) < _SYMMETRIC_DEGREES
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Mixture weights for a mode: from a label, an index or a mixture, and from angles for the pose."""
+"""Weights over the states of a mode, from a label, an index, a mixture or, for the pose, angles."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -13,11 +13,11 @@ _ROW_GAP = 5.0
 _WIDE_GAP = 15.0
 """Past this many degrees between views, a straight blend of shapes visibly shrinks the face."""
 SLACK = 0.5
-"""Degrees by which a pose may pass the range of the views; it is clipped."""
+"""A pose may pass the range of the views by this many degrees, and is then clipped rather than refused."""
 
 
 def state_weights(state: State, labels: Sequence[str], mode: str) -> np.ndarray:
-    """One weight for each label, summing to 1."""
+    """Turn a `State` into one weight for each label, summing to 1. ``mode`` names the mode in errors."""
     if isinstance(state, str | int | np.integer):
         state = {state: 1.0}
     if isinstance(state, Mapping):
@@ -43,7 +43,7 @@ def state_index(key: int | str, labels: Sequence[str], mode: str) -> int:
 
 
 def describe_reach(name: str, low: float, high: float) -> str:
-    """Why a yaw or a pitch is refused."""
+    """Describe the range of yaw or pitch that a model has seen, for an error message."""
     seen = f"only a {name} of {low:g}" if low == high else f"{name} from {low:g} to {high:g}"
     return f"the model has seen {seen} degrees"
 
@@ -61,9 +61,10 @@ class Views:
 
     @cached_property
     def _rows(self) -> list[np.ndarray]:
-        """Indices of the views of each pitch, by rising pitch and then yaw."""
+        """The indices of the views, grouped into rows of rising pitch. Each row is sorted by yaw."""
         by_pitch = np.argsort(self.angles[:, 1], kind="stable")
-        rows = np.split(by_pitch, np.nonzero(np.diff(self.angles[by_pitch, 1]) >= _ROW_GAP)[0] + 1)
+        row_starts = np.flatnonzero(np.diff(self.angles[by_pitch, 1]) >= _ROW_GAP) + 1
+        rows = np.split(by_pitch, row_starts)
         return [row[np.argsort(self.angles[row, 0], kind="stable")] for row in rows]
 
     @cached_property
@@ -83,16 +84,16 @@ class Views:
         return float(self._pitches[0]), float(self._pitches[-1])
 
     def check(self, yaw: float, pitch: float) -> None:
-        """Refuse a pose that the views do not span."""
+        """Raise a ValueError if a pose lies outside the range of the views."""
         for name, angle, (low, high) in ("yaw", yaw, self.yaw_range), ("pitch", pitch, self.pitch_range):
             if not low - SLACK <= angle <= high + SLACK:
                 raise ValueError(f"{name} {angle:g} is out of reach: {describe_reach(name, low, high)}")
 
     def weights(self, yaw: float, pitch: float, rigid: bool = False) -> np.ndarray:
-        """(P,) weights, summing to 1, for a pose that is clipped to the range.
+        """Find the (P,) weights, summing to 1, that blend the views into a pose, clipped to their range.
 
-        With ``rigid``, wide gaps are bridged exactly for anything linear in 1, cos and sin of the
-        angle, as a projected point is; otherwise the blend is straight.
+        The blend is linear by default. With ``rigid``, wide gaps between views are interpolated exactly for
+        anything that is linear in 1, cos and sin of the angle, as the projection of a rotating point is.
         """
         out = np.zeros(len(self))
         for r, share in _bridge(self._pitches, pitch, rigid):
@@ -100,7 +101,7 @@ class Views:
             reach = min(max(yaw, self.angles[row[0], 0]), self.angles[row[-1], 0])
             terms = [(row, reach, share)]
             if reach != yaw:
-                # A short row lends its pitch, and the widest row the rest of the yaw.
+                # This row stops short of the yaw, so add the rest of the turn from the widest row.
                 terms += [(self._widest_row, yaw, share), (self._widest_row, reach, -share)]
             for views, angle, factor in terms:
                 for v, weight in _bridge(self.angles[views, 0], angle, rigid):
@@ -109,13 +110,16 @@ class Views:
 
 
 def _bridge(nodes: np.ndarray, angle: float, rigid: bool) -> list[tuple[int, float]]:
-    """(index, weight) pairs that interpolate between rising angles."""
-    if angle <= nodes[0] or angle >= nodes[-1]:
-        return [(0 if angle <= nodes[0] else len(nodes) - 1, 1.0)]
+    """Find the (index, weight) pairs that interpolate ``angle`` between the rising angles ``nodes``."""
+    if angle <= nodes[0]:
+        return [(0, 1.0)]
+    if angle >= nodes[-1]:
+        return [(len(nodes) - 1, 1.0)]
     left = int(nodes.searchsorted(angle, side="right")) - 1
     gap = nodes[left + 1] - nodes[left]
     along = float((angle - nodes[left]) / gap)
     curved = rigid and gap > _WIDE_GAP
+    # A curve goes through three views in a row. Average the curves that start at ``left`` and before it.
     firsts = [first for first in (left - 1, left) if curved and 0 <= first < len(nodes) - 2]
     # A third view close to the second would amplify the noise between the two.
     firsts = [first for first in firsts if np.diff(nodes[first : first + 3]).min() > gap / 3]
@@ -131,7 +135,7 @@ def _bridge(nodes: np.ndarray, angle: float, rigid: bool) -> list[tuple[int, flo
 
 
 def touched_cells(*weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The flat indices of the cells of a grid that its modes' weights touch, and each cell's weight."""
+    """Find the flat indices and weights of the nonzero cells in the outer product of the modes' weights."""
     cells = [(0, 1.0)]
     for mode in weights:
         used = [(state, float(mode[state])) for state in mode.nonzero()[0].tolist()]

@@ -14,12 +14,12 @@ class PointMap:
     """Each of a user's n points as a mix of the model's N."""
 
     weights: np.ndarray
-    """(n, N); a row of zeros where the mix is unknown."""
+    """(n, N) mixing weights. A row is all zeros where the mix is unknown."""
     anchored: np.ndarray
     """(n,) bool: the points that a pose is fitted to."""
     mirror: np.ndarray | None
     scheme: Scheme | None
-    """None for the points of a model that are not the 68."""
+    """The user's scheme, or None if the model has points of its own rather than iBUG's 68."""
 
     @property
     def n_points(self) -> int:
@@ -36,7 +36,7 @@ class PointMap:
 
     @cached_property
     def vertex(self) -> np.ndarray:
-        """(n,) the mesh vertex that each point is, or -1 for a point that lies between vertices."""
+        """(n,) the index of the mesh vertex at each point, or -1 for a point that lies between vertices."""
         return np.where(self.anchored & (self.weights.max(axis=1) == 1), self.weights.argmax(axis=1), -1)
 
     @cached_property
@@ -45,7 +45,7 @@ class PointMap:
         return np.abs(self.weights) / np.maximum(np.abs(self.weights).sum(axis=1, keepdims=True), 1e-9)
 
     def convert(self, points: np.ndarray, visible: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The model's (N, 2) points, and which of them show, in the user's scheme."""
+        """Convert the model's (N, 2) points and their visibility to the user's scheme."""
         return self.weights @ points, self.shares @ visible >= 0.5
 
     def check_count(self, count: int) -> None:
@@ -66,7 +66,7 @@ class PointMap:
 
 
 def point_map(model: MultilinearModel, scheme: SchemeLike) -> PointMap:
-    """The map for a ``scheme=`` argument. None means the model's own points."""
+    """Make the `PointMap` for a ``scheme=`` argument. None means the model's own points."""
     if model.scheme is not None:
         resolved = resolve_scheme(scheme)
         return PointMap(resolved.weights, resolved.anchored, resolved.mirror, resolved)
@@ -77,5 +77,6 @@ def point_map(model: MultilinearModel, scheme: SchemeLike) -> PointMap:
             raise ValueError(
                 f"this model knows only its own {model.n_points} points, not a scheme of {resolved.n_points}"
             )
-        mirror = mirror if resolved.mirror is None else resolved.mirror
+        if resolved.mirror is not None:
+            mirror = resolved.mirror
     return PointMap(np.eye(model.n_points), np.ones(model.n_points, bool), mirror, None)

@@ -19,14 +19,14 @@ class ShapeTensor:
     """
 
     mean: np.ndarray
-    """(V, 3)"""
+    """(V, 3) mean vertices."""
     core: np.ndarray
     """(identity rank, pose rank, expression rank, vertex rank)"""
     factors: tuple[np.ndarray, ...]
     """The four mode matrices, one row for each state; the last has 3 V rows."""
     views: Views
     hidden: np.ndarray
-    """(P, N): for what share of people each view hides each landmark."""
+    """(P, N): the share of people for whom each view hides each landmark."""
 
     @classmethod
     def from_samples(
@@ -46,7 +46,7 @@ class ShapeTensor:
         return np.ascontiguousarray(by_state).reshape(len(by_state) * by_state.shape[1], -1)
 
     def instance(self, identity: np.ndarray, pose: np.ndarray, expression: np.ndarray) -> np.ndarray:
-        """Eq. 14: the (V, 3) float64 vertices for mixture weights over each mode's states (the paper's a)."""
+        """Compute (V, 3) float64 vertices from weights over each mode's states (the paper's a in eq. 14)."""
         cells, shares = touched_cells(identity, expression)
         by_pose = (shares @ self.slices.take(cells, axis=0)).reshape(self.core.shape[1], -1)
         coefficients = pose.astype(np.float32) @ self.factors[1] @ by_pose

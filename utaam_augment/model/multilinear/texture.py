@@ -31,7 +31,7 @@ class TextureTensor:
     """
 
     mean: np.ndarray
-    """(D,)"""
+    """(D,) mean texture vector."""
     strips: tuple[bytes, ...]
     step: float
     factors: tuple[np.ndarray, ...]
@@ -51,12 +51,13 @@ class TextureTensor:
         textures -= mean
         core, factors = blocked_hosvd(textures, ranks)
         core = core.reshape(-1, textures.shape[-1])
+        # Widen the step if a rounded coefficient could overflow int16.
         step = max(step, float(max(core.max(), -core.min())) * _TILE / 32_000)
         strips = []
         for start in range(0, core.shape[1], _TILE * size[1]):
             rows = core[:, start : start + _TILE * size[1]].reshape(len(core), _TILE, -1, _TILE)
             tiles = rows.transpose(0, 2, 1, 3).reshape(-1, _TILE**2)
-            # Like frequencies side by side deflate best.
+            # Keeping each frequency's coefficients together compresses best.
             rounded = np.rint(_TILE_BASIS @ tiles.T / step).astype("<i2")
             strips.append(zlib.compress(rounded.tobytes()))
         return cls(mean, tuple(strips), step, tuple(factors), views, size)
@@ -70,7 +71,7 @@ class TextureTensor:
         return tuple(len(factor) for factor in self.factors)
 
     def rounded_strip(self, index: int) -> np.ndarray:
-        """One strip of the core as stored: int16, one row for each frequency."""
+        """Decompress one strip of the core, as int16 with one row for each frequency."""
         length = math.prod(self.ranks) * _TILE * self.size[1] * 2
         inflater = zlib.decompressobj()
         data = inflater.decompress(self.strips[index], length + 1)
@@ -80,9 +81,10 @@ class TextureTensor:
 
     @cached_property
     def slices(self) -> np.ndarray:
-        """(I, P, L, E, D) uint8: the core with its factors multiplied in, on first use.
+        """(I, P, L, E, D) uint8: the core with its factors multiplied in, computed on first use.
 
-        Contracting the whole core for each face is bound by memory; a blend of few states reads few slices.
+        Contracting the whole core for each face would be limited by memory bandwidth, whereas a blend of a
+        few states reads only a few of these slices.
         """
         out = np.empty((*self.states, vector_length(self.size)), np.uint8)
         span = _TILE * self.size[1]
@@ -100,7 +102,7 @@ class TextureTensor:
     def instance(
         self, identity: np.ndarray, pose: np.ndarray, illumination: np.ndarray, expression: np.ndarray
     ) -> np.ndarray:
-        """Eq. 15: the (D,) float32 texture for mixture weights over each mode's states (the paper's b)."""
+        """Compute a (D,) float32 texture from weights over each mode's states (the paper's b in eq. 15)."""
         out = np.zeros(len(self.mean), np.float32)
         cells, shares = touched_cells(identity, pose, illumination, expression)
         _add_slices(self.slices.reshape(-1, len(out)), cells, shares, out)
@@ -110,6 +112,7 @@ class TextureTensor:
 @kernel(fastmath=True)
 def _add_slices(slices: np.ndarray, cells: np.ndarray, shares: np.ndarray, out: np.ndarray) -> None:
     for k in range(len(cells)):
-        values, share = slices[cells[k]], shares[k]
+        values = slices[cells[k]]
+        share = shares[k]
         for i in range(len(out)):
             out[i] += share * np.float32(values[i])

@@ -10,7 +10,7 @@ import numpy as np
 from ...support.compiled import kernel
 
 SIZE_STEP = 32
-"""A texture's height is a multiple of this, and its width of a quarter of it."""
+"""A texture's height must be a multiple of this, and its width a multiple of 8."""
 
 
 def vector_length(size: tuple[int, int]) -> int:
@@ -22,27 +22,27 @@ def _halve(plane: np.ndarray) -> np.ndarray:
 
 
 def pack(rgba: np.ndarray) -> np.ndarray:
-    """The uint8 vector of an (H, W, 4) uint8 picture."""
+    """Pack an (H, W, 4) uint8 RGBA picture into a uint8 texture vector."""
     colour = cv2.cvtColor(np.ascontiguousarray(rgba[..., :3]), cv2.COLOR_RGB2YCrCb)
     coarse = _halve(np.dstack([colour[..., 1:], rgba[..., 3]]))
     return np.concatenate([colour[..., 0].ravel(), coarse.transpose(2, 0, 1).ravel()])
 
 
 def pack_mask(mask: np.ndarray) -> np.ndarray:
-    """An (H, W) weight for each texel, as a float32 weight for each value of a vector."""
+    """Turn an (H, W) weight for each texel into a float32 weight for each value of a texture vector."""
     mask = mask.astype(np.float32)
     return np.concatenate([mask.ravel(), np.tile(_halve(mask).ravel(), 3)])
 
 
 def planes_of(vector: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    """Views of the (H, W) luma, and of the (3, H / 2, W / 2) red chroma, blue chroma and matte."""
+    """Return views of a vector's (H, W) luma and its (3, H / 2, W / 2) red chroma, blue chroma and matte."""
     height, width = size
     luma, coarse = vector[: height * width], vector[height * width :]
     return luma.reshape(size), coarse.reshape(3, height // 2, width // 2)
 
 
 def unpack(vector: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """The (H, W, 4) uint8 RGBA picture of a vector of values from 0 to 255."""
+    """Unpack a texture vector of values from 0 to 255 into an (H, W, 4) uint8 RGBA picture."""
     if vector.dtype != np.uint8:
         vector = np.clip(np.rint(vector), 0, 255).astype(np.uint8)
     rgba = np.empty(size, np.uint32)
@@ -52,11 +52,16 @@ def unpack(vector: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 @kernel(fastmath=True)
 def _to_rgba(luma: np.ndarray, coarse: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    """Double the coarse planes bilinearly and convert from YCrCb, in a third of OpenCV's time for the two."""
+    """Upsample the coarse planes bilinearly and convert from YCrCb, three times as fast as OpenCV does.
+
+    ``rows`` is scratch space: an upsampled row of each coarse plane, and one row that is not yet widened.
+    """
     _, height, width = coarse.shape
-    quarter, grey, half = np.float32(0.25), np.float32(128), np.float32(0.5)
+    quarter, half = np.float32(0.25), np.float32(0.5)
+    grey = np.float32(128)
     for y in range(2 * height):
-        near, far = y // 2, min(max(y // 2 + 2 * (y % 2) - 1, 0), height - 1)
+        near = y // 2
+        far = min(near + 1, height - 1) if y % 2 else max(near - 1, 0)
         for c in range(3):
             row, wide = rows[3], rows[c]
             for x in range(width):
@@ -66,7 +71,8 @@ def _to_rgba(luma: np.ndarray, coarse: np.ndarray, rows: np.ndarray, out: np.nda
                 step = quarter * (row[x + 1] - row[x])
                 wide[2 * x + 1], wide[2 * x + 2] = row[x] + step, row[x + 1] - step
         for x in range(2 * width):
-            level, cr, cb = np.float32(luma[y, x]) + half, rows[0, x] - grey, rows[1, x] - grey
+            level = np.float32(luma[y, x]) + half
+            cr, cb = rows[0, x] - grey, rows[1, x] - grey
             red = _byte(level + np.float32(1.403) * cr)
             green = _byte(level - np.float32(0.714) * cr - np.float32(0.344) * cb)
             blue = _byte(level + np.float32(1.773) * cb)

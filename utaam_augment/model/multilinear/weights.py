@@ -11,7 +11,10 @@ from .model import MultilinearModel
 MAX_YAW = 85.0
 """Faces are turned and drawn out to this yaw by default, if the model reaches it."""
 _IDENTITY_SPREAD = 0.55
-"""A blend lies near the mean; this much of the difference between two others restores real faces' spread."""
+"""Blended shapes lie near the mean. Adding this much of two people's difference restores their variety."""
+_MAX_SECOND_SHARE = 0.45
+"""The most that the second of two blended states weighs."""
+_EXTRA_EXPRESSION_CHANCE = 0.2
 
 
 @dataclass(frozen=True)
@@ -31,19 +34,22 @@ class FaceWeights:
 def pose_ranges(
     model: MultilinearModel, yaw: float | Range | None, pitch: float | Range | None, max_yaw: float = MAX_YAW
 ) -> tuple[Range, Range]:
-    """Ranges of absolute poses: all that the model reaches, or the user's, refused beyond that."""
+    """Return the ranges of absolute yaw and pitch to draw from, refusing any that the model does not reach.
+
+    A range that is None becomes all that the model reaches, with yaw limited to ``max_yaw``.
+    """
     within_limit = tuple(np.clip([-check_max_yaw(max_yaw), max_yaw], *model.yaw_range))
     yaws = as_range(within_limit if yaw is None else yaw, "yaw")
-    ranges = yaws, model.pitch_range if pitch is None else as_range(pitch, "pitch")
-    for corner in zip(*ranges, strict=True):
+    pitches = model.pitch_range if pitch is None else as_range(pitch, "pitch")
+    for corner in zip(yaws, pitches, strict=True):
         model.shape.views.check(*corner)
-    return ranges
+    return yaws, pitches
 
 
 def random_face(
     model: MultilinearModel, rng: np.random.Generator, poses: tuple[Range, Range] | None = None
 ) -> FaceWeights:
-    """A new person, with yaw and pitch drawn evenly from ``poses``, in a random expression and light."""
+    """Draw a new person in a random expression and light, with yaw and pitch uniform over ``poses``."""
     yaw, pitch = poses or pose_ranges(model, None, None)
     n_shapes = len(model.shape.factors[0])
     people = _blend_of_two(len(model.identities), rng)
@@ -64,13 +70,13 @@ def random_face(
 
 
 def random_light(model: MultilinearModel, rng: np.random.Generator, strength: float) -> np.ndarray:
-    """A blend of two of the model's lights, at a ``strength`` from 0 (even light) to 1."""
+    """Draw a blend of two of the model's lights, at a ``strength`` from 0 (even light) to 1."""
     neutral = model.lights.neutral
     return neutral + strength * (_blend_of_two(len(neutral), rng) - neutral)
 
 
 def random_expression(model: MultilinearModel, rng: np.random.Generator) -> np.ndarray:
-    """One of the photographed expressions, with a blink, an open mouth and the like added now and then."""
+    """Draw one of the photographed expressions, and sometimes add a blink, an open mouth or the like."""
     weights = [0.0] * len(model.expressions)
     photographed = [k for k, texture in enumerate(model.expression_textures.tolist()) if k == texture]
     chosen = photographed[int(rng.random() * len(photographed))]
@@ -78,16 +84,18 @@ def random_expression(model: MultilinearModel, rng: np.random.Generator) -> np.n
         if state == chosen:
             least, most = model.anatomy.expression_range
             weights[state] = least + amount * (most - least)
-        elif state not in photographed and chance < 0.2:
+        elif state not in photographed and chance < _EXTRA_EXPRESSION_CHANCE:
             # Eyes are seldom caught half closed.
-            weights[state] = min(0.2 + amount * (3 if model.expressions[state] == CLOSED_EYES else 1), 1)
+            steepness = 3 if model.expressions[state] == CLOSED_EYES else 1
+            weights[state] = min(0.2 + amount * steepness, 1)
     weights[0] = 1 - sum(weights[1:])
     return np.array(weights)
 
 
 def _blend_of_two(n_states: int, rng: np.random.Generator) -> np.ndarray:
     # Averaging more than a few people blurs them.
-    weights, (share, one, other) = np.zeros(n_states), rng.random(3).tolist()
-    weights[int(one * n_states)] += 1 - 0.45 * share
-    weights[int(other * n_states)] += 0.45 * share
+    share, one, other = rng.random(3).tolist()
+    weights = np.zeros(n_states)
+    weights[int(one * n_states)] += 1 - _MAX_SECOND_SHARE * share
+    weights[int(other * n_states)] += _MAX_SECOND_SHARE * share
     return weights

@@ -1,7 +1,7 @@
 """Closing the eyes of the 68 points by painting a lid, with its lashes, over each.
 
 A warp would stretch the iris and bend whatever lies above the eye, such as a pair of glasses. Lengths here
-are in the eye's own width: ``along`` runs from corner to corner, and ``down`` across it.
+are in eye widths: ``along`` runs from one corner (0) to the other (1), and ``down`` is at right angles to it.
 """
 
 import math
@@ -11,29 +11,32 @@ import numpy as np
 
 from ...geometry.warp import resample
 from ...support.compiled import kernel
-from ..multilinear.anatomy import EYES
-
-_UPPER, _LOWER = EYES[:, [1, 2]].ravel(), EYES[:, [5, 4]].ravel()
+from ..multilinear.anatomy import EYES, LOWER_LIDS, UPPER_LIDS
 
 CLOSED_RATIO = 0.15
 """Eyes with a lower aspect ratio count as closed."""
 
-_LEAST_WIDTH_PIXELS, _LEAST_LINE_PIXELS = 2.0, 0.6
+_LEAST_WIDTH_PIXELS = 2.0
+_LEAST_LINE_PIXELS = 0.6
 _REACH = 0.4
 """Nothing is painted farther than this from the eye's points."""
 _FULLNESS = 1.15
 """Above 1, a lid keeps its full height around the middle and ends a little past the corners."""
-_OLD_LASHES, _FEATHER = 0.13, 0.1
-"""The lid covers this much above the open eye, and fades out over this much more."""
+_OLD_LASHES = 0.13
+_FEATHER = 0.1
+"""The lid covers `_OLD_LASHES` above the open eye, and fades out over this much more."""
 _LOWER_RIM = 0.05
-_FIRST_COLUMN, _COLUMN_STEP = 0.1, 0.2
+_FIRST_COLUMN = 0.1
+_COLUMN_STEP = 0.2
 _COLUMNS = _FIRST_COLUMN + _COLUMN_STEP * np.arange(5)
 """Where the colours of the skin and of the open eye's lashes are read, at the depths below."""
 _LASH_DEPTHS = np.array([[-0.04], [0], [0.04]])
 _SKIN_DEPTHS = np.linspace(0.15, 0.35, 5)[:, None]
-_BULGE_LIGHT, _RIM_SHADE = 0.1, 0.2
+_BULGE_LIGHT = 0.1
+_RIM_SHADE = 0.2
 """A lid is lighter where the eyeball bulges, and darker toward its lashes."""
-_LASH_LENGTHS, _LASH_DARKNESS = (0.04, 0.22), (0.7, 1.0)
+_LASH_LENGTHS = (0.04, 0.22)
+_LASH_DARKNESS = (0.7, 1.0)
 _STRAND_FREQUENCY = 45
 _LINE_WIDTHS = (0.04, 0.08)
 _LASH_SHADE = 0.7
@@ -41,16 +44,17 @@ _LASH_SHADE = 0.7
 
 
 def eye_aspect_ratio(points: np.ndarray) -> float:
-    """The mean of each eye's opening over its width, for the 68 points."""
-    openings = np.linalg.norm(points[_UPPER, :2] - points[_LOWER, :2], axis=1).reshape(2, 2).mean(axis=1)
+    """Measure each eye's opening divided by its width, from the 68 points, and average the two."""
+    gaps = np.linalg.norm(points[UPPER_LIDS, :2] - points[LOWER_LIDS, :2], axis=1)
+    openings = gaps.reshape(2, 2).mean(axis=1)
     widths = np.linalg.norm(points[EYES[:, 0], :2] - points[EYES[:, 3], :2], axis=1)
     return float(np.mean(openings / (widths + 1e-9)))
 
 
 def lid_shifts(points: np.ndarray, closing: float) -> np.ndarray:
-    """(68, 2): how the landmarks move as the eyes close by this share. A closed lid lies on the lower one."""
+    """Find the (68, 2) shifts that move the upper lids the share ``closing`` of the way to the lower."""
     shifts = np.zeros((68, 2))
-    shifts[_UPPER] = closing * (points[_LOWER, :2] - points[_UPPER, :2])
+    shifts[UPPER_LIDS] = closing * (points[LOWER_LIDS, :2] - points[UPPER_LIDS, :2])
     return shifts
 
 
@@ -59,8 +63,10 @@ class Lid:
 
     def __init__(self, points: np.ndarray, closing: float, size: tuple[int, ...]) -> None:
         corners = points @ (1, 1j)
-        self._origin, self._axis = complex(corners[0]), complex(corners[3] - corners[0]) or 1e-6
-        self._width, self._closing = abs(self._axis), float(closing)
+        self._origin = complex(corners[0])
+        self._axis = complex(corners[3] - corners[0]) or 1e-6
+        self._width = abs(self._axis)
+        self._closing = float(closing)
         own = ((corners - self._origin) / self._axis).tolist()
         self._upper, self._lower = _cubic(own[1], own[2]), _cubic(own[5], own[4])
         left, top = np.maximum(points.min(axis=0) - _REACH * self._width, 0).astype(int).tolist()
@@ -97,9 +103,10 @@ class Lid:
         self, window: np.ndarray, skin: np.ndarray, brightest: float, lash_shade: float, look: float
     ) -> np.ndarray:
         pixels = np.array(window, float, order="C")
-        line = max(_between(_LINE_WIDTHS, look * 3 % 1), _LEAST_LINE_PIXELS / self._width)
+        line_width = max(_between(_LINE_WIDTHS, look * 3 % 1), _LEAST_LINE_PIXELS / self._width)
         length = _between(_LASH_LENGTHS, look) * self._closing**2 + 1e-6
-        lashes = line, length, _between(_LASH_DARKNESS, look * 7 % 1), float(lash_shade)
+        darkness = _between(_LASH_DARKNESS, look * 7 % 1)
+        lashes = line_width, length, darkness, float(lash_shade)
         shape = self._upper, self._lower, self._closing
         _paint_lid(pixels, self._first_place, 1 / self._axis, *shape, skin, float(brightest), lashes)
         return pixels
@@ -110,7 +117,7 @@ def _between(ends: tuple[float, float], share: float) -> float:
 
 
 def _cubic(first: complex, second: complex) -> tuple[float, float]:
-    """The ``a, b`` for which `_curve` passes through two points of a lid."""
+    """Find the two coefficients with which `_curve` passes through two points of a lid."""
     near, far = min(max(first.real, 0.15), 0.45), min(max(second.real, 0.55), 0.85)
     near_height, far_height = first.imag / (near * (1 - near)), second.imag / (far * (1 - far))
     slope = (far_height - near_height) / (far - near)
@@ -118,7 +125,7 @@ def _cubic(first: complex, second: complex) -> tuple[float, float]:
 
 
 def _curve(cubic: tuple[float, float], along: Any) -> Any:
-    """How far down a lid lies, for ``along`` from 0 to 1."""
+    """Find how far down a lid lies at ``along``, which runs from 0 to 1."""
     return along * (1 - along) * (cubic[0] + cubic[1] * along)
 
 
@@ -136,7 +143,8 @@ def _paint_lid(
 ) -> None:
     """Paint (H, W, C) ``pixels``, which lie ``step`` apart. ``skin`` has a colour for each of `_COLUMNS`."""
     line_width, lash_length, lash_darkness, lash_shade = lashes
-    width, overlap = 1 / abs(step), _LOWER_RIM * math.pow(closing, 8.0)
+    width = 1 / abs(step)
+    overlap = _LOWER_RIM * math.pow(closing, 8.0)
     for y in range(pixels.shape[0]):
         for x in range(pixels.shape[1]):
             place = first_place + step * complex(x, y)
@@ -146,8 +154,10 @@ def _paint_lid(
             inside = min(max(along, 0.0), 1.0)
             old = inside * (1 - inside) * (upper[0] + upper[1] * inside)
             rim = old + closing * (inside * (1 - inside) * (lower[0] + lower[1] * inside) - old)
-            top, below = old - _OLD_LASHES * taper, down - rim
-            highest, lowest = min(top - _FEATHER, rim - 3 * line_width), max(lash_length, 3 * line_width)
+            top = old - _OLD_LASHES * taper
+            below = down - rim
+            highest = min(top - _FEATHER, rim - 3 * line_width)
+            lowest = max(lash_length, 3 * line_width)
             if taper == 0 or down < highest or below > lowest:
                 continue
             cover = min((down - top) / _FEATHER + 1, (overlap - below) * width + 0.5)

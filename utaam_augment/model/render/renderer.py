@@ -1,4 +1,4 @@
-"""A model's instance: the texture warped onto the shape (paper, III-A), with its labels."""
+"""Drawing a face from its mode weights by warping the texture onto the shape (paper, III-A)."""
 
 from dataclasses import dataclass
 
@@ -29,7 +29,7 @@ _SEAM_TEXELS = 3.0
 _FULLY_OPEN = 0.45
 """How far the open mouth parts the lips, in the model's unit."""
 _GOLDEN_RATIO = 1.618
-"""Its multiples spread the people evenly over the teeth and lashes."""
+"""Its multiples, modulo 1, spread the people evenly over the styles of teeth and lashes."""
 
 
 @dataclass(frozen=True)
@@ -37,17 +37,17 @@ class Head:
     """A posed mesh in the model's frame."""
 
     vertices: np.ndarray
-    """(V, 3)"""
+    """(V, 3) mesh vertices."""
     drawn: np.ndarray
     """The triangles to draw, in order."""
     points: np.ndarray
     """(N, 2) landmarks."""
     visible: np.ndarray
-    """(N,) bool"""
+    """(N,) bool: which landmarks are visible."""
 
 
 def placed_in_square(points: np.ndarray, size: int, roll: float = 0.0, margin: float = MARGIN) -> np.ndarray:
-    """The similarity that rolls points and centres them in a square image, with ``margin`` on each side."""
+    """Find the similarity that rolls points and centres them in a square image, with ``margin`` around."""
     rotation = similarity(1.0, roll)[:, :2]
     matrix = square_around(points @ rotation.T, (size, size), size, margin)
     matrix[:, :2] = matrix[0, 0] * rotation
@@ -64,18 +64,19 @@ class Renderer:
         self._painted = {name: k for k, name in enumerate(model.expressions) if name in model.anatomy.painted}
 
     def _amount(self, face: FaceWeights, expression: str) -> float:
-        """Get the weight of an expression that has to be painted; 0 if this model paints none such."""
+        """Get the weight of a painted expression, or 0 if this model does not paint it."""
         return float(face.expression[self._painted[expression]]) if expression in self._painted else 0.0
 
     def _closing(self, face: FaceWeights) -> float:
         return min(max(self._amount(face, CLOSED_EYES), 0), 1)
 
     def head(self, face: FaceWeights, projected: bool = False) -> Head:
-        """With ``projected``, hidden points stay behind the face."""
-        model, mesh = self.model, self.model.mesh
+        """Pose the mesh of a face and label it. With ``projected``, hidden points stay behind the face."""
+        model = self.model
         yaw = -face.yaw if face.mirrored else face.yaw
         pose = model.shape.views.weights(yaw, face.pitch, rigid=True)
-        expression, closing = face.expression.copy(), self._closing(face)
+        expression = face.expression.copy()
+        closing = self._closing(face)
         if closing:
             # Lids are painted, so the mesh keeps its eyes open.
             expression[0] += self._amount(face, CLOSED_EYES)
@@ -84,14 +85,14 @@ class Renderer:
         if self._painted:
             model.anatomy.uncross(vertices)
         hidden = pose @ model.shape.hidden > 0.5
-        drawn = mesh.drawn(vertices)
-        visible = ~(hidden | covered(vertices, drawn, vertices[: mesh.n_points]))
+        drawn = model.mesh.drawn(vertices)
+        visible = ~(hidden | covered(vertices, drawn, vertices[: model.n_points]))
         frontal = None
         if projected and hidden.any():
             front_view = model.shape.views.weights(0, 0, rigid=True)
             frontal = model.shape.instance(face.shape_identity, front_view, expression)
-        points = place_landmarks(mesh, vertices, hidden, yaw, face.pitch, frontal)
-        points += model.anatomy.jaw_shifts(yaw)[: mesh.n_points]
+        points = place_landmarks(model.mesh, vertices, hidden, yaw, face.pitch, frontal)
+        points += model.anatomy.jaw_shifts(yaw)[: model.n_points]
         if closing:
             points += lid_shifts(points, closing)
         if face.mirrored:
@@ -106,9 +107,9 @@ class Renderer:
         shape: tuple[int, ...],
         face_only: bool = False,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The head as an RGBA image of ``shape``, moved there by the 2 x 3 ``placement``.
+        """Draw the head into an RGBA image of ``shape``, where the 2 x 3 ``placement`` puts it.
 
-        Also returns the texel of each pixel. With ``face_only``, alpha fades out at the jaw.
+        Returns the image and the texel of each pixel. With ``face_only``, alpha fades out at the jaw.
         """
         unit = np.hypot(placement[0, 0], placement[1, 0])
         texture = self.appearance.picture(face)
@@ -120,7 +121,8 @@ class Renderer:
             texture[..., 3] = 255 * self.appearance.face_mask
         pixels = transform_points(placement, head.vertices[:, :2])
         layer, sources = self.warp_texture(texture, pixels, head.drawn, unit, shape)
-        if (amount := self._amount(face, OPEN_MOUTH)) > 0:
+        amount = self._amount(face, OPEN_MOUTH)
+        if amount > 0:
             opened = min(_FULLY_OPEN * amount, self.model.anatomy.lip_gap(head.vertices))
             paint_mouth(layer, head.drawn, pixels, unit, opened, look)
         return layer, sources
@@ -128,8 +130,9 @@ class Renderer:
     def warp_texture(
         self, texture: np.ndarray, pixels: np.ndarray, drawn: np.ndarray, unit: float, shape: tuple[int, ...]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """An RGBA texture drawn on the mesh at (V, 2) ``pixels``, and each pixel's texel."""
-        texels, pixels_per_texel = self.model.mesh.reference, unit / self._texels_per_unit
+        """Warp an RGBA texture onto the mesh at (V, 2) ``pixels``. Also return each pixel's texel."""
+        texels = self.model.mesh.reference
+        pixels_per_texel = unit / self._texels_per_unit
         while pixels_per_texel < _LEAST_PIXELS_PER_TEXEL and len(texture) % 2 == 0:
             texture = cv2.resize(texture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
             texels = (texels - 0.5) / 2
@@ -146,7 +149,7 @@ class Renderer:
     def cutout(
         self, face: FaceWeights, head: Head, placement: np.ndarray, shape: tuple[int, ...]
     ) -> np.ndarray:
-        """The finished head as an RGBA image of ``shape``, to be laid over a photo."""
+        """Draw the head, with softened seams, as an RGBA image of ``shape`` to lay over a photo."""
         layer, sources = self.layer(face, head, placement, shape)
         self._soften(layer, sources, placement)
         return layer
@@ -163,7 +166,7 @@ class Renderer:
         margin: float = MARGIN,
         scheme: SchemeLike = None,
     ) -> Sample:
-        """The face as a sample, centred on plain grey."""
+        """Draw the face centred on plain grey, and return it as a sample."""
         if not np.isfinite(roll):
             raise ValueError(f"roll must be a number of degrees, not {roll!r}")
         mapping = point_map(self.model, scheme)
@@ -180,9 +183,10 @@ class Renderer:
 
 @kernel()
 def _lay_over(layer: np.ndarray, canvas: np.ndarray) -> None:
+    """Alpha-blend a flat RGBA ``layer`` over a flat RGB ``canvas``, in place."""
     for i in range(len(layer) // 4):
         alpha = np.uint32(layer[4 * i + 3])
         rest = np.uint32(255) - alpha
         for c in range(3):
             mixed = alpha * np.uint32(layer[4 * i + c]) + rest * np.uint32(canvas[3 * i + c]) + np.uint32(128)
-            canvas[3 * i + c] = (mixed + (mixed >> np.uint32(8))) >> np.uint32(8)
+            canvas[3 * i + c] = (mixed + (mixed >> np.uint32(8))) >> np.uint32(8)  # Divides by 255.
