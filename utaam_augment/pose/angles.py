@@ -1,4 +1,4 @@
-"""Our angles in other datasets' terms."""
+"""Converting head poses to the angle conventions of other datasets."""
 
 from typing import Any
 
@@ -8,14 +8,20 @@ from ..model.multilinear.rigid import rotation
 
 
 def to_300w_lp(poses: Any) -> np.ndarray:
-    """Our (..., 3) yaw, pitch and roll as 300W-LP and AFLW2000 give them, in degrees.
+    """Convert this library's yaw, pitch and roll to the convention of 300W-LP and AFLW2000.
 
-    They roll first, then turn, then nod, and their yaw is positive toward image-left. Their ``Pose_Para``
-    starts with the same three angles as pitch, yaw, roll, in radians.
+    Those datasets apply the roll first, then the yaw, then the pitch, and their yaw is positive toward
+    image-left. Their ``Pose_Para`` starts with the same three angles as pitch, yaw, roll, in radians.
+
+    Parameters
+    ----------
+    poses : (..., 3) array_like
+        Yaw, pitch and roll in degrees, as `estimate_pose` returns them.
 
     Returns
     -------
-    (..., 3) yaw, pitch and roll.
+    (..., 3) ndarray
+        Yaw, pitch and roll in degrees.
 
     Examples
     --------
@@ -26,4 +32,5 @@ def to_300w_lp(poses: Any) -> np.ndarray:
     yaw = -np.arcsin(matrices[:, 0, 2].clip(-1, 1))
     pitch = np.arctan2(-matrices[:, 1, 2], matrices[:, 2, 2])
     roll = np.arctan2(-matrices[:, 0, 1], matrices[:, 0, 0])
-    return np.degrees(np.column_stack([yaw, pitch, roll])).reshape(np.shape(poses)) + 0.0
+    angles = np.degrees(np.column_stack([yaw, pitch, roll]))
+    return angles.reshape(np.shape(poses)) + 0.0  # Adding zero turns -0.0 into 0.0.

@@ -13,31 +13,35 @@ from ..sample.sample import Sample
 from ..support.arguments import shortened
 from .fit import ShapeFitter
 
-_CLEARLY, _LEAST_MISFIT = 4.0, 0.12
-"""A crossed face's squared misfit is this many times that of its mirror image, and at least this share of its
-own spread. A profile, whose two sides nearly coincide, passes neither."""
+_MISFIT_RATIO = 4.0
+"""A face's sides are clear if one numbering leaves this many times the squared misfit of the other."""
+_LEAST_MISFIT = 0.12
+"""That misfit must also exceed this share of the face's spread.
+
+A profile, whose two sides nearly coincide, passes neither test.
+"""
 _CONVENTION = 2 / 3
 """If a larger share of the faces is crossed, that is how the dataset numbers its points."""
 _CHUNK = 4096
+_MOST_LISTED = 10
 
 
 class Sides:
-    """Tells the faces whose sides are not numbered as in most of ``shapes``, and renumbers them.
+    """Finds the faces whose left and right are numbered unlike most of ``shapes``, and renumbers them.
 
     With no ``fitter``, or for points with no mirror order, it finds none.
     """
 
     def __init__(self, fitter: ShapeFitter | None, shapes: Sequence[np.ndarray] | np.ndarray) -> None:
-        self._fitter, self._mirror = fitter, fitter.points.mirror if fitter else None
-        self._usual = 1
+        self._fitter = fitter
+        self._mirror = fitter.points.mirror if fitter else None
         sides = self._sides(shapes)
-        if (sides < 0).sum() > _CONVENTION * np.count_nonzero(sides):
-            self._usual = -1
+        self._usual = -1 if (sides < 0).sum() > _CONVENTION * np.count_nonzero(sides) else 1
         self.crossed = np.flatnonzero(sides == -self._usual)
-        """The places in ``shapes`` of the crossed faces."""
+        """The indices in ``shapes`` of the crossed faces."""
 
     def _sides(self, shapes: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
-        """1 for each shape that is clearly as the scheme has it, -1 if its mirror image is, and else 0."""
+        """Rate each shape: 1 if it is numbered as in the scheme, -1 if the other way round, 0 if unclear."""
         sides = np.zeros(len(shapes), int)
         if self._fitter is None or self._mirror is None:
             return sides
@@ -45,37 +49,39 @@ class Sides:
         for start in range(0, len(rows), _CHUNK):
             some = rows[start : start + _CHUNK]
             own, mirrored = self._fitter.mean_misfits(as_complex(np.stack([shapes[row] for row in some])))
-            is_clear = np.maximum(own, mirrored) > np.maximum(
-                _CLEARLY * np.minimum(own, mirrored), _LEAST_MISFIT
-            )
+            better, worse = np.minimum(own, mirrored), np.maximum(own, mirrored)
+            is_clear = worse > np.maximum(_MISFIT_RATIO * better, _LEAST_MISFIT)
             sides[some] = is_clear * np.where(own < mirrored, 1, -1)
         return sides
 
     def order(self, shape: np.ndarray) -> np.ndarray | slice:
-        """The index that puts one face's points in the usual order."""
+        """Return the index that puts one face's points in the usual order."""
         if self._mirror is not None and self._sides([shape])[0] == -self._usual:
             return self._mirror
         return slice(None)
 
     def uncrossed(self, sample: Sample) -> Sample:
-        """``sample`` itself, unless it is crossed."""
-        if isinstance(order := self.order(sample["keypoints"]), slice):
+        """Return the sample with its points renumbered if it is crossed, and otherwise the sample itself."""
+        order = self.order(sample["keypoints"])
+        if isinstance(order, slice):
             return sample
         return sample | {key: sample[key][order] for key in ("keypoints", "visible")}
 
     def report(self, names: Sequence[object], remedy: str = "their points are renumbered") -> None:
-        """Warn of the crossed faces. ``names`` has one for each of ``shapes``."""
+        """Warn about the crossed faces. ``names`` holds a name for each of ``shapes``."""
         if len(self.crossed):
-            listed = ", ".join(shortened(names[place]) for place in self.crossed[:10])
+            listed = ", ".join(shortened(names[place]) for place in self.crossed[:_MOST_LISTED])
+            if len(self.crossed) > _MOST_LISTED:
+                listed += ", ..."
             warnings.warn(
                 f"{len(self.crossed)} face(s) have left and right crossed, unlike the others; {remedy}: "
-                f"{listed}{', ...' * (len(self.crossed) > 10)}",
+                f"{listed}",
                 stacklevel=4,
             )
 
 
 def uncross_faces(annotations: Annotations, fitter: ShapeFitter | None) -> None:
-    """Name the crossed faces of a file, and renumber them in ``annotations``. The file stays as it is."""
+    """Warn about the crossed faces in ``annotations``, and renumber them there. Their file is not changed."""
     faces = annotations.faces
     sides = Sides(fitter, [face.keypoints for face in faces])
     sides.report([face.source or face.image for face in faces])

@@ -1,4 +1,4 @@
-"""A dataset's scheme: the one that is given, else a built-in one that fits, else an inferred one."""
+"""Deciding which landmark scheme a dataset uses."""
 
 import sys
 
@@ -12,14 +12,20 @@ from .scheme_matching import MOST_FACES, find_scheme
 def settle_scheme(
     dataset: Samples, model: ModelLike, given: SchemeLike, required: bool = True
 ) -> Scheme | None:
-    """None stands for a model's own points or, if a scheme is not ``required``, for points of none."""
+    """Return the ``given`` scheme, or else the dataset's own, a built-in one that fits, or an inferred one.
+
+    The result is None if the model has points of its own. It is also None if the dataset has no points, or
+    if no scheme is found and none is ``required``.
+    """
     if resolve_model(model).scheme is None:
         return find_scheme(spaced_labels(dataset, MOST_FACES), model, given)
     source = underlying(dataset, 0)[0] if len(dataset) else dataset
-    if given is None and isinstance(stated := getattr(source, "scheme", None), Scheme):
+    stated = getattr(source, "scheme", None) if given is None else None
+    if isinstance(stated, Scheme):
         return stated
     shapes = spaced_labels(dataset, MOST_FACES)
-    if (scheme := find_scheme(shapes, model, given)) or not any(map(len, shapes)):
+    scheme = find_scheme(shapes, model, given)
+    if scheme or not any(map(len, shapes)):
         return scheme
     count = max(map(len, shapes))
     try:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..geometry.mesh import spreading_weights
 from ..geometry.schemes import Scheme, SchemeLike, resolve_scheme
-from ..geometry.similarity import similarity_of
+from ..geometry.similarity import invert, similarity_of, transform_points
 from ..model.multilinear.hidden_points import place_landmarks
 from ..model.multilinear.point_map import point_map
 from ..model.utaam import UTAAM, ModelLike, resolve_model
@@ -19,14 +19,20 @@ from .gauss_newton import free_limits, gauss_newton
 from .linear_shapes import LinearShapes
 
 _NOISE = 0.06
-"""What labels are trusted to, in the model's unit. Their errors go together, so it is above their scatter."""
+"""The assumed error of a label, in model units. It exceeds their scatter, as the errors are correlated."""
 _EXPRESSION_SPREAD = 0.6
 _PITCH_SPREAD = 15.0
 _MAX_ERROR, _MAX_POINT_ERROR = 0.2, 0.9
-"""The RMS and the single error past which points are no face. 300-W's worst RMS is 0.14."""
-_STEPS, _MAX_TURN_PER_STEP = 4, 15.0
+"""Points form no face if their RMS error, or any one error, exceeds this. 300-W's worst RMS is 0.14."""
+_STEPS = 4
+_MAX_TURN_PER_STEP = 15.0
+_YAW, _PITCH, _COEFFICIENTS = 4, 5, 6
+"""Where these lie in a `gauss_newton` state, after the four numbers of the similarity."""
 _UNSURE = 0.5
-"""The weight of a point on the outline, and again of a hidden one: labellers agree least on these."""
+"""The factor on a point's weight for lying on the outline, and again for being hidden.
+
+Labellers agree least on such points.
+"""
 
 
 class UnfittableShape(ValueError):
@@ -37,12 +43,12 @@ class UnfittableShape(ValueError):
 @dataclass(frozen=True)
 class ShapeFit:
     placement: np.ndarray
-    """2 x 3, from the model's frame to the image. It reflects if ``mirrored``."""
+    """The 2 x 3 matrix from the model's frame to the image. It includes a reflection if ``mirrored``."""
     yaw: float
-    """In the model's frame; see `pose` for the image's."""
+    """Degrees, in the model's frame. `pose` gives the angles as the image shows them."""
     pitch: float
     coefficients: np.ndarray
-    """See `LinearShapes`."""
+    """The identity and expression coefficients of `LinearShapes`."""
     mirrored: bool
     """Whether the points were mirrored without swapping left and right, as by ``A.HorizontalFlip``."""
 
@@ -60,10 +66,13 @@ class ShapeFitter:
         self.model = model
         self.points = points = point_map(model, scheme)
         self.shapes = shapes = LinearShapes(model)
-        mesh, shares = model.mesh, points.shares[points.anchored]
+        mesh = model.mesh
+        shares = points.shares[points.anchored]
+        front_node = np.abs(shapes.angles).sum(axis=1).argmin()
+
         vertices = shapes.table.reshape(*shapes.table.shape[:2], -1, 3).astype(np.float64)
         labels = vertices[..., : mesh.n_points, :2]
-        front = vertices[np.abs(shapes.angles).sum(axis=1).argmin(), :, : mesh.n_points].copy()
+        front = vertices[front_node, :, : mesh.n_points].copy()
         for node, (yaw, pitch) in enumerate(shapes.angles):
             hidden = shapes.hidden[node] > 0.5
             if points.projected:
@@ -73,12 +82,13 @@ class ShapeFitter:
                 labels[node, 0] = place_landmarks(mesh, vertices[node, 0], hidden, yaw, pitch)
         anchors = points.weights[points.anchored] @ labels
         self._table = anchors.astype(np.float32).reshape(*labels.shape[:2], -1)
+        # A fit starts from the mean face at one of the nodes that have no pitch.
         self._level = np.flatnonzero(shapes.angles[:, 1] == min(shapes.pitches, key=abs))
         self._level_means = self._table[self._level, 0].astype(np.float64).view(np.complex128)
 
         on_outline = np.isin(np.arange(mesh.n_points), mesh.outline)
         self._trust = _UNSURE ** (on_outline + shapes.hidden) @ shares.T
-        self._front_trust = self._trust[np.abs(shapes.angles).sum(axis=1).argmin()]
+        self._front_trust = self._trust[front_node]
         self._agreement = shares @ model.anatomy.agreement
 
         # A handful of points is placed more carefully, and with less shared error, than 68.
@@ -87,14 +97,14 @@ class ShapeFitter:
         spreads += [_EXPRESSION_SPREAD] * (len(model.expressions) - 1)
         self._prior = np.concatenate([[0, 0, 0, 0, 1e-7], (noise / np.array(spreads)) ** 2])
         self._limits = free_limits(len(self._prior))
-        self._limits[:, 4] = *model.yaw_range, _MAX_TURN_PER_STEP
-        self._limits[:, 5] = *model.pitch_range, _MAX_TURN_PER_STEP
+        self._limits[:, _YAW] = *model.yaw_range, _MAX_TURN_PER_STEP
+        self._limits[:, _PITCH] = *model.pitch_range, _MAX_TURN_PER_STEP
 
     def __reduce__(self) -> tuple[Any, ...]:
         return shape_fitter, (self.model, self.points.scheme)
 
     def fit(self, points: np.ndarray, rigid: bool = False) -> ShapeFit:
-        """Fit (n, 2) points, of which some may be NaN.
+        """Fit the model to (n, 2) points, some of which may be NaN. Raises `UnfittableShape` on failure.
 
         With ``rigid``, the identity stays the mean, and the brows and jaw hardly count.
         """
@@ -104,20 +114,22 @@ class ShapeFitter:
         if np.count_nonzero(present) < 3:
             raise UnfittableShape
         target[~present] = 0
-        prior, weights = self._prior, present
+        prior = self._prior
+        weights = present
         if rigid:
-            prior, weights = prior.copy(), present * self._agreement
-            prior[6 : 6 + self.shapes.n_identity] = 1e6
+            prior = prior.copy()
+            prior[_COEFFICIENTS : _COEFFICIENTS + self.shapes.n_identity] = 1e6
+            weights = present * self._agreement
         state, node, mirrored = self._start(target, weights * self._front_trust)
         if mirrored:
             target = -target.conj()
         weights = weights * self._trust[node]
         gauss_newton(self._linearise, target[None], weights, state[None], [prior] * _STEPS, self._limits)
 
-        factor, shift = state[:4].view(np.complex128).tolist()
+        factor, shift = state[:_YAW].view(np.complex128).tolist()
         if not 1 < abs(factor) < 1e6:  # A face of under about four pixels has no shape to speak of.
             raise UnfittableShape
-        fitted = self._linearise(state[None, 4:])[0][0].view(np.complex64)
+        fitted = self._linearise(state[None, _YAW:])[0][0].view(np.complex64)
         squares = np.abs((target - shift) / factor - fitted) ** 2
         mean_square = squares @ present / np.count_nonzero(present)
         if not (mean_square < _MAX_ERROR**2 and (weights * squares).max() < _MAX_POINT_ERROR**2):
@@ -125,28 +137,36 @@ class ShapeFitter:
         placement = similarity_of(factor, shift)
         if mirrored:
             placement[0] *= -1
-        return ShapeFit(placement, float(state[4]), float(state[5]), state[6:], mirrored)
+        return ShapeFit(placement, float(state[_YAW]), float(state[_PITCH]), state[_COEFFICIENTS:], mirrored)
 
     def _start(self, target: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, int, bool]:
-        """The state and node of the mean face at its best yaw, and whether the target must be mirrored."""
+        """Align the mean face to the complex ``target`` at the yaw that fits best.
+
+        Return that state, its node of the pose grid, and whether the target must be mirrored.
+        """
         weights = weights / weights.sum()
-        centre, centres = weights @ target, self._level_means @ weights
+        centre = weights @ target
+        centres = self._level_means @ weights
         spreads = np.abs(self._level_means) ** 2 @ weights - np.abs(centres) ** 2 + 1e-12
         centred = weights * (target - centre)
         factors = np.array([centred, -centred.conj()]) @ self._level_means.conj().T / spreads
-        mirrored, best = divmod(int((np.abs(factors) ** 2 * spreads).argmax()), len(spreads))
+        explained = np.abs(factors) ** 2 * spreads
+        mirrored, best = divmod(int(explained.argmax()), len(spreads))
         factor = factors[mirrored, best]
         shift = (-centre.conjugate() if mirrored else centre) - factor * centres[best]
-        state, node = np.zeros(len(self._prior)), self._level[best]
-        state[:6] = factor.real, factor.imag, shift.real, shift.imag, *self.shapes.angles[node]
+        node = self._level[best]
+        state = np.zeros(len(self._prior))
+        state[:_COEFFICIENTS] = factor.real, factor.imag, shift.real, shift.imag, *self.shapes.angles[node]
         return state, node, bool(mirrored)
 
     def mean_misfits(self, shapes: np.ndarray) -> np.ndarray:
-        """(2, M) the share of each shape's spread that the mean face leaves unexplained at its best yaw.
+        """Measure the share of each shape's spread that the mean face leaves unexplained at its best yaw.
 
-        ``shapes`` are (M, n) complex. The second row is for their mirror images. Too few points give NaN.
+        ``shapes`` are (M, n) complex. The result is (2, M): a row for the shapes, and a row for their mirror
+        images. A shape with too few points gets NaN.
         """
-        targets, means = shapes[:, self.points.anchored], self._level_means.T
+        targets = shapes[:, self.points.anchored]
+        means = self._level_means.T
         present = np.isfinite(targets)
         counts = present.sum(axis=1, keepdims=True)
         with np.errstate(all="ignore"):
@@ -157,16 +177,16 @@ class ShapeFitter:
             return np.where(counts.T > 2, 1 - explained / (np.abs(centred) ** 2).sum(axis=1), np.nan)
 
     def _linearise(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A `Linearise` for one face, whose coefficients start with its yaw and pitch."""
+        """Implement `Linearise` for one face, whose coefficients start with its yaw and pitch."""
         rows = self.shapes.linearise(self._table, coefficients[0], coefficients.shape[1])
         return rows[:1], rows[None, 1:]
 
-    def labels(self, fit: ShapeFit) -> np.ndarray:
-        """The fitted face's (n, 2) points in the model's frame."""
-        return self.points.weights @ self.landmarks(fit)
+    def residuals(self, fit: ShapeFit, points: np.ndarray) -> np.ndarray:
+        """Return the (n, 2) offsets of the given ``points`` from their fit, in the model's frame."""
+        return transform_points(invert(fit.placement), points) - self.points.weights @ self.landmarks(fit)
 
     def landmarks(self, fit: ShapeFit) -> np.ndarray:
-        """The model's own (N, 2) points of the fitted face, in this scheme's convention."""
+        """Return the model's own (N, 2) points of a fit, with hidden ones placed as this scheme does."""
         vertices, hidden = self.shapes.at(fit.yaw, fit.pitch, fit.coefficients)
         frontal = self.frontal(fit.coefficients)
         return place_landmarks(self.model.mesh, vertices, hidden, fit.yaw, fit.pitch, frontal)
@@ -176,16 +196,18 @@ class ShapeFitter:
         return self.shapes.at(0, 0, coefficients)[0] if self.points.projected else None
 
     def poses(self, shapes: Iterable[np.ndarray]) -> np.ndarray:
-        """(M, 3) yaw, pitch and roll of (n, 2) shapes; NaN for one that is empty or no face."""
+        """Estimate the (M, 3) yaw, pitch and roll of (n, 2) shapes. An empty or unfittable one gets NaN."""
         poses = []
         for points in shapes:
-            poses.append((np.nan,) * 3)
-            with contextlib.suppress(UnfittableShape):
-                poses[-1] = self.fit(points).pose if len(points) else poses[-1]
+            pose = (np.nan, np.nan, np.nan)
+            if len(points):
+                with contextlib.suppress(UnfittableShape):
+                    pose = self.fit(points).pose
+            poses.append(pose)
         return np.reshape(poses, (-1, 3))
 
     def spreading(self, used: np.ndarray) -> np.ndarray:
-        """(V, used) weights that carry values at the ``used`` anchors, an (n,) mask, over the whole mesh."""
+        """Return the (V, K) weights that interpolate over the mesh from the K points in the mask ``used``."""
         return self._full_spreading if (used == self.points.anchored).all() else self._spreading(used)
 
     @cached_property
@@ -201,7 +223,7 @@ _shared_fitter = lru_cache(maxsize=16)(ShapeFitter)
 
 
 def shape_fitter(model: ModelLike, scheme: SchemeLike) -> ShapeFitter:
-    """The fitter for ``model=`` and ``scheme=`` arguments, made once."""
+    """Get the shared fitter for a user's ``model=`` and ``scheme=`` arguments."""
     model = resolve_model(model)
     return _shared_fitter(model, model.scheme if scheme is None else resolve_scheme(scheme))
 
@@ -213,13 +235,27 @@ def known_fitter(model: ModelLike, scheme: SchemeLike) -> ShapeFitter | None:
 
 
 def estimate_pose(keypoints: Any, *, model: ModelLike = None, scheme: SchemeLike = None) -> Any:
-    """The head pose of one face's (N, 2) keypoints, or of each face of a (B, N, 2) batch.
+    """Estimate the head pose of one face, or of each face in a batch, from its keypoints.
+
+    Parameters
+    ----------
+    keypoints : (N, 2) or (B, N, 2) array_like
+        The x and y of each point, in pixels.
+    model : UTAAM, path or str, optional
+        A model, its file, or the name of a pretrained one.
+    scheme : Scheme, str, int, mapping or path, optional
+        The keypoints' scheme. The default is the model's own, which for the pretrained model is 68.
 
     Returns
     -------
-    Yaw, pitch and roll in degrees. Yaw is positive when the face points to image-right, pitch when it points
-    up, and roll when it leans clockwise. For one face they are a tuple, and points that form no face raise a
-    ValueError. For a batch they are (B, 3), with NaN for such points.
+    tuple of float, or (B, 3) ndarray
+        Yaw, pitch and roll in degrees. Yaw is positive when the face points to image-right, pitch when it
+        points up, and roll when it leans clockwise. In a batch, points that form no face get NaN.
+
+    Raises
+    ------
+    ValueError
+        If the keypoints of a single face form no face.
 
     Examples
     --------

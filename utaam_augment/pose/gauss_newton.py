@@ -1,4 +1,4 @@
-"""The fit of a parametric shape to landmarks, by regularised Gauss-Newton.
+"""Fitting a parametric shape to landmarks, by regularised Gauss-Newton.
 
 A *state* is the paper's p as one vector: the similarity as two complex numbers (scale and roll, then
 shift), followed by the shape's K coefficients.
@@ -12,14 +12,17 @@ import numpy as np
 from ..support.compiled import kernel
 
 Linearise = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
-"""From (B, K) coefficients to the (B, 2N) float32 shapes and their (B, K, 2N) derivatives."""
+"""A function from (B, K) coefficients to the (B, 2N) float32 shapes and their (B, K, 2N) derivatives."""
 
 _FAR = 1e9
 _MAX_RESIZE = 0.25
 
 
 def free_limits(size: int) -> np.ndarray:
-    """(3, size): each parameter's lowest and highest value and its longest step, all but free."""
+    """Make (3, size) limits that leave the parameters free, except for a cap on each step of scale and roll.
+
+    The rows hold each parameter's lowest value, its highest value and its longest step.
+    """
     limits = np.repeat([[-_FAR], [_FAR], [_FAR]], size, axis=1)
     limits[2, :2] = _MAX_RESIZE
     return limits
@@ -33,13 +36,26 @@ def gauss_newton(
     priors: Iterable[np.ndarray],
     limits: np.ndarray,
 ) -> None:
-    """Move (B, 4 + K) float64 ``states``, in place, toward (B, N) complex128 ``targets``.
+    """Fit a batch of states to their target points, in place.
 
-    There is one step for each of ``priors``, which gives the weight of each parameter's square. The cost is
-    that plus the squared distances, in the shape's own frame, times the points' (N,) ``weights``.
+    The cost is the weighted sum of the points' squared distances, in the shape's own frame, plus the prior.
+
+    Parameters
+    ----------
+    targets : (B, N) complex128 ndarray
+        The points to fit, as ``x + iy``.
+    weights : (N,) ndarray
+        The weight of each point.
+    states : (B, 4 + K) float64 ndarray
+        The starting states, which are overwritten.
+    priors : iterable of (4 + K,) ndarray
+        The weight of each parameter's square. One step is taken for each item.
+    limits : (3, 4 + K) ndarray
+        See `free_limits`.
     """
     size = states.shape[1]
-    rows, scratch = np.zeros((size + 1, 2 * len(weights)), np.float32), np.empty((2, size + 1, size))
+    rows = np.zeros((size + 1, 2 * len(weights)), np.float32)
+    scratch = np.empty((2, size + 1, size))
     for prior in priors:
         shapes, derivatives = linearise(states[:, 4:])
         for b in range(len(states)):
@@ -58,10 +74,12 @@ def _step(
     rows: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
-    size, a, b = len(state), state[0], state[1]
+    size = len(state)
+    a, b = state[0], state[1]  # The scale and roll, as a + ib.
     # The weighted Jacobian, with the residual as one more row. Its Gram matrix holds the normal equations.
     for n in range(len(target)):
-        i, j, root = 2 * n, 2 * n + 1, math.sqrt(weights[n])
+        i, j = 2 * n, 2 * n + 1
+        root = math.sqrt(weights[n])
         x, y = target[n].real - state[2], target[n].imag - state[3]
         rows[0, i] = rows[1, j] = root * shape[i]
         rows[0, j], rows[1, i] = root * shape[j], -root * shape[j]
@@ -100,7 +118,10 @@ def _step(
 
 @kernel(fastmath=True)
 def _solve(system: np.ndarray, lower: np.ndarray) -> None:
-    """Cholesky on a lower triangle with the right side below it. The solution is ``lower``'s last row."""
+    """Solve the normal equations by Cholesky decomposition, leaving the solution in ``lower``'s last row.
+
+    ``system`` holds the matrix's lower triangle, with the right-hand side as one more row.
+    """
     size = system.shape[1]
     for j in range(size):
         for i in range(j, size + 1):

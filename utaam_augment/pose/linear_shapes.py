@@ -15,6 +15,15 @@ class LinearShapes:
 
     The first `n_identity` coefficients are principal components of the identity weights, of unit
     variance. The others are the weights of the expressions after the first.
+
+    Attributes
+    ----------
+    angles : (nodes, 2) ndarray
+        The yaw and pitch of each node, in degrees.
+    table : (nodes, 1 + coefficients, 3 V) float32 ndarray
+        The mean and then the basis at each node.
+    hidden : (nodes, N) ndarray
+        How far each landmark is hidden at each node. Above 0.5, it counts as hidden.
     """
 
     def __init__(self, model: MultilinearModel) -> None:
@@ -30,54 +39,60 @@ class LinearShapes:
         everyone = np.full(len(people), 1 / len(people))
         identities = np.vstack([everyone, directions[:, : self.n_identity].T / np.sqrt(len(people))])
         states = np.eye(len(model.expressions))
+        # Each row of the table is the model at one pair of identity and expression weights.
         pairs = [(row, states[0]) for row in identities] + [(everyone, row - states[0]) for row in states[1:]]
-        by_identity = [np.tensordot((i @ people).astype(np.float32), shape.core, 1) for i, _ in pairs]
-        cores = [(e @ shape.factors[2]) @ core for (_, e), core in zip(pairs, by_identity, strict=True)]
+        cores = []
+        for identity, expression in pairs:
+            core = np.tensordot((identity @ people).astype(np.float32), shape.core, 1)
+            cores.append((expression @ shape.factors[2]) @ core)
         self.angles = np.array([(yaw, pitch) for yaw in self.yaws for pitch in self.pitches])
-        """(nodes, 2)"""
         poses = np.array([shape.views.weights(yaw, pitch, rigid=True) for yaw, pitch in self.angles])
         by_node = np.tensordot(poses @ shape.factors[1], cores, (1, 1))
         self.table = by_node.astype(np.float32) @ shape.factors[3].T
-        """(nodes, 1 + coefficients, 3 V) float32"""
         self.table[:, 0] += shape.mean.ravel()
         self.table[:, 0] += [
             np.pad(model.anatomy.jaw_shifts(yaw), ((0, 0), (0, 1))).ravel() for yaw, _ in self.angles
         ]
         self.hidden = poses @ shape.hidden
-        """(nodes, N)"""
         self._grid = np.array([(nodes[0], np.ptp(nodes), len(nodes)) for nodes in (self.yaws, self.pitches)])
         self._hidden_table = self.hidden[:, None].astype(np.float32)
 
     def linearise(self, table: np.ndarray, parameters: np.ndarray, n_derivatives: int) -> np.ndarray:
-        """Read a table like `table` at ``parameters``: yaw, pitch and the coefficients.
+        """Evaluate a table laid out like `table` at ``parameters``: the yaw, the pitch and the coefficients.
 
-        The first row of the result is the value, and the others its derivatives by the first parameters.
+        The first row of the result is the value. The others are its derivatives with respect to the first
+        ``n_derivatives`` parameters.
         """
         out = np.zeros((1 + n_derivatives, table.shape[2]), np.float32)
         _read_grid(table, self._grid, parameters, out)
         return out
 
     def at(self, yaw: float, pitch: float, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The (V, 3) vertices, and which of the N landmarks are hidden."""
+        """Return a face's (V, 3) vertices, and which of its N landmarks are hidden."""
         parameters = np.concatenate([(yaw, pitch), coefficients])
         vertices = self.linearise(self.table, parameters, 0).astype(np.float64).reshape(-1, 3)
         return vertices, self.linearise(self._hidden_table, parameters, 0)[0] > 0.5
 
     def rigid(self, yaw: float, pitch: float, coefficients: np.ndarray) -> np.ndarray:
-        """The (N, 3) landmarks by `turned_rigidly`."""
-        (front, _), (posed, hidden) = self.at(0, 0, coefficients), self.at(yaw, pitch, coefficients)
+        """Return the (N, 3) landmarks of the frontal face turned as a rigid body to this pose."""
+        front, _ = self.at(0, 0, coefficients)
+        posed, hidden = self.at(yaw, pitch, coefficients)
         return turned_rigidly(front[: len(hidden)], posed[: len(hidden)], hidden, yaw, pitch)
 
 
 @kernel(fastmath=True)
 def _read_grid(table: np.ndarray, grid: np.ndarray, parameters: np.ndarray, out: np.ndarray) -> None:
-    """Bilinear in the pose. ``grid`` has the first node, the span and the number of nodes of each angle."""
+    """Interpolate the table bilinearly in yaw and pitch, and add the value and derivatives to ``out``.
+
+    For each angle, ``grid`` holds its first node, its span and its number of nodes.
+    """
     for corner in range(4):
         i, along, per_yaw = _node_beside(grid[0], parameters[0], corner // 2)
         j, up, per_pitch = _node_beside(grid[1], parameters[1], corner % 2)
         node = i * int(grid[1, 2]) + j
         for k in range(table.shape[1]):
-            row, coefficient = table[node, k], parameters[k + 1] if k else 1.0
+            row = table[node, k]
+            coefficient = parameters[k + 1] if k else 1.0
             _add(out[0], row, coefficient * along * up)
             if len(out) > 1:
                 _add(out[1], row, coefficient * per_yaw * up)
@@ -88,11 +103,12 @@ def _read_grid(table: np.ndarray, grid: np.ndarray, parameters: np.ndarray, out:
 
 @kernel()
 def _node_beside(axis: np.ndarray, angle: float, above: int) -> tuple[int, float, float]:
-    """The node below or above an angle, its weight, and that weight's slope."""
-    if axis[2] == 1:
+    """Return the node below or above an angle, its interpolation weight, and that weight's slope."""
+    first, span, count = axis[0], axis[1], axis[2]
+    if count == 1:
         return 0, 0.5, 0.0
-    slope = (axis[2] - 1) / axis[1]
-    place = min((angle - axis[0]) * slope, axis[2] - 1.000001) if angle > axis[0] else 0.0
+    slope = (count - 1) / span
+    place = min((angle - first) * slope, count - 1.000001) if angle > first else 0.0
     return (int(place) + 1, place % 1, slope) if above else (int(place), 1 - place % 1, -slope)
 
 

@@ -1,7 +1,8 @@
-"""The mean picture of a set of faces, aligned by their own points, and where the model's face lies in it."""
+"""Averaging faces that are aligned by their own points, and finding the model's landmarks in the result."""
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import product
 
 import cv2
 import numpy as np
@@ -15,16 +16,19 @@ CANVAS = 256
 _GRID = 32
 """The side of the grid on which a warp is worked out."""
 _FINE, _COARSE = 1.0, 5.0
-"""What is compared lies between these two blurs, in pixels."""
-_TEMPLATE_SIDE, _TEMPLATE_MARGIN = 128, 0.2
+"""The sigmas, in pixels, of the band-pass filter that pictures go through before they are compared."""
+_TEMPLATE_SIDE = 128
+_TEMPLATE_MARGIN = 0.2
 _SCALES, _ROLLS = np.geomspace(0.3, 1.7, 26), (-12, 0, 12)
-"""Of the picture, when the model's face is looked for in it."""
+"""The scales and rolls of the picture at which the model's face is searched for."""
 _PARTS = [range(17, 22), range(22, 27), range(29, 36), range(36, 42), range(42, 48), range(48, 68)]
+"""The landmarks of each brow, the nose, each eye and the mouth."""
 _PART_MARGIN, _PART_REACH = 5, 6
+"""The margin around a part, and how far it may shift, in the template's pixels."""
 
 
 def aligned_picture(image: np.ndarray, points: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """(CANVAS, CANVAS) float32: the RGB photo in grey, warped so that its (n, 2) points lie on ``target``."""
+    """Warp an RGB photo to a grey (CANVAS, CANVAS) float32 picture with its (n, 2) points on ``target``."""
     labelled = np.flatnonzero(np.isfinite(points).all(axis=1))
     labelled = labelled[:: 1 + len(labelled) // 100]
     points, target = points[labelled], target[labelled]
@@ -34,18 +38,16 @@ def aligned_picture(image: np.ndarray, points: np.ndarray, target: np.ndarray) -
     crop = crop_image(image, into_crop, CANVAS, cv2.BORDER_REPLICATE, grey=True)
     axis = (np.arange(_GRID) + 0.5) * CANVAS / _GRID - 0.5
     grid = np.dstack(np.meshgrid(axis, axis)).reshape(-1, 2)
-    rest = points - transform_points(to_photo, target)
-    sources = transform_points(
-        into_crop, transform_points(to_photo, grid) + spreading_weights(target, grid) @ rest
-    )
-    sources = cv2.resize(sources.reshape(_GRID, _GRID, 2).astype(np.float32), (CANVAS, CANVAS))
-    return cv2.remap(crop, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).astype(
-        np.float32
-    )
+    residuals = points - transform_points(to_photo, target)
+    in_photo = transform_points(to_photo, grid) + spreading_weights(target, grid) @ residuals
+    sources = transform_points(into_crop, in_photo).reshape(_GRID, _GRID, 2)
+    sources = cv2.resize(sources.astype(np.float32), (CANVAS, CANVAS))
+    picture = cv2.remap(crop, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return picture.astype(np.float32)
 
 
 def mean_picture(pictures: Sequence[np.ndarray]) -> np.ndarray:
-    """Each picture counts alike, however bright it is."""
+    """Average the pictures in log brightness, so that each counts equally however bright it is."""
     middle = np.s_[CANVAS // 3 : -CANVAS // 3, CANVAS // 3 : -CANVAS // 3]
     return np.mean([np.log(picture / (picture[middle].mean() + 1) + 0.3) for picture in pictures], axis=0)
 
@@ -56,7 +58,7 @@ def _detail(picture: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=4)
 def _template(model: UTAAM) -> tuple[np.ndarray, np.ndarray]:
-    """The model's mean face from the front, and its (68, 2) points."""
+    """Render the model's mean face from the front. Return its band-passed picture and its (68, 2) points."""
     everyone = np.ones(len(model.identities))
     mood = dict.fromkeys(set(model.expression_textures.tolist()), 1.0)
     face = model.synthesize(everyone, expression=mood, size=_TEMPLATE_SIDE, margin=_TEMPLATE_MARGIN)
@@ -65,11 +67,12 @@ def _template(model: UTAAM) -> tuple[np.ndarray, np.ndarray]:
 
 
 def find_landmarks(picture: np.ndarray, model: UTAAM) -> tuple[np.ndarray, float]:
-    """The (68, 2) points of the face in a mean picture, and how like a face it is, up to 1."""
+    """Find the (68, 2) landmarks in a mean picture, and its correlation with the model's mean face."""
     template, points = _template(model)
     inner = _around(points[17:], _PART_MARGIN)
-    best, into_template = -1.0, np.eye(2, 3)
-    for scale, roll in ((scale, roll) for scale in _SCALES for roll in _ROLLS):
+    best = -1.0
+    into_template = np.eye(2, 3)
+    for scale, roll in product(_SCALES, _ROLLS):
         side = max(round(CANVAS * scale), _TEMPLATE_SIDE)
         matrix = similarity(scale, roll)
         matrix[:, 2] = side / 2 - matrix[:, :2] @ (CANVAS / 2, CANVAS / 2)
@@ -77,14 +80,14 @@ def find_landmarks(picture: np.ndarray, model: UTAAM) -> tuple[np.ndarray, float
         _, score, _, place = cv2.minMaxLoc(cv2.matchTemplate(seen, template[inner], cv2.TM_CCOEFF_NORMED))
         if score > best:
             matrix[:, 2] += np.subtract((inner[1].start, inner[0].start), place)
-            best, into_template = score, matrix
+            best = score
+            into_template = matrix
 
-    # The eyes, brows, nose and mouth are then each matched by themselves, and the frame follows them.
+    # Each part is then matched by itself, and the alignment is refitted to where the parts were found.
+    centres = np.array([points[part].mean(axis=0) for part in _PARTS])
     for _ in range(3):
-        seen = _detail(
-            cv2.warpAffine(picture, into_template, template.shape, borderMode=cv2.BORDER_REPLICATE)
-        )
-        centres = np.array([points[part].mean(axis=0) for part in _PARTS])
+        warped = cv2.warpAffine(picture, into_template, template.shape, borderMode=cv2.BORDER_REPLICATE)
+        seen = _detail(warped)
         shifts = np.array([_shift(seen, template, _around(points[part], _PART_MARGIN)) for part in _PARTS])
         found = transform_points(invert(into_template), points + spreading_weights(centres, points) @ shifts)
         for part, shift in zip(_PARTS, shifts, strict=True):
@@ -94,15 +97,13 @@ def find_landmarks(picture: np.ndarray, model: UTAAM) -> tuple[np.ndarray, float
 
 
 def _around(points: np.ndarray, margin: int) -> tuple[slice, slice]:
-    (left, top), (right, bottom) = (
-        points.min(axis=0).astype(int) - margin,
-        points.max(axis=0).astype(int) + margin,
-    )
+    left, top = points.min(axis=0).astype(int) - margin
+    right, bottom = points.max(axis=0).astype(int) + margin
     return slice(top, bottom + 1), slice(left, right + 1)
 
 
 def _shift(picture: np.ndarray, template: np.ndarray, window: tuple[slice, slice]) -> np.ndarray:
-    """How far a part of the template has to move to match the picture, to a quarter of a pixel."""
+    """Find how far a part of the template has to move to match the picture, to a quarter of a pixel."""
     wider = tuple(slice(axis.start - _PART_REACH, axis.stop + _PART_REACH) for axis in window)
     scores = cv2.matchTemplate(picture[wider], template[window], cv2.TM_CCOEFF_NORMED)
     place = cv2.minMaxLoc(cv2.resize(scores, None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC))[3]

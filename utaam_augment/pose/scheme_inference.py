@@ -1,7 +1,7 @@
-"""The scheme of any layout of points, from labelled photos alone.
+"""Inferring the scheme of any layout of points from labelled photos alone.
 
 The photos, aligned by their own points, average to a clear face. The model's mean face is matched to that,
-which places every point on the model. Lengths are in the distance between the outer eye corners.
+which places every point on the model. Lengths are in units of the distance between the outer eye corners.
 """
 
 import contextlib
@@ -28,16 +28,20 @@ _CANVAS_MARGIN = 0.6
 _LEAST_LIKENESS = 0.45
 """Mean faces score 0.55 to 0.75 against the model's, and other mean pictures about 0.3."""
 _SAME, _ON_JAW = 0.045, 0.16
-"""A point this near to one of the 68 is that point; one this near to the jaw's line lies on it."""
-_TWIN_GAP, _WIDE_TWIN_GAP, _UNEVEN_SHARE = 0.04, 0.09, 0.25
-"""How far a point may be from its twin's mirror image. Jaw points, and a share of all, get the wide gap."""
+"""A point within the first distance of a landmark is that landmark. Within the second, it is on the jaw."""
+_TWIN_GAP, _WIDE_TWIN_GAP = 0.04, 0.09
+"""How far a point may be from the mirror image of its twin on the other side. Jaw points get the wide gap."""
+_UNEVEN_SHARE = 0.25
+"""Up to this share of all points may need the wide gap without lying on the jaw."""
 _MOST_ANCHORS = 100
+"""In a layout of up to this many points, every point inside the face is used to fit the pose."""
 _FRONTAL_YAW = 15
 _JAW = 17
+"""The number of jaw points, which come first among the 68."""
 
 
 class Inference(NamedTuple):
-    """A scheme, with the mean picture that it was found in and the mean (n, 2) points in that."""
+    """An inferred scheme, with the mean picture that it was found in and the mean (n, 2) points there."""
 
     scheme: Scheme
     picture: np.ndarray
@@ -52,12 +56,22 @@ class NoSchemeFound(ValueError):
 def infer_scheme(dataset: Samples, *, model: ModelLike = None) -> Scheme:
     """Find where each point of a dataset lies on the face, and which points swap in a mirror.
 
-    ``dataset`` is any sequence of samples or of ``(image, keypoints)`` pairs: 20 or more, many of them
-    roughly upright and frontal. Points that are no face's raise a ValueError.
+    Parameters
+    ----------
+    dataset : sequence
+        Samples or ``(image, keypoints)`` pairs: 20 or more, many of them roughly upright and frontal.
+    model : UTAAM, path or str, optional
+        A model, its file, or the name of a pretrained one.
 
     Returns
     -------
-    A `Scheme`. Its ``mirror`` is None if the layout is one-sided.
+    Scheme
+        The inferred scheme. Its ``mirror`` is None if the layout is one-sided.
+
+    Raises
+    ------
+    ValueError
+        If there are too few photos, or their points do not lie on faces.
 
     Examples
     --------
@@ -70,7 +84,7 @@ def infer_scheme(dataset: Samples, *, model: ModelLike = None) -> Scheme:
 
 
 def infer(dataset: Samples, model: ModelLike = None) -> Inference:
-    """`infer_scheme`, with what it saw."""
+    """Infer a scheme as `infer_scheme` does, and also return the mean picture and points behind it."""
     model = resolve_model(model)
     if model.scheme is None:
         raise NoSchemeFound("the model knows only its own points")
@@ -80,18 +94,18 @@ def infer(dataset: Samples, model: ModelLike = None) -> Inference:
     yaws = shape_fitter(model, first.scheme).poses(shapes)[:, 0]
     if np.isfinite(yaws).mean() < 0.5:
         raise NoSchemeFound("most of the shapes do not fit a face. Is every face labelled in the same order?")
-    frontal = np.argsort(np.abs(yaws))[: max(MIN_PHOTOS, np.count_nonzero(np.abs(yaws) < _FRONTAL_YAW))]
+    n_frontal = max(MIN_PHOTOS, np.count_nonzero(np.abs(yaws) < _FRONTAL_YAW))
+    frontal = np.argsort(np.abs(yaws))[:n_frontal]
     frontal = frontal[np.isfinite(yaws[frontal])]
-    front = _at_zero_yaw(
-        np.array([_aligned_to(shape, mean) for shape in shapes[frontal]]), yaws[frontal], mean
-    )
+    aligned = np.array([_aligned_to(shape, mean) for shape in shapes[frontal]])
+    front = _at_zero_yaw(aligned, yaws[frontal], mean)
     found = _from_pictures([aligned_picture(pictures[k], mean, front) for k in frontal], front, model)
     scheme = in_its_convention(shapes, model, found.scheme)
     return found._replace(scheme=find_scheme(shapes, model, scheme) or scheme)
 
 
 def _aligned(dataset: Samples) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
-    """Some faces' (M, n, 2) shapes, their pictures on the canvas, and the mean shape there."""
+    """Align some of the faces. Return their (M, n, 2) shapes, their pictures, and the canvas's mean shape."""
     indices = spaced_indices(len(dataset), MOST_PHOTOS)
     labels = {index: labels_of(dataset, index) for index in indices}
     labels = {k: shape for k, shape in labels.items() if np.isfinite(shape).all(axis=1).sum() >= 3}
@@ -103,7 +117,8 @@ def _aligned(dataset: Samples) -> tuple[np.ndarray, list[np.ndarray], np.ndarray
     if len({len(shape) for shape in labels.values()}) > 1:
         raise NoSchemeFound("the faces have different numbers of points")
     shapes = np.array(list(labels.values()), np.float64)
-    if not (seen := np.isfinite(shapes).all(axis=2).any(axis=0)).all():
+    seen = np.isfinite(shapes).all(axis=2).any(axis=0)
+    if not seen.all():
         raise NoSchemeFound(f"point {seen.argmin()} is labelled in none of {len(shapes)} faces")
     centred = shapes - np.nanmean(shapes, axis=1, keepdims=True)
     upright = mean = np.nanmean(centred / np.nanstd(centred, axis=(1, 2), keepdims=True), axis=0)
@@ -117,7 +132,9 @@ def _aligned(dataset: Samples) -> tuple[np.ndarray, list[np.ndarray], np.ndarray
             sample = as_sample(dataset[index])
             pictures[row] = aligned_picture(sample["image"], sample["keypoints"], mean)
     if len(pictures) < len(labels) / 2:
-        as_sample(dataset[next(index for row, index in enumerate(labels) if row not in pictures)])
+        # Too many are damaged to go on. Reading one of them again raises its error.
+        damaged = next(index for row, index in enumerate(labels) if row not in pictures)
+        as_sample(dataset[damaged])
     return shapes[list(pictures)], list(pictures.values()), mean
 
 
@@ -127,16 +144,14 @@ def _aligned_to(shape: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 def _at_zero_yaw(shapes: np.ndarray, yaws: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    """The mean of aligned shapes, less what their mean yaw does to it."""
+    """Estimate the mean shape at zero yaw, by regressing the aligned shapes on their yaws."""
     filled = np.where(np.isnan(shapes), mean, shapes).reshape(len(shapes), -1)
-    return (
-        np.polyfit(yaws, filled, 1)[1].reshape(-1, 2)
-        if yaws.std() > 1
-        else filled.mean(axis=0).reshape(-1, 2)
-    )
+    front = np.polyfit(yaws, filled, 1)[1] if yaws.std() > 1 else filled.mean(axis=0)
+    return front.reshape(-1, 2)
 
 
 def _from_pictures(pictures: list[np.ndarray], points: np.ndarray, model: UTAAM) -> Inference:
+    """Infer a scheme from pictures that are aligned on the same (n, 2) ``points``."""
     picture = mean_picture(pictures)
     landmarks, likeness = find_landmarks(picture, model)
     if likeness < _LEAST_LIKENESS:
@@ -145,6 +160,7 @@ def _from_pictures(pictures: list[np.ndarray], points: np.ndarray, model: UTAAM)
     matrix = fit_similarity(landmarks[_JAW:], reference[_JAW:])
     places, landmarks = transform_points(matrix, points), transform_points(matrix, landmarks)
     places += spreading_weights(landmarks[_JAW:], places) @ (reference - landmarks)[_JAW:]
+    # From here on, x = 0 is the face's midline and the unit is the distance between the outer eye corners.
     unit = np.linalg.norm(reference[45] - reference[36])
     axis = reference[27, 0]
     places, sketch = (places - (axis, 0)) / unit, (reference - (axis, 0)) / unit
@@ -154,33 +170,31 @@ def _from_pictures(pictures: list[np.ndarray], points: np.ndarray, model: UTAAM)
     on_jaw = jaw_gaps < np.minimum(_ON_JAW, inner_gaps)
     if (mirror := _mirror_order(places, on_jaw)) is not None:
         places = (places + places[mirror] * (-1, 1)) / 2
-        jaw_steps, on_jaw = _along_jaw(places, sketch[:_JAW])[0], on_jaw & on_jaw[mirror]
+        jaw_steps, _ = _along_jaw(places, sketch[:_JAW])
+        on_jaw = on_jaw & on_jaw[mirror]
     mixes: dict[int, Mix] = {int(k): _jaw_mix(jaw_steps[k]) for k in np.flatnonzero(on_jaw)}
     mixes |= _same_points(places, sketch, np.flatnonzero(~on_jaw))
     others = [k for k in range(len(places)) if k not in mixes]
     estimates = dict(zip(others, surface_mixes(model, places[others] * unit + (axis, 0)), strict=True))
+    # The second point of each pair takes the mirror image of the first one's mix.
     for point, twin in enumerate([] if mirror is None else mirror.tolist()):
         if point < twin:
-            own = mixes if point in mixes else estimates
-            (estimates if own is mixes else mixes).pop(twin, None)
+            own, other = (mixes, estimates) if point in mixes else (estimates, mixes)
+            other.pop(twin, None)
             own[twin] = {MIRROR_68[index]: weight for index, weight in own[point].items()}
     if len(places) <= _MOST_ANCHORS:
-        within = [
-            k
-            for k in estimates
-            if places[k, 1] > sketch[:, 1].min() - _SAME and abs(places[k, 0]) < sketch[16, 0]
-        ]
-        mixes |= {k: estimates.pop(k) for k in within}
+        below_brows = places[:, 1] > sketch[:, 1].min() - _SAME
+        inside = below_brows & (np.abs(places[:, 0]) < sketch[_JAW - 1, 0])
+        mixes |= {k: estimates.pop(k) for k in list(estimates) if inside[k]}
     try:
-        return Inference(
-            Scheme(len(places), mixes, mirror, estimates=estimates, name="inferred"), picture, points
-        )
+        scheme = Scheme(len(places), mixes, mirror, estimates=estimates, name="inferred")
     except ValueError as error:
         raise NoSchemeFound(str(error)) from None
+    return Inference(scheme, picture, points)
 
 
 def _along_jaw(places: np.ndarray, jaw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each place, the nearest position on the jaw, counted in its points, and the distance to that."""
+    """Find the nearest position on the jaw to each place, as a fractional index, and the distance to it."""
     steps = np.linspace(0, len(jaw) - 1, 20 * (len(jaw) - 1) + 1)
     line = np.column_stack([np.interp(steps, range(len(jaw)), axis) for axis in jaw.T])
     gaps = np.linalg.norm(places[:, None] - line, axis=2)
@@ -188,19 +202,21 @@ def _along_jaw(places: np.ndarray, jaw: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def _jaw_mix(step: float) -> Mix:
-    first, along = int(step), round(step % 1, 2)
+    """Mix the two jaw points around a fractional index, or take just one if the index is near it."""
+    first = int(step)
+    along = round(step % 1, 2)
     return {round(step): 1.0} if abs(along - 0.5) > 0.2 else {first: 1 - along, first + 1: along}
 
 
 def _same_points(places: np.ndarray, sketch: np.ndarray, chosen: np.ndarray) -> dict[int, Mix]:
-    """Those of the ``chosen`` places that are one of the inner 51 points, each of which is taken once."""
+    """Match the ``chosen`` places one-to-one with those of the 51 inner landmarks that they coincide with."""
     gaps = np.linalg.norm(places[chosen, None] - sketch[_JAW:], axis=2)
     pairs = zip(*linear_sum_assignment(np.minimum(gaps, _SAME) ** 2), strict=True)
     return {int(chosen[row]): {_JAW + int(column): 1.0} for row, column in pairs if gaps[row, column] < _SAME}
 
 
 def _mirror_order(places: np.ndarray, on_jaw: np.ndarray) -> np.ndarray | None:
-    """Each place's twin across x = 0, if every one has a twin."""
+    """Find each place's twin across x = 0. Return None unless every place has one."""
     mirrored = places * (-1, 1)
     for _ in range(2):
         squares = np.square(places[:, None] - mirrored).sum(axis=2)
