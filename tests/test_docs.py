@@ -15,6 +15,9 @@ import pytest
 
 import utaam_augment as ua
 from tests.multiview import faces, save_table, table_rows
+from utaam_augment.cli import main
+from utaam_augment.edit.plan import BLENDED, TURNED, VIRTUAL
+from utaam_augment.io.annotations import read_annotations, write_annotations
 from utaam_augment.io.formats.pts import write_pts
 from utaam_augment.io.images import write_image
 
@@ -40,6 +43,22 @@ def blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+
+
+def anchors(page):
+    """The anchors that GitHub gives to the page's headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
 @pytest.fixture
 def scratch(tmp_path, monkeypatch):
     for number, face in enumerate(ua.VirtualFaceDataset(40, size=128, seed=0, yaw=20, occluders=0)):
@@ -50,6 +69,8 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # The pages show full-size training; the test needs only that it runs.
     monkeypatch.setattr("utaam_augment.detectors.trainers.STARTS", 500)
+    amounts = {TURNED: 1, VIRTUAL: 60, BLENDED: 1}
+    monkeypatch.setattr("utaam_augment.detectors.recipe.detector_amounts", lambda n_faces: amounts)
 
 
 @pytest.mark.parametrize(
@@ -109,8 +130,25 @@ def test_type_checkers_see_the_public_names(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page))
+    assert [link for link in links if not leads_somewhere(link, page)] == []
+
+
+def test_the_reference_lists_every_public_name():
+    listed = re.findall(r"^::: (\S+)", (ROOT / "docs" / "api.md").read_text(), re.M)
+    public = {f"utaam_augment.{name}" for name in ua.__all__}
+    assert public - set(listed) == set()
+
+
+def test_dlib_trains_on_what_augment_writes(scratch):
+    write_annotations("train.xml", read_annotations("photos/"))
+    assert main(["augment", "train.xml", "for-dlib", "--copies", "2", "--originals", "--workers", "1"]) == 0
+    dlib = pytest.importorskip("dlib")
+    options = dlib.shape_predictor_training_options()
+    options.cascade_depth = 2
+    options.num_trees_per_cascade_level = 5
+    dlib.train_shape_predictor("for-dlib/train.xml", "predictor.dat", options)
+    assert Path("predictor.dat").exists()
 
 
 def test_the_resnet_example_learns(scratch):
