@@ -23,11 +23,17 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command. An error is one line on standard error.
+    """Run a subcommand, and report any error as one line on standard error.
+
+    Parameters
+    ----------
+    argv : sequence of str, optional
+        The arguments after the program's name. The default is ``sys.argv[1:]``.
 
     Returns
     -------
-    The exit status.
+    int
+        The exit status: 0 on success, 1 after an error, 130 after Ctrl-C.
 
     Examples
     --------

@@ -21,10 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--completion", choices=("m2sa", "cp-wopt"), default="m2sa", help="what fills the gaps"
     )
-    parser.add_argument("--start", choices=("paper", "random"), default="paper", help="its first guess")
-    parser.add_argument("--scheme", help="a built-in name or a JSON file (default: told from the photos)")
+    parser.add_argument("--start", choices=("paper", "random"), default="paper", help="how completion starts")
+    parser.add_argument("--scheme", help="a built-in name or a JSON file (default: inferred from the photos)")
     parser.add_argument(
-        "--mirror", type=_indices, metavar="I,J,...", help="each point's twin in a mirror, from 0"
+        "--mirror", type=_indices, metavar="I,J,...", help="the 0-based index of each point's mirror image"
     )
     parser.add_argument(
         "--resolution", type=int, help="the texture's side, a multiple of 32 (default: up to 256)"
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="MODE=N",
-        help="the most that identity, pose, illumination or expression keeps; may be repeated",
+        help="the highest rank to keep for identity, pose, illumination or expression; may be repeated",
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--overwrite", action="store_true", help="replace MODEL.npz if it exists")
@@ -50,10 +50,9 @@ def run(args: argparse.Namespace) -> None:
     folder = next(parent for parent in output.absolute().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise ValueError(f"cannot write {output}: {folder} is not a folder that you may write to")
-    settings = {
-        name: getattr(args, name) for name in ("completion", "start", "scheme", "mirror", "resolution")
-    }
-    model, report = Builder(**settings, ranks=dict(args.rank), seed=args.seed).build(args.table)
+    names = ("completion", "start", "scheme", "mirror", "resolution", "seed")
+    builder = Builder(ranks=dict(args.rank), **{name: getattr(args, name) for name in names})
+    model, report = builder.build(args.table)
     print(report)
     with nullcontext(output) if args.overwrite else new_file(output) as path:
         model.save(path)

@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -11,25 +10,22 @@ import numpy as np
 from .. import metrics
 from ..detectors.detector import Detector, load_detector
 from ..geometry.schemes import Scheme
-from ..io.annotations import read_annotations
 from ..io.atomic import new_file, refuse_existing
 from ..io.face import Face
 from ..pose.crossed_sides import uncross_faces
 from ..pose.fit import shape_fitter
 from ..pose.scheme_matching import find_scheme
-from .options import add_reading_arguments
+from .options import SOURCE_HELP, add_reading_arguments, read_labels
 from .predict import predict_faces
 
 PLOT_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 _EYES_APART = {"corners": 0.22, "pupils": 0.15}
-"""One eye is hidden where they are under this share of the box's diagonal apart: half the frontal one."""
+"""Half a frontal face's distance between the eyes, in box diagonals. Below it, one eye counts as hidden."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("detectors", metavar="DETECTOR", type=Path, nargs="+", help="files that train wrote")
-    parser.add_argument(
-        "source", metavar="IN", type=Path, help="a folder of .pts files or an annotation file"
-    )
+    parser.add_argument("source", metavar="IN", type=Path, help=SOURCE_HELP)
     parser.add_argument(
         "--normalise",
         "--normalize",
@@ -56,10 +52,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def labelled_faces(source: Path, images: Path | None, columns: str | None, counts: set[int]) -> list[Face]:
-    """The faces of ``source``, if they have the number of points that the detectors give."""
-    annotations = read_annotations(source, images, columns)
-    if left_out := annotations.report():
-        print(f"left out: {left_out}", file=sys.stderr)
+    """Read the test faces, and check that they have as many points as each detector, given in ``counts``."""
+    annotations = read_labels(source, images, columns)
     n_points = len(annotations.faces[0].keypoints)
     if others := counts - {n_points}:
         raise ValueError(f"{source} has {n_points} points per face, but a detector has {min(others)}")
@@ -77,17 +71,19 @@ def report(
 ) -> None:
     """Print a column of measures for each detector.
 
-    A profile has no distance between its eyes. Unless ``by`` is given, a set with any gets a second table.
+    ``by`` names the normaliser of the errors. By default it is the distance between the eyes. That fails
+    for profiles, so a set with any gets a second table, normalised by the box. ``plot`` shows the last table.
     """
     truth = np.stack([face.keypoints for face in faces])
     scheme = next((detector.scheme for detector in detectors.values() if detector.scheme), None)
     if scheme is None and by not in (None, "box"):
         raise ValueError("the detector has no scheme that says where the eyes are: use --normalise box")
-    tables = (
-        _tables(truth, scheme) if by is None else {by: np.isfinite(metrics.normaliser(truth, by, scheme))}
-    )
-    if by and not tables[by].any():
-        raise ValueError(f"no face has its {metrics.NORMALISERS[by]} labelled: try another --normalise")
+    if by is None:
+        tables = _default_tables(truth, scheme)
+    else:
+        tables = {by: np.isfinite(metrics.normaliser(truth, by, scheme))}
+        if not tables[by].any():
+            raise ValueError(f"no face has its {metrics.NORMALISERS[by]} labelled: try another --normalise")
     yaws = shape_fitter(None, scheme).poses(truth)[:, 0] if scheme else np.full(len(truth), np.nan)
     missing = np.full(truth.shape[1:], np.nan)
     found = predict_faces(list(detectors.values()), faces)
@@ -103,8 +99,8 @@ def report(
             metrics.save_ced(path, errors, list(tables)[-1], threshold)
 
 
-def _tables(truth: np.ndarray, scheme: Scheme | None) -> dict[str, np.ndarray]:
-    """The default normalisers, and the faces that each one measures."""
+def _default_tables(truth: np.ndarray, scheme: Scheme | None) -> dict[str, np.ndarray]:
+    """Choose the normalisers to report, each with a mask of the faces that it can measure."""
     diagonals = metrics.normaliser(truth, "box")
     by_box = {"box": np.isfinite(diagonals)}
     if scheme is None or not (scheme.eye_corners or scheme.pupils):
@@ -113,17 +109,20 @@ def _tables(truth: np.ndarray, scheme: Scheme | None) -> dict[str, np.ndarray]:
     both_eyes = metrics.normaliser(truth, by, scheme) > _EYES_APART[by] * diagonals
     if not both_eyes.any():
         return by_box
-    return {by: both_eyes} | ({} if both_eyes.all() else by_box)
+    return {by: both_eyes} if both_eyes.all() else {by: both_eyes, **by_box}
 
 
 def _print_table(errors: dict[str, np.ndarray], yaws: np.ndarray, threshold: float) -> None:
     # A face with an unusable box or photo is a failure, but has no error to average.
     finite = [np.where(np.isinf(column), np.nan, column) for column in errors.values()]
-    rows = {"": list(errors), "NME": [f"{np.nanmean(column):.2f}" for column in finite]}
-    rows[f"failures above {threshold:g}"] = [
-        f"{metrics.failure_rate(e, threshold):.1%}" for e in errors.values()
-    ]
-    rows[f"AUC up to {threshold:g}"] = [f"{metrics.auc(e, threshold):.3f}" for e in errors.values()]
+    rows = {
+        "": list(errors),
+        "NME": [f"{np.nanmean(column):.2f}" for column in finite],
+        f"failures above {threshold:g}": [
+            f"{metrics.failure_rate(e, threshold):.1%}" for e in errors.values()
+        ],
+        f"AUC up to {threshold:g}": [f"{metrics.auc(e, threshold):.3f}" for e in errors.values()],
+    }
     for bands in zip(*(metrics.error_by_yaw(column, yaws) for column in finite), strict=True):
         low, high, count, _ = bands[0]
         if count:

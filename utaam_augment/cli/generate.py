@@ -19,7 +19,7 @@ from ..io.paths import files_under
 from ..pose.fit import shape_fitter
 from ..sample.sample import Sample
 from .jobs.job import Job, Task, check_outside, digest, run_job, shared_settings
-from .options import add_job_arguments, whole_number
+from .options import add_angle_arguments, add_job_arguments, add_model_arguments, whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,14 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="cover part of this share of the faces (0.3 if no number follows; default: none)",
     )
     parser.add_argument("--backgrounds", type=Path, metavar="FOLDER", help="photos with no faces in them")
-    parser.add_argument(
-        "--format",
-        choices=FORMATS,
-        default="pts",
-        help="of the labels (default: pts)",
-    )
+    parser.add_argument("--format", choices=FORMATS, default="pts", help="the labels' format (default: pts)")
     parser.add_argument("--image-format", choices=("jpg", "png"), default="jpg", help="(default: jpg)")
-    add_job_arguments(parser, "absolute", "the model's own points")
+    add_model_arguments(parser, scheme="the model's own points")
+    add_angle_arguments(parser, "absolute")
+    add_job_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -57,11 +54,14 @@ def run(args: argparse.Namespace) -> None:
         settings["set of backgrounds"] = digest(f"{file.name} {file.stat().st_size}" for file in files)
     recipe = VirtualRecipe(backgrounds=args.backgrounds, **options, **shared)
 
-    folder, labels, header = args.out, f"faces{FORMATS[args.format]}", None
+    folder = args.out
+    labels_name = f"faces{FORMATS[args.format]}"
+    header = None
     if args.format == "yolo":
         mirror = recipe.people.points.mirror
         header = yolo.Header({} if mirror is None else {"flip_idx": mirror.tolist()})
-        folder, labels = args.out / "images" / "train", "data.yaml"
+        folder = args.out / "images" / "train"
+        labels_name = "data.yaml"
 
     def tasks() -> Iterator[Task]:
         digits = max(6, len(str(args.count - 1)))
@@ -69,16 +69,8 @@ def run(args: argparse.Namespace) -> None:
             image = folder / f"{index:0{digits}}.{args.image_format}"
             yield Task(index, image, [Face(image, NO_POINTS)])
 
-    job = Job(
-        args.out,
-        settings,
-        tasks,
-        partial(_paint, recipe),
-        args.format,
-        labels,
-        shape_fitter(args.model, args.scheme),
-        header,
-    )
+    fitter = shape_fitter(args.model, args.scheme)
+    job = Job(args.out, settings, tasks, partial(_paint, recipe), args.format, labels_name, fitter, header)
     print(run_job(job, args.seed, args.workers))
 
 

@@ -25,14 +25,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     is_model = args.path is None or args.path in PRETRAINED or Path(args.path).suffix.lower() == ".npz"
-    facts = _of_model(args.path) if is_model else _of_photos(args)
+    facts = _model_facts(args.path) if is_model else _photo_facts(args)
     print(f"utaam-augment {__version__}")
     for name, value in facts.items():
         if value:
-            print(f"{name + ':':<15}{''.join(c if c.isprintable() else ' ' for c in str(value))}")
+            printable = "".join(character if character.isprintable() else " " for character in str(value))
+            print(f"{name + ':':<15}{printable}")
 
 
-def _of_model(path: str | None) -> dict[str, object]:
+def _model_facts(path: str | None) -> dict[str, object]:
     model = resolve_model(path)
     return {
         "model": model.name,
@@ -49,7 +50,7 @@ def _of_model(path: str | None) -> dict[str, object]:
     }
 
 
-def _of_photos(args: argparse.Namespace) -> dict[str, object]:
+def _photo_facts(args: argparse.Namespace) -> dict[str, object]:
     annotations = read_annotations(args.path, args.images, args.columns)
     faces = annotations.faces
     scheme = find_scheme([face.keypoints for face in faces])
@@ -61,8 +62,9 @@ def _of_photos(args: argparse.Namespace) -> dict[str, object]:
         "left out": annotations.report(),
     }
     if scheme:
-        uncross_faces(annotations, shape_fitter(None, scheme))
-        yaws = np.abs(shape_fitter(None, scheme).poses(face.keypoints for face in faces)[:, 0])
+        fitter = shape_fitter(None, scheme)
+        uncross_faces(annotations, fitter)
+        yaws = np.abs(fitter.poses(face.keypoints for face in faces)[:, 0])
         facts["turned"] = f"{(yaws > 30).sum() / len(faces):.0%} by more than 30 degrees of yaw"
         facts["not a face"] = np.isnan(yaws).sum()
     return facts

@@ -1,19 +1,24 @@
-"""Arguments that several commands share."""
+"""Arguments that several commands share, and the reading of the labels that they name."""
 
 import argparse
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from ..edit.random_edits import EXPRESSION_SHARE, LIGHTING_SHARE
+from ..io.annotations import Annotations, read_annotations
 from ..model.multilinear.weights import MAX_YAW
 from ..sample.keys import DESCRIPTIONS
 
-DESCRIBES_OPTION = "--describes '{}={}'"
-SCHEMES = "a built-in scheme, such as 68, wflw, lapa or 478, or a JSON file"
+MAX_SEED = 2**64 - 1
+SOURCE_HELP = "a folder of .pts files, or an annotation file"
 
 
 def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
+    """Make an argparse type for an integer from ``lowest`` to ``highest``, inclusive."""
+
     def parse(text: str) -> int:
+        # The length is checked first because int() has its own error for a very long number.
         if not (text.isdecimal() and len(text) < 40 and lowest <= int(text) <= highest):
             raise argparse.ArgumentTypeError(
                 f"give a whole number from {lowest} to {highest:,}, not {text!r}"
@@ -25,14 +30,28 @@ def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--columns", metavar="FIELDS", help="those of a list or table, such as 'image box xy:68 first=1'"
+        "--columns", metavar="FIELDS", help="a list's or table's columns, such as 'image box xy:68 first=1'"
     )
     parser.add_argument(
         "--images", type=Path, metavar="FOLDER", help="where the images are, if not near their labels"
     )
 
 
-def add_max_yaw_argument(parser: argparse.ArgumentParser) -> None:
+def read_labels(source: Path, images: Path | None, columns: str | None) -> Annotations:
+    """Read annotations, and say on standard error which records were left out."""
+    annotations = read_annotations(source, images, columns)
+    if report := annotations.report():
+        print(f"left out: {report}", file=sys.stderr)
+    return annotations
+
+
+def add_model_arguments(parser: argparse.ArgumentParser, scheme: str = "inferred from the points") -> None:
+    """Add --model, --scheme and --max-yaw. ``scheme`` describes the default scheme in the help."""
+    parser.add_argument("--model", help="a model file or a pretrained name (default: the bundled model)")
+    parser.add_argument(
+        "--scheme",
+        help=f"a built-in scheme, such as 68, wflw, lapa or 478, or a JSON file (default: {scheme})",
+    )
     parser.add_argument(
         "--max-yaw",
         type=float,
@@ -68,10 +87,8 @@ def _described_field(text: str) -> tuple[str, str]:
     return name, described
 
 
-def add_face_arguments(parser: argparse.ArgumentParser, angles: str, scheme: str) -> None:
-    parser.add_argument("--model", help="a model file or a pretrained name (default: the bundled model)")
-    parser.add_argument("--scheme", help=f"{SCHEMES} (default: {scheme})")
-    add_max_yaw_argument(parser)
+def add_angle_arguments(parser: argparse.ArgumentParser, angles: str) -> None:
+    """Add --yaw and --pitch. ``angles`` is "absolute" or "changes in", as the help should say."""
     for name in ("yaw", "pitch"):
         parser.add_argument(
             f"--{name}",
@@ -82,13 +99,12 @@ def add_face_arguments(parser: argparse.ArgumentParser, angles: str, scheme: str
         )
 
 
-def add_job_arguments(parser: argparse.ArgumentParser, angles: str, scheme: str) -> None:
+def add_job_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed",
-        type=whole_number(0, 2**64 - 1),
+        type=whole_number(0, MAX_SEED),
         help="makes the result repeatable (default: a new one, kept in OUT so that a stopped job resumes)",
     )
-    add_face_arguments(parser, angles, scheme)
     parser.add_argument(
         "--workers",
         type=whole_number(1, 1024),

@@ -43,15 +43,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs=4,
         action="append",
         metavar=("X_MIN", "Y_MIN", "X_MAX", "Y_MAX"),
-        help="where IN is one image, a face in it; repeat it for more",
+        help="a face's box, when IN is one image; repeat it for more faces",
     )
     add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    if not args.out.is_dir() or any(args.out.iterdir()):
+    is_empty_folder = args.out.is_dir() and not any(args.out.iterdir())
+    if not is_empty_folder:
         refuse_existing(args.out)
-    if args.out.suffix.lower() not in {*filter(None, FORMATS.values()), ".tsv", ".pts"}:
+    file_suffixes = {*filter(None, FORMATS.values()), ".tsv", ".pts"}
+    if args.out.suffix.lower() not in file_suffixes:
         check_outside(args.out, args.source)
     detector = load_detector(args.detector)
     faces = _boxed_faces(args)
@@ -65,37 +67,40 @@ def run(args: argparse.Namespace) -> None:
         _write_one(args.out, found)
     else:
         write_annotations(args.out, found)
-    print(f"wrote the points of {len(found):,} face{'s' * (len(found) != 1)} to {args.out}")
+    noun = "face" if len(found) == 1 else "faces"
+    print(f"wrote the points of {len(found):,} {noun} to {args.out}")
 
 
 def predict_faces(detectors: Sequence[Detector], faces: Sequence[Face]) -> list[list[np.ndarray | None]]:
-    """Each detector's points for each face; None, with one line on stderr, for a bad box or photo."""
-    results: list[list[np.ndarray | None]] = [[] for _ in detectors]
-    problems, shown = [], None
-    doubted = [0] * len(detectors)
-    for face in tqdm(faces, desc="predicting", unit="face", disable=len(faces) < 2):
-        usable = True
+    """Return each detector's points for each face. A bad box or photo gives None and a note on stderr."""
+    results: list[list[np.ndarray | None]] = [[None] * len(faces) for _ in detectors]
+    n_doubtful = [0] * len(detectors)
+    problems = []
+    loaded_photo = None
+    for index, face in enumerate(tqdm(faces, desc="predicting", unit="face", disable=len(faces) < 2)):
         try:
-            if shown != (face.image, face.size):
-                image, shown = face.read_photo(), (face.image, face.size)
+            if loaded_photo != (face.image, face.size):
+                image = face.read_photo()
+                loaded_photo = (face.image, face.size)
             check_box(face.any_box, image.shape)
         except (ValueError, OSError) as error:
-            usable = False
             problems.append(f"{face.source or face.image}: {error}")
-        for number, (detector, found) in enumerate(zip(detectors, results, strict=True)):
-            if usable and detector.has_confidence:
+            continue
+        for number, detector in enumerate(detectors):
+            if detector.has_confidence:
                 points, confidence = detector.predict(image, face.any_box, return_confidence=True)
-                doubted[number] += confidence < LOW_CONFIDENCE
-                found.append(points)
+                if confidence < LOW_CONFIDENCE:
+                    n_doubtful[number] += 1
             else:
-                found.append(detector.predict(image, face.any_box) if usable else None)
+                points = detector.predict(image, face.any_box)
+            results[number][index] = points
     if len(problems) == len(faces):
         raise ValueError(problems[0])
     if problems:
         print(f"no points for {len(problems)} of {len(faces)} faces (first: {problems[0]})", file=sys.stderr)
-    if max(doubted) > (len(faces) - len(problems)) / 2:
+    if max(n_doubtful) > (len(faces) - len(problems)) / 2:
         warnings.warn(
-            f"the confidence is low for {max(doubted):,} of {len(faces):,} faces: are the boxes "
+            f"the confidence is low for {max(n_doubtful):,} of {len(faces):,} faces: are the boxes "
             "x_min, y_min, x_max, y_max, and of the kind that the detector was trained with?",
             stacklevel=1,
         )
@@ -111,11 +116,9 @@ def _boxed_faces(args: argparse.Namespace) -> list[Face]:
     missing = {face.image for face in listed if not image_exists(face.image)}
     faces = [face for face in listed if face.image not in missing]
     if not faces:
-        advice = (
-            f"{shortened(min(missing))} is missing"
-            if missing
-            else "add a boxes.csv: file,x_min,y_min,x_max,y_max"
-        )
+        advice = "add a boxes.csv: file,x_min,y_min,x_max,y_max"
+        if missing:
+            advice = f"{shortened(min(missing))} is missing"
         raise ValueError(f"{args.source} has no face box with an image; {advice}")
     if missing:
         print(f"left out: {len(missing)} missing images (first: {shortened(min(missing))})", file=sys.stderr)

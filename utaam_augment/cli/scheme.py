@@ -4,8 +4,6 @@ import argparse
 import json
 from pathlib import Path
 
-import numpy as np
-
 from ..io.annotations import read_annotations
 from ..io.atomic import atomic_picture, atomic_write, new_file, refuse_existing
 from ..io.photos import Photos
@@ -14,7 +12,8 @@ from ..pose.scheme_inference import Inference, infer
 from .options import add_reading_arguments
 
 _SHOWN_YAWS = (0, 40)
-_MOST_NUMBERED = 120
+_SHOWN_PERSON: dict[int | str, float] = {0: 1, 1: 1}  # An equal blend of the model's first two people.
+_MAX_NUMBERED_POINTS = 120
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +27,8 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError(f"{args.out}: the scheme's name must end in .json")
     picture = args.out.with_suffix(".png")
     refuse_existing(args.out, picture)
-    found = infer(Photos(read_annotations(args.source, args.images, args.columns).faces))
+    annotations = read_annotations(args.source, args.images, args.columns)
+    found = infer(Photos(annotations.faces))
     with new_file(args.out) as path, atomic_write(path) as file:
         file.write(json.dumps(found.scheme.to_dict(), indent=1).encode())
     with new_file(picture) as path:
@@ -42,14 +42,15 @@ def _draw(found: Inference, path: Path) -> None:
 
     panels = [("The mean of your photos", found.picture, found.points)]
     for yaw in _SHOWN_YAWS:
-        face = load_pretrained().synthesize({0: 1, 1: 1}, yaw, size=384, scheme=found.scheme)
+        face = load_pretrained().synthesize(_SHOWN_PERSON, yaw, size=384, scheme=found.scheme)
         panels.append((f"A virtual face at {yaw} degrees", face["image"], face["keypoints"]))
     figure = Figure(figsize=(15, 5.3), layout="constrained")
     for axes, (title, image, points) in zip(figure.subplots(1, 3), panels, strict=True):
         axes.imshow(image, cmap="gray")
         axes.scatter(*points.T, s=9, c="lime")
-        for number, point in enumerate(points if len(points) <= _MOST_NUMBERED else np.empty((0, 2))):
-            axes.annotate(str(number), point, (2, 2), textcoords="offset points", fontsize=8, color="yellow")
+        if len(points) <= _MAX_NUMBERED_POINTS:
+            for number, xy in enumerate(points):
+                axes.annotate(str(number), xy, (2, 2), textcoords="offset points", fontsize=8, color="yellow")
         axes.set_title(title)
         axes.set_axis_off()
     with atomic_picture(path) as file:

@@ -14,13 +14,11 @@ from ..io.face import Face
 from ..io.paths import copies_among
 from ..model.utaam import resolve_model
 from .evaluate import labelled_faces, report
-from .options import SCHEMES, add_max_yaw_argument, add_reading_arguments, whole_number
+from .options import MAX_SEED, SOURCE_HELP, add_model_arguments, add_reading_arguments, whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "source", metavar="IN", type=Path, help="a folder of .pts files or an annotation file"
-    )
+    parser.add_argument("source", metavar="IN", type=Path, help=SOURCE_HELP)
     parser.add_argument("out", metavar="DETECTOR", type=Path, help="a new .npz file")
     parser.add_argument(
         "--method",
@@ -54,10 +52,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TEST",
         help="also train on the real faces alone, and measure both detectors on these labelled faces",
     )
-    parser.add_argument("--seed", type=whole_number(0, 2**64 - 1), help="makes the result repeatable")
-    parser.add_argument("--model", help="a model file or a pretrained name (default: the bundled model)")
-    parser.add_argument("--scheme", help=f"{SCHEMES} (default: told from the points)")
-    add_max_yaw_argument(parser)
+    parser.add_argument("--seed", type=whole_number(0, MAX_SEED), help="makes the result repeatable")
+    add_model_arguments(parser)
     add_reading_arguments(parser)
 
 
@@ -70,15 +66,17 @@ def run(args: argparse.Namespace) -> None:
     refuse_existing(args.out)
     # Find out now, not after the training, whether the detector can be written.
     args.out.parent.mkdir(parents=True, exist_ok=True)
-    weights = _schedule(args)
+    weights = _parse_weights(args)
     n_points = resolve_scheme(args.scheme).n_points if args.scheme else None
     scheme = args.scheme if resolve_model(args.model).scheme else None
     photos = LandmarkDataset(args.source, images=args.images, columns=args.columns, scheme=scheme)
-    # The columns are those of the test faces too, if both come in the same kind of file.
-    is_alike = args.compare and args.compare.suffix.lower() == args.source.suffix.lower()
-    columns = args.columns if is_alike else None
-    test = labelled_faces(args.compare, None, columns, {len(photos.keypoints(0))}) if args.compare else []
-    real = crop_faces(Subset(photos, _not_among(test, photos.faces)), "real faces", True, n_points)
+    test = []
+    if args.compare:
+        # --columns applies to the test faces too, if they come in the same kind of file.
+        columns = args.columns if args.compare.suffix.lower() == args.source.suffix.lower() else None
+        test = labelled_faces(args.compare, None, columns, {len(photos.keypoints(0))})
+    training_photos = Subset(photos, _not_among(test, photos.faces))
+    real = crop_faces(training_photos, "real faces", True, n_points)
     if not len(real):
         raise ValueError(f"{args.source} has no face whose points lie on its image")
     if test and len(real) < MIN_FACES:
@@ -100,7 +98,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _not_among(test: Sequence[Face], faces: Sequence[Face]) -> list[int]:
-    """The indices of the faces whose photo is no test photo, nor a copy of one."""
+    """Return the indices of the faces whose photo is neither a test photo nor a copy of one."""
     shared = copies_among((face.image for face in faces), (face.image for face in test))
     kept = [index for index, face in enumerate(faces) if face.image not in shared]
     if not kept:
@@ -113,7 +111,7 @@ def _not_among(test: Sequence[Face], faces: Sequence[Face]) -> list[int]:
     return kept
 
 
-def _schedule(args: argparse.Namespace) -> str | list[float]:
+def _parse_weights(args: argparse.Namespace) -> str | list[float]:
     if args.weights is None:
         return "auto"
     if args.method != "ccr":

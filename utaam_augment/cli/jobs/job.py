@@ -1,4 +1,4 @@
-"""Long jobs: write many labelled images, on all cores, and carry on after a kill."""
+"""Run a job: write its images in batches on several processes, and then write their labels."""
 
 import hashlib
 import itertools
@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,16 +27,18 @@ from ...sample.sample import Sample
 from .journal import Journal, open_journal
 from .workers import core_count, map_unordered
 
-_TASKS_PER_BATCH = 8
+_MAX_TASKS_PER_BATCH = 8
+_MIN_BATCHES_PER_WORKER = 4
+_LABEL_KEYS = ("keypoints", "box", "visible", "synthetic")
 
 
 class UnreadablePhoto(ValueError):
-    """One task's input is bad. The job does its other tasks before it fails."""
+    """A task's photo cannot be read. The job finishes its other tasks before it fails."""
 
 
 @dataclass(frozen=True)
 class Task:
-    """One image to write. ``faces`` are the records that its labels start from."""
+    """One image to write, and its faces as they are before painting. An ``original`` is not turned."""
 
     index: int
     image: Path
@@ -44,12 +47,16 @@ class Task:
 
 
 Painter = Callable[[Task, np.random.Generator], tuple[np.ndarray, Sequence[Sample | None]]]
-"""Makes a task's image and, for each of its faces, the new labels, or None to keep those it has."""
+"""A function that returns a task's image and each face's new labels. None keeps a face's old labels."""
 
 
 @dataclass(frozen=True)
 class Job:
-    """``settings`` cover whatever decides the output, bar the seed: they say which job a folder holds."""
+    """A set of images to write into the folder ``out``, with labels in ``format``.
+
+    ``settings`` holds everything but the seed that decides the output; a job resumes only if they match.
+    ``fitter`` estimates the faces' poses for the table of poses.
+    """
 
     out: Path
     settings: dict[str, Any]
@@ -58,7 +65,6 @@ class Job:
     format: str
     labels_name: str
     fitter: ShapeFitter
-    """Gives the faces' poses."""
     header: object = None
 
     @property
@@ -68,7 +74,10 @@ class Job:
 
 
 def shared_settings(model: str | None, scheme: SchemeLike, yaw: Any, pitch: Any) -> dict[str, Any]:
-    """Files count by their content, so that a job resumes from anywhere but never with another model."""
+    """Return the settings that every job records.
+
+    The model and scheme are identified by content, so a job resumes if they move but not if they change.
+    """
     if model and os.path.isfile(model):
         with open(model, "rb") as file:
             model = hashlib.file_digest(file, "sha256").hexdigest()
@@ -95,14 +104,15 @@ def run_job(job: Job, seed: int | None, workers: int | None) -> str:
         if job.format == "yolo":
             need_labels |= not all(yolo.label_file(task.image).exists() for task in job.tasks())
 
-        def left() -> Iterator[Task]:
+        def remaining_tasks() -> Iterator[Task]:
             for task in job.tasks():
-                unknown = need_labels and journal.result(task.index) is None
-                if unknown or not all(map(os.path.exists, _files(task, job.format))):
+                lacks_labels = need_labels and journal.result(task.index) is None
+                if lacks_labels or not _is_written(task, job.format):
                     yield task
 
-        total, n_left = (sum(1 for _ in tasks) for tasks in (job.tasks(), left()))
-        failures = _work_through(job, journal, left(), n_left, total, workers) if n_left else set()
+        total = sum(1 for _ in job.tasks())
+        n_left = sum(1 for _ in remaining_tasks())
+        failures = _run_tasks(job, journal, remaining_tasks(), n_left, total, workers) if n_left else set()
         unchanged = _write_labels(job, journal) if need_labels else 0
         if failures:
             raise ValueError(
@@ -115,17 +125,19 @@ def run_job(job: Job, seed: int | None, workers: int | None) -> str:
     return f"{total} images in {job.out}{earlier}{kept} (seed {journal.seed})"
 
 
-def _work_through(
+def _run_tasks(
     job: Job, journal: Journal, tasks: Iterator[Task], n_left: int, total: int, workers: int | None
 ) -> set[str]:
+    """Write the tasks' images and record their labels. Return the error of each unreadable photo."""
     workers = min(workers or core_count(), n_left)
-    size = max(1, min(_TASKS_PER_BATCH, n_left // (4 * workers)))
-    batches = iter(lambda: list(itertools.islice(tasks, size)), [])
+    batch_size = max(1, min(_MAX_TASKS_PER_BATCH, n_left // (_MIN_BATCHES_PER_WORKER * workers)))
+    batches = iter(lambda: list(itertools.islice(tasks, batch_size)), [])
+    write_batch = partial(_write_batch, job.paint, job.format, journal.seed)
     failures: set[str] = set()
     warned = False
     with (
         tqdm(total=total, initial=total - n_left, unit="image") as progress,
-        closing(map_unordered(_Worker(job.paint, job.format, journal.seed), batches, workers)) as results,
+        closing(map_unordered(write_batch, batches, workers)) as results,
     ):
         for labels, errors, remarks in results:
             journal.record(labels)
@@ -138,81 +150,81 @@ def _work_through(
     return failures
 
 
-@dataclass(frozen=True)
-class _Worker:
-    paint: Painter
-    format: str
-    seed: int
-
-    def __call__(self, batch: list[Task]) -> tuple[list[tuple[int, str]], list[str], list[str]]:
-        """Write a batch's files. Returns its labels as JSON, its errors and its warnings."""
-        labels, errors, remarks = [], [], []
-        for task in batch:
-            try:
-                with warnings.catch_warnings(record=True) as caught:
-                    image, samples = self.paint(task, np.random.default_rng([self.seed, task.index]))
-            except UnreadablePhoto as error:
-                errors.append(str(error))
-                continue
-            remarks += [f"{task.image}: {warning.message}" for warning in caught]
-            keys = ("keypoints", "box", "visible", "synthetic")
-            faces = [sample and [np.asarray(sample[key]).tolist() for key in keys] for sample in samples]
-            labels.append((task.index, json.dumps([image.shape[1::-1], faces])))
-            # A file that is there is whole, and this task would give it the same bytes.
-            if not task.image.exists():
-                write_image(task.image, image)
-            if self.format == "pts":
-                folder.write_points(_faces(task, labels[-1][1]))
-        return labels, errors, remarks
+def _write_batch(
+    paint: Painter, format: str, seed: int, batch: list[Task]
+) -> tuple[list[tuple[int, str]], list[str], list[str]]:
+    """Write a batch's files. Return (task index, labels as JSON) pairs, the errors and the warnings."""
+    results, errors, remarks = [], [], []
+    for task in batch:
+        try:
+            with warnings.catch_warnings(record=True) as caught:
+                image, samples = paint(task, np.random.default_rng([seed, task.index]))
+        except UnreadablePhoto as error:
+            errors.append(str(error))
+            continue
+        remarks += [f"{task.image}: {warning.message}" for warning in caught]
+        height, width = image.shape[:2]
+        changes = [sample and [np.asarray(sample[key]).tolist() for key in _LABEL_KEYS] for sample in samples]
+        labels = json.dumps([(width, height), changes])
+        results.append((task.index, labels))
+        # Writes are atomic and repeatable, so an existing file already has the right bytes.
+        if not task.image.exists():
+            write_image(task.image, image)
+        if format == "pts":
+            folder.write_points(_painted_faces(task, labels))
+    return results, errors, remarks
 
 
-def _files(task: Task, format: str) -> list[Path]:
-    return [task.image, *(folder.pts_paths(task.image, len(task.faces)) if format == "pts" else ())]
+def _is_written(task: Task, format: str) -> bool:
+    point_files = folder.pts_paths(task.image, len(task.faces)) if format == "pts" else ()
+    return all(map(os.path.exists, [task.image, *point_files]))
 
 
-def _faces(task: Task, labels: str) -> list[Face]:
+def _painted_faces(task: Task, labels: str) -> list[Face]:
+    """Return the task's faces on its new image, updated with the JSON ``labels`` from `_write_batch`."""
     size, changes = json.loads(labels)
     faces = []
     for face, change in zip(task.faces, changes, strict=True):
         face = replace(face, image=task.image, size=tuple(size), bits=None)
         if change:
-            points, box = (np.array(values, np.float32) for values in change[:2])
-            face = replace(face, box=box)
+            points, box, visible, synthetic = change
+            face = replace(face, box=np.array(box, np.float32))
             if not face.ignored:
-                face = replace(face, keypoints=points, visible=np.array(change[2]), synthetic=change[3])
+                points = np.array(points, np.float32)
+                face = replace(face, keypoints=points, visible=np.array(visible), synthetic=synthetic)
         faces.append(face)
     return faces
 
 
 def _write_labels(job: Job, journal: Journal) -> int:
-    """Returns how many faces were meant to change and did not."""
+    """Write the table of poses and the labels file. Return how many faces could not be turned."""
     unchanged = 0
 
-    def faces() -> Iterator[Face]:
-        nonlocal unchanged
+    def written_faces() -> Iterator[tuple[Task, int, Face]]:
         for task in job.tasks():
             if labels := journal.result(task.index):
-                for face in _faces(task, labels):
-                    unchanged += not (face.synthetic or face.ignored or task.original)
-                    yield (
-                        wflw.with_pose(face, *pose(face)[:2]) if job.format == "wflw" and face.moved else face
-                    )
+                for number, face in enumerate(_painted_faces(task, labels)):
+                    yield task, number, face
 
     def pose(face: Face) -> np.ndarray:
-        fitted = len(face.keypoints) == job.fitter.points.n_points
-        return job.fitter.poses([face.keypoints])[0] if fitted else np.full(3, np.nan)
+        can_fit = len(face.keypoints) == job.fitter.points.n_points
+        return job.fitter.poses([face.keypoints])[0] if can_fit else np.full(3, np.nan)
 
     def pose_rows() -> Iterator[list[str]]:
+        nonlocal unchanged
         yield ["file", "face", "yaw", "pitch", "roll"]
-        for image, photo in itertools.groupby(faces(), lambda face: face.image):
-            for number, face in enumerate(photo):
-                angles = ("" if np.isnan(angle) else f"{angle:.1f}" for angle in pose(face))
-                yield [path_cell(relative_name(image, job.out)), str(number), *angles]
+        for task, number, face in written_faces():
+            if not (face.synthetic or face.ignored or task.original):
+                unchanged += 1
+            angles = ("" if np.isnan(angle) else f"{angle:.1f}" for angle in pose(face))
+            yield [path_cell(relative_name(face.image, job.out)), str(number), *angles]
 
     write_table(job.out / POSES, pose_rows())
-    unchanged = 0
+    faces = (face for _, _, face in written_faces())
+    if job.format == "wflw":
+        faces = (wflw.with_pose(face, *pose(face)[:2]) if face.moved else face for face in faces)
     if job.format == "pts":
-        folder.write_boxes(job.labels, faces())
+        folder.write_boxes(job.labels, faces)
     else:
-        write_annotations(job.labels, faces(), job.format, header=job.header, overwrite=True)
+        write_annotations(job.labels, faces, job.format, header=job.header, overwrite=True)
     return unchanged

@@ -1,4 +1,4 @@
-"""What makes an output folder one job's own, and lets that job resume."""
+"""The files that reserve an output folder for one job and let that job resume."""
 
 import json
 import os
@@ -12,23 +12,26 @@ from typing import Any
 from ...io.atomic import PARTIAL_SUFFIX, atomic_write
 
 MANIFEST = ".utaam-job.json"
-"""The job's settings and seed. It stays."""
+"""The file with the job's settings and seed. It remains after the job ends."""
 
 PROGRESS = ".utaam-job.progress"
-"""The labels of the images written so far. It goes when the job ends."""
+"""The database with the labels of the images written so far. It is deleted when the job ends."""
 
 
 class Journal:
-    """A folder claimed for a job. SQLite gives it what a kill cannot break, and a lock that a kill frees."""
+    """A job's progress, kept in SQLite because a kill cannot corrupt it and releases its lock."""
 
     def __init__(self, folder: Path, database: sqlite3.Connection, manifest: dict[str, Any]) -> None:
-        self.folder, self._database, self._manifest = folder, database, manifest
+        self.folder = folder
+        self._database = database
+        self._manifest = manifest
         self.seed: int = manifest["seed"]
         self.finished: bool = manifest["finished"]
 
     def result(self, task: int) -> str | None:
+        """Return the JSON labels recorded for a task, or None if it is not done."""
         row = self._database.execute("SELECT labels FROM done WHERE task = ?", (task,)).fetchone()
-        return row and row[0]
+        return row[0] if row else None
 
     def record(self, results: Iterable[tuple[int, str]]) -> None:
         with self._database:
@@ -44,8 +47,8 @@ class Journal:
 @contextmanager
 def open_journal(folder: Path, settings: dict[str, Any], seed: int | None) -> Iterator[Journal]:
     """Claim a new or empty folder, or one that holds this same job. ``seed=None`` takes that job's seed."""
-    settings = json.loads(json.dumps(settings))
-    _own_manifest(folder, settings, seed)
+    settings = json.loads(json.dumps(settings))  # Compare them in the form in which they are saved.
+    _own_manifest(folder, settings, seed)  # Refuse a folder before writing anything into it.
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with closing(sqlite3.connect(folder / PROGRESS, timeout=0)) as database:
@@ -58,7 +61,7 @@ def open_journal(folder: Path, settings: dict[str, Any], seed: int | None) -> It
                 COMMIT;
                 """
             )
-            # Again under the lock: another job may have come in between.
+            # Check again under the lock, since another job may have claimed the folder meanwhile.
             manifest = _own_manifest(folder, settings, seed)
             if manifest is None:
                 with database:
@@ -75,7 +78,7 @@ def open_journal(folder: Path, settings: dict[str, Any], seed: int | None) -> It
 
 
 def _own_manifest(folder: Path, settings: dict[str, Any], seed: int | None) -> dict[str, Any] | None:
-    """This job's manifest, or None for a folder that is free. Anything else is refused."""
+    """Return this job's manifest, or None if the folder is free. Raise if it holds anything else."""
     path = folder / MANIFEST
     if not path.exists():
         for name in os.listdir(folder) if os.path.lexists(folder) else ():
@@ -84,12 +87,13 @@ def _own_manifest(folder: Path, settings: dict[str, Any], seed: int | None) -> d
         return None
     try:
         manifest = json.loads(path.read_bytes())
-        theirs = {**manifest["settings"], "seed": int(manifest["seed"])}
+        saved = {**manifest["settings"], "seed": int(manifest["seed"])}
         manifest["finished"] = bool(manifest["finished"])
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is damaged, so the job cannot resume; choose a new folder") from error
-    for key, value in (settings | ({} if seed is None else {"seed": seed})).items():
-        if theirs.get(key) != value:
+    wanted = settings if seed is None else settings | {"seed": seed}
+    for key, value in wanted.items():
+        if saved.get(key) != value:
             raise FileExistsError(
                 f"{folder} holds the work of another job, whose {key} differs; "
                 "choose a new folder, or repeat that job's command to resume it"

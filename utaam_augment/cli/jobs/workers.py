@@ -1,6 +1,6 @@
 """Map a function over a stream of inputs on several processes, with little held in memory.
 
-This is `concurrent.futures` and not joblib, whose workers live on after their parent is killed.
+This uses `concurrent.futures` because joblib's workers live on after their parent is killed.
 """
 
 import itertools
@@ -21,19 +21,20 @@ from threadpoolctl import threadpool_limits
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
-_function: Callable[[Any], Any]
+_MAX_WORKERS_ON_WINDOWS = 61  # ProcessPoolExecutor's limit.
+
+_function: Callable[[Any], Any]  # Set in each worker by `_start_worker`.
 
 
 def core_count() -> int:
-    """The cores that this process may use."""
+    """Count the cores that this process may use."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    # ProcessPoolExecutor takes no more there.
-    return min(cores, 61) if sys.platform == "win32" else cores
+    return min(cores, _MAX_WORKERS_ON_WINDOWS) if sys.platform == "win32" else cores
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """A sum split over threads rounds differently with their number, and the bytes written must not."""
+    """Limit BLAS and OpenCV to one thread, so that rounding does not depend on the number of cores."""
     before = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
@@ -46,14 +47,14 @@ def one_thread() -> Iterator[None]:
 def map_unordered(
     function: Callable[[_In], _Out], inputs: Iterable[_In], workers: int
 ) -> Generator[_Out, None, None]:
-    """Results as they finish. ``function`` is pickled once per worker; one worker means this process."""
+    """Yield results as they finish. ``function`` is pickled once per worker; one worker runs in-process."""
     if workers == 1:
         with one_thread():
             yield from map(function, inputs)
         return
     inputs = iter(inputs)
-    # Spawned, a worker inherits neither the parent's annotations nor its threads and locks.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start, (function,))
+    # A spawned worker, unlike a forked one, does not inherit the parent's annotations, threads or locks.
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (function,))
     try:
         running: set[Future[_Out]] = set()
         while True:
@@ -75,7 +76,7 @@ def map_unordered(
 
 @contextmanager
 def _interrupts_held() -> Iterator[None]:
-    """A worker that starts in here inherits the hold, so Ctrl-C cannot make it print a traceback."""
+    """Block SIGINT. A worker started meanwhile inherits the block, so Ctrl-C prints no traceback from it."""
     if sys.platform == "win32":
         yield
         return
@@ -86,7 +87,7 @@ def _interrupts_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _start(function: Callable[[Any], Any]) -> None:
+def _start_worker(function: Callable[[Any], Any]) -> None:
     global _function
     _function = function
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -96,7 +97,7 @@ def _start(function: Callable[[Any], Any]) -> None:
 
 
 def _end_with_parent() -> None:
-    """A pool's workers would otherwise outlive a killed parent for good."""
+    """Exit when the parent does. A pool's workers would otherwise outlive a killed parent forever."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
