@@ -17,23 +17,25 @@ from .subspaces import Subspace, align_at_size, shape_subspace
 
 @dataclass(eq=False, kw_only=True)
 class AAM:
-    """One PCA of shapes and one of grey textures, fitted by forward-additive Gauss-Newton.
+    """An active appearance model: PCAs of shape and grey texture, fitted by forward-additive Gauss-Newton.
 
     A result's parameters are ``similarity`` (2 x 3), the ``shape`` and ``texture`` weights of the
-    finest level, and ``residual``, the share of the texture's variance that the model leaves.
+    finest level, and ``residual``, the share of the texture's variance that the model does not explain.
 
     Parameters
     ----------
-    widths
-        The pyramid: the box's longer side at each level, in pixels, coarse to fine.
-    shape_components
+    widths : tuple of int
+        The box's longer side at each level of the image pyramid, in pixels, from coarse to fine.
+    shape_components : tuple of int
         How many shape directions each level has, besides the similarity's four.
-    texture_components
+    texture_components : int
         How many texture directions every level has.
-    iterations
-        The most per level. With ``stop_early``, a level ends once the points move by 0.02 px.
-    shape_prior, texture_prior
+    iterations : int
+        The maximum number of iterations per level.
+    shape_prior, texture_prior : float
         The weights of Gaussian priors on the parameters. At 0 the cost is the paper's eq. 3.
+    stop_early : bool
+        End a level once a step moves the points by less than 0.02 px.
 
     Examples
     --------
@@ -55,7 +57,7 @@ class AAM:
     _inverse: ClassVar[bool] = False
 
     def fit(self, samples: Samples) -> Self:
-        """Learn from any sequence of samples. Their boxes should be like those that `predict` will get."""
+        """Learn from a sequence of samples, whose boxes should be of the kind that `predict` will get."""
         if len(self.widths) != len(self.shape_components) or not self.widths:
             raise ValueError("widths and shape_components must each have one entry per level")
         if min(*self.widths, *self.shape_components, self.texture_components, self.iterations) < 1:
@@ -66,15 +68,31 @@ class AAM:
         return self
 
     def predict(self, image: Any, box: Any, *, start: Any = None) -> FitResult:
-        """Fit the face in ``box`` (x_min, y_min, x_max, y_max), from the mean shape or (N, 2) ``start``."""
+        """Fit the model to one face.
+
+        Parameters
+        ----------
+        image : array_like
+            An RGB or grey image.
+        box : (4,) array_like
+            The face's box, ``x_min, y_min, x_max, y_max``.
+        start : (N, 2) array_like, optional
+            The points to start from, in pixels. The default is the mean shape, placed in the box.
+
+        Returns
+        -------
+        FitResult
+            The fitted points and parameters.
+        """
         return self._solve(self._patch(image, box), *self._models[0], start)
 
     def _learn(self, faces: TrainingFaces) -> None:
         self._models = [self._pyramid(faces, np.arange(len(faces.shapes)))]
 
     def _pyramid(self, faces: TrainingFaces, chosen: np.ndarray) -> tuple[list[Level], np.ndarray]:
-        """The levels learnt from some of the faces, and their mean shape in the box."""
-        shapes, patches = faces.shapes[chosen], [faces.patches[index] for index in chosen]
+        """Learn the pyramid's levels from the ``chosen`` faces. Also return their mean shape in the box."""
+        shapes = faces.shapes[chosen]
+        patches = [faces.patches[index] for index in chosen]
         levels = []
         for width, model in zip(self.widths, self._shape_models(faces, align_at_size(shapes)), strict=True):
             frame = ReferenceFrame(model.mean.reshape(-1, 2), width)
@@ -107,9 +125,9 @@ class FastSIC(AAM):
 
 @dataclass(eq=False, kw_only=True)
 class ViewBasedAAM(AAM):
-    """An `AAM` for each ``pose`` that the samples name, each in the frame of its own mean shape.
+    """A separate `AAM` for each ``pose`` that the samples name, each in the frame of its own mean shape.
 
-    A result also has ``pose``: a 1 at the chosen view's place in ``labels["pose"]``.
+    A result's parameters also hold ``pose``: the chosen view, one-hot in the order of ``labels["pose"]``.
     """
 
     widths: tuple[int, ...] = (28, 52, 96)
@@ -120,13 +138,15 @@ class ViewBasedAAM(AAM):
     _required: ClassVar[tuple[str, ...]] = ("pose",)
 
     def predict(self, image: Any, box: Any, pose: Any = None, *, start: Any = None) -> FitResult:
-        """Fit the model of ``pose``; without it, fit every view's and keep the one that leaves least."""
+        """Fit the model of ``pose``. Without a pose, fit every view and keep the smallest residual."""
         patch = self._patch(image, box)
         poses = self.labels["pose"]
+        views = range(len(poses)) if pose is None else [state_index(poses, "pose", pose)]
         results = []
-        for view in range(len(poses)) if pose is None else [state_index(poses, "pose", pose)]:
-            results.append(self._solve(patch, *self._models[view], start))
-            results[-1].parameters["pose"] = np.eye(len(poses))[view]
+        for view in views:
+            result = self._solve(patch, *self._models[view], start)
+            result.parameters["pose"] = np.eye(len(poses))[view]
+            results.append(result)
         return min(results, key=lambda result: float(result.parameters["residual"]))
 
     def _learn(self, faces: TrainingFaces) -> None:

@@ -14,7 +14,7 @@ from .subspaces import Subspace, rigid_motions, without
 
 
 def add_eigen_modes(model: Subspace, tensor: np.ndarray, count: int) -> Subspace:
-    """A PCA shape model extended by up to ``count`` eigen-modes of an (identity, pose, 2N) tensor (eq. 10).
+    """Extend a PCA shape model by up to ``count`` eigen-modes of an (identity, pose, 2N) tensor (eq. 10).
 
     The eigen-modes (eq. 9) are the fibres of the HOSVD core with the feature mode multiplied back
     in, one per pair of an identity and a pose component. The paper does not say which to keep, and
@@ -35,10 +35,16 @@ def add_eigen_modes(model: Subspace, tensor: np.ndarray, count: int) -> Subspace
 
 @dataclass(eq=False, kw_only=True)
 class EigenModeAAM(AAM):
-    """An `AAM` whose shape model also has ``eigen_modes`` directions per level: see `add_eigen_modes`.
+    """An `AAM` whose shape model is extended by the eigen-modes of an identity x pose tensor of shapes.
 
     The samples must name their ``identity`` and ``pose``. A person's shapes in one pose are averaged,
-    and gaps are completed by M²SA. In a result, the eigen-modes' weights end ``shape``.
+    and gaps are completed by M²SA. In a result, the eigen-modes' weights come last in ``shape``.
+    It also takes the parameters of `AAM`.
+
+    Parameters
+    ----------
+    eigen_modes : tuple of int
+        How many eigen-modes each level has.
     """
 
     shape_components: tuple[int, ...] = (3, 5, 7)

@@ -1,4 +1,4 @@
-"""Gauss-Newton on the texture error (paper, eq. 3), coarse to fine: the one solver of every baseline."""
+"""The solver that all baselines share: coarse-to-fine Gauss-Newton on the texture error (paper, eq. 3)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,24 +16,27 @@ from .subspaces import Subspace, project, rigid_motions
 _CONVERGED_PIXELS = 0.02
 _MAX_STEP_PIXELS = 3.0
 _INDEPENDENT_PIXELS = 100
+_SIMILARITY_PARAMETERS = 4
 
 
 class Level:
     """The shape and texture models of one level of the pyramid."""
 
     def __init__(self, frame: ReferenceFrame, shape: Subspace, texture: Subspace) -> None:
-        self.frame, self.shape, self.texture = frame, shape, texture
+        self.frame = frame
+        self.shape = shape
+        self.texture = texture
         self.motions = np.concatenate([rigid_motions(shape.mean), shape.basis])
-        """(K, 2N): how each parameter, the similarity's first, moves the points."""
-        self.precisions = np.concatenate([np.zeros(4), 1 / shape.variances])
+        """(K, 2N): how each parameter moves the points. The similarity's parameters come first."""
+        self.precisions = np.concatenate([np.zeros(_SIMILARITY_PARAMETERS), 1 / shape.variances])
         by_axis = self.motions.reshape(len(self.motions), -1, 2).transpose(2, 0, 1)
         self.flows = np.ascontiguousarray(by_axis, np.float32) @ frame.mixes.T
-        """(2, K, P): how it moves the pixels."""
+        """(2, K, P): how each parameter moves the pixels, along x and y."""
 
 
 @dataclass(frozen=True)
 class Solver:
-    """Minimises the texture error over shape and texture parameters at once, with Gaussian priors.
+    """A minimiser of the texture error over shape and texture parameters at once, with Gaussian priors.
 
     The texture parameters enter linearly, so each step eliminates them in closed form and solves
     only for the shape's. The forward-additive step differentiates the image. The ``inverse``
@@ -44,11 +47,11 @@ class Solver:
     iterations: int
     shape_prior: float
     texture_prior: float
-    inverse: bool = False
-    stop_early: bool = True
+    inverse: bool
+    stop_early: bool
 
     def solve(self, levels: Sequence[Level], patch: Patch, start: np.ndarray) -> FitResult:
-        """Fit from ``start``, (N, 2) in box coordinates."""
+        """Fit each level in turn, beginning at the (N, 2) points ``start`` in box coordinates."""
         steps = [start]
         for level in levels:
             image = grey = patch.level(level.frame.width)
@@ -82,14 +85,19 @@ class Solver:
     def _step(
         self, level: Level, image: np.ndarray, placement: np.ndarray, weights: np.ndarray, points: np.ndarray
     ) -> np.ndarray:
-        """How far one Gauss-Newton step moves each point."""
-        sampled, model, linear = level.frame.sample(image, points), level.texture, placement[:, :2]
+        """Return the (N, 2) move of the points in one Gauss-Newton step, in box coordinates."""
+        model = level.texture
+        linear = placement[:, :2]
+        sampled = level.frame.sample(image, points)
         texture, _, contrast = normalise(sampled if self.inverse else sampled[:, 0])
         error = texture - model.mean
         explained = model.basis @ error
-        # Neighbouring pixels err together, so the priors are weighed against a fixed number of them.
+        # Neighbouring pixels' errors are correlated, so the priors are weighed against a fixed pixel count.
         noise = max(float(error @ error - explained @ explained), 1e-3) / _INDEPENDENT_PIXELS
+        # The texture prior shrinks each texture weight by this factor.
         trust = model.variances / (model.variances + self.texture_prior * noise)
+
+        # `change` maps the increment that is solved for to a change of the shape's parameters.
         if self.inverse:
             slope = level.frame.gradient(model.mean + (trust * explained) @ model.basis)
             by_vertex = level.motions.T.reshape(len(points), 2, -1)
@@ -102,15 +110,20 @@ class Solver:
         jacobian = level.flows[0] * slope[0]
         jacobian += level.flows[1] * slope[1]
         along = jacobian @ model.basis.T
-        hessian, descent = jacobian @ jacobian.T, jacobian @ error
-        # Normalising the image's texture cancels any change of its brightness or contrast.
-        for cancelled in () if self.inverse else (np.ones_like(texture), texture):
-            amount = jacobian @ cancelled / len(texture)
-            hessian -= len(texture) * np.outer(amount, amount)
-            descent -= amount * (cancelled @ error)
-            along -= np.outer(amount, model.basis @ cancelled)
+        hessian = jacobian @ jacobian.T
+        descent = jacobian @ error
+        if not self.inverse:
+            # Normalising the image's texture cancels any change of its brightness or contrast.
+            for cancelled in np.ones_like(texture), texture:
+                amount = jacobian @ cancelled / len(texture)
+                hessian -= len(texture) * np.outer(amount, amount)
+                descent -= amount * (cancelled @ error)
+                along -= np.outer(amount, model.basis @ cancelled)
+
+        # Eliminate the texture parameters, and add the shape prior.
         prior = self.shape_prior * noise * change.T * level.precisions
         hessian = hessian - (along * trust) @ along.T + prior @ change
-        descent = descent - along @ (trust * explained) + prior[:, 4:] @ weights
-        hessian += (1e-5 * np.abs(hessian.diagonal()).mean() + 1e-9) * np.eye(len(hessian))
-        return -(change @ np.linalg.solve(hessian, descent) @ level.motions).reshape(-1, 2) @ linear.T
+        descent = descent - along @ (trust * explained) + prior[:, _SIMILARITY_PARAMETERS:] @ weights
+        damping = 1e-5 * np.abs(hessian.diagonal()).mean() + 1e-9
+        increment = np.linalg.solve(hessian + damping * np.eye(len(hessian)), descent)
+        return -(change @ increment @ level.motions).reshape(-1, 2) @ linear.T

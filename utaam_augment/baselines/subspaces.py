@@ -10,7 +10,7 @@ from ..geometry.similarity import fit_similarity, invert, procrustes, transform_
 
 @dataclass(frozen=True)
 class Subspace:
-    """A (D,) mean, (K, D) orthonormal directions and the (K,) variances along them."""
+    """A linear model: a (D,) mean, (K, D) orthonormal directions and the (K,) variances along them."""
 
     mean: np.ndarray
     basis: np.ndarray
@@ -18,12 +18,13 @@ class Subspace:
 
     @classmethod
     def spanning(cls, mean: np.ndarray, deviations: np.ndarray, samples: int, rank: int) -> "Subspace":
-        """The leading directions of ``deviations``, whose rows hold the scatter of ``samples`` faces."""
+        """Find the leading directions of ``deviations``, whose rows hold the scatter of ``samples`` faces."""
         wide = len(deviations) < deviations.shape[1]
         gram = deviations @ deviations.T if wide else deviations.T @ deviations
         energies, vectors = eigh(gram, subset_by_index=(max(len(gram) - rank, 0), len(gram) - 1))
         keep = np.flatnonzero(energies > 1e-5 * energies[-1] + 1e-12)[::-1]
-        energies, basis = energies[keep], vectors.T[keep]
+        energies = energies[keep]
+        basis = vectors.T[keep]
         if wide:
             basis = basis @ deviations / np.sqrt(energies)[:, None]
         return cls(mean, basis, energies / samples)
@@ -35,13 +36,13 @@ class Subspace:
 
 
 def align_at_size(shapes: np.ndarray) -> np.ndarray:
-    """Procrustes-aligned (M, N, 2) shapes, centred, at their average size."""
+    """Align and centre (M, N, 2) shapes by Procrustes analysis, keeping their average size."""
     aligned, mean = procrustes(shapes)
     return aligned * np.mean([np.hypot(*fit_similarity(mean, shape)[:, 0]) for shape in shapes])
 
 
 def rigid_motions(mean: np.ndarray) -> np.ndarray:
-    """(4, 2N) orthonormal: the ways in which a similarity moves a flat shape."""
+    """Return the (4, 2N) orthonormal directions in which a similarity moves a flattened shape."""
     x, y = (mean.reshape(-1, 2) - mean.reshape(-1, 2).mean(axis=0)).T
     one, zero = np.ones_like(x), np.zeros_like(x)
     motions = np.array([(x, y), (-y, x), (one, zero), (zero, one)]).swapaxes(1, 2).reshape(4, -1)
@@ -49,19 +50,19 @@ def rigid_motions(mean: np.ndarray) -> np.ndarray:
 
 
 def without(rows: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """``rows`` less their part in the span of an orthonormal ``basis``."""
+    """Remove from ``rows`` their projection on an orthonormal ``basis``."""
     return rows - rows @ basis.T @ basis
 
 
 def shape_subspace(aligned: np.ndarray, rank: int) -> Subspace:
-    """The PCA of aligned shapes, each direction orthogonal to the similarities of their mean."""
+    """Compute the PCA of aligned shapes, with each direction orthogonal to their mean's `rigid_motions`."""
     rows = aligned.reshape(len(aligned), -1)
     mean = rows.mean(axis=0)
     return Subspace.spanning(mean, without(rows - mean, rigid_motions(mean)), len(rows), rank)
 
 
 def project(model: Subspace, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The similarity and weights of the model's shape for (N, 2) ``points``, and that shape."""
+    """Project (N, 2) points on a shape model. Return the similarity, the weights and the projected points."""
     placement = fit_similarity(model.mean.reshape(-1, 2), points)
     weights = model.basis @ (transform_points(invert(placement), points).ravel() - model.mean)
     shape = (model.mean + weights @ model.basis).reshape(-1, 2)

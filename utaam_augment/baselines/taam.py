@@ -20,14 +20,16 @@ _SHAPE_MODES = ("pose", "expression")
 
 
 class _Textures:
-    """One level's texture tensor, from which a model for any light is made (eq. 10 and 12)."""
+    """The texture tensor of one pyramid level, which gives a texture model for any light (eq. 10 and 12)."""
 
     def __init__(self, frame: ReferenceFrame, tensor: np.ndarray, rank: int) -> None:
         self.frame = frame
         # Eq. 12 unfolds identity, pose and expression into one index, so they are truncated as one.
         faces = tensor.swapaxes(2, 3).reshape(-1, tensor.shape[2], tensor.shape[-1])
-        self._count, self._means = len(faces), faces.mean(axis=0)
-        self._core = np.ascontiguousarray(blocked_hosvd(faces - self._means, [rank])[0].swapaxes(0, 1))
+        self._count = len(faces)
+        self._means = faces.mean(axis=0)
+        core, _ = blocked_hosvd(faces - self._means, [rank])
+        self._core = np.ascontiguousarray(core.swapaxes(0, 1))
 
     def under(self, light: np.ndarray) -> Subspace:
         deviations = mix(self._core, [light])
@@ -36,18 +38,19 @@ class _Textures:
 
 @dataclass(eq=False, kw_only=True)
 class TensorAAM(AAM):
-    """A shape model for the face's pose and expression and a texture model for its light, then an `AAM` fit.
+    """T-AAM: an `AAM` with a shape model for each pose and expression, and a texture model for each light.
 
-    The samples must name their ``identity``, and may name a ``pose``, ``illumination`` and
-    ``expression``. A result also has those three mixtures, in the order of ``labels[mode]``.
+    The samples must name their ``identity``, and may name a ``pose``, ``illumination`` and ``expression``.
+    The values of these three modes are called states. A result's parameters also hold a mixture for each
+    mode: a weight for each state, in the order of ``labels[mode]``. It also takes the parameters of `AAM`.
 
     Parameters
     ----------
-    continuous
-        Estimate a mixture of each mode's states, and make its models for each face. Otherwise one
-        state is picked, and its models are kept.
-    completion
-        What fills the gaps in the grid: ``"m2sa"`` or ``"cp-wopt"``.
+    continuous : bool
+        Estimate a mixture of each mode's states, and build the models anew for each face. Otherwise one
+        state is picked per mode, and its models are cached.
+    completion : {"m2sa", "cp-wopt"}
+        The method that fills the gaps in the training tensors.
     """
 
     shape_prior: float = 3.0
@@ -67,9 +70,22 @@ class TensorAAM(AAM):
         *,
         start: Any = None,
     ) -> FitResult:
-        """Fit from the mean shape of the face's states. Those that are not given are estimated.
+        """Fit the face in ``box`` with the models of its pose, illumination and expression.
 
-        A given state is a label or, for a continuous model, a mapping from labels to weights.
+        Parameters
+        ----------
+        image, box : array_like
+            As in `AAM.predict`.
+        pose, illumination, expression : label or mapping, optional
+            A state seen in training or, for a continuous model, a mapping from states to weights.
+            Those that are not given are estimated.
+        start : (N, 2) array_like, optional
+            The points to start from, in pixels. The default is the mean shape of the pose and expression.
+
+        Returns
+        -------
+        FitResult
+            The fitted points and parameters.
         """
         patch = self._patch(image, box)
         pairs = zip(MODES[1:], (pose, illumination, expression), strict=True)
@@ -78,7 +94,8 @@ class TensorAAM(AAM):
         if len(mixtures) < len(given):
             estimate = self._estimator.continuous if self.continuous else self._estimator.discrete
             mixtures = estimate(thumbnail(patch), given)
-        mean_shape = mix(self._starts, mixtures[::2]).reshape(-1, 2)
+        pose, _, expression = mixtures
+        mean_shape = mix(self._starts, [pose, expression]).reshape(-1, 2)
         result = self._solve(patch, self._levels(*mixtures), mean_shape, start)
         result.parameters.update(zip(MODES[1:], mixtures, strict=True))
         return result
@@ -91,14 +108,15 @@ class TensorAAM(AAM):
         self._shapes = np.moveaxis(completed(aligned, ("identity", *_SHAPE_MODES)), 0, 2)
         starts, seen = faces.grid(faces.shapes, _SHAPE_MODES)
         self._starts = np.where(seen[..., None], starts, self._shapes.mean(axis=2))
-        self._estimator = StateEstimator(completed(np.stack([thumbnail(p) for p in faces.patches]), MODES))
+        thumbnails = np.stack([thumbnail(patch) for patch in faces.patches])
+        self._estimator = StateEstimator(completed(thumbnails, MODES))
         self._textures = []
         for width in self.widths:
             frame = ReferenceFrame(aligned.mean(axis=0), width)
             tensor = completed(frame.textures(faces.patches, faces.shapes), MODES)
             self._textures.append(_Textures(frame, tensor, self.texture_components))
-        self._kept: dict[int, list[Subspace]] = {}
-        self._kept_levels: dict[tuple[int, ...], list[Level]] = {}
+        self._cached_textures: dict[int, list[Subspace]] = {}
+        self._cached_levels: dict[tuple[int, ...], list[Level]] = {}
 
     def _mixture(self, mode: str, state: Any) -> np.ndarray:
         if isinstance(state, Mapping) and not self.continuous:
@@ -111,18 +129,23 @@ class TensorAAM(AAM):
         return weights / weights.sum()
 
     def _levels(self, pose: np.ndarray, light: np.ndarray, expression: np.ndarray) -> list[Level]:
-        """The variation-specific models (eq. 9-12). Those of unmixed states are made once."""
+        """Build the variation-specific models (eq. 9-12). Those of unmixed states are cached."""
         key = tuple(int(mixture.argmax()) for mixture in (pose, light, expression))
         unmixed = pose.max() == light.max() == expression.max() == 1
-        if unmixed and key in self._kept_levels:
-            return self._kept_levels[key]
-        textures = self._kept.get(key[1]) if light.max() == 1 else None
-        textures = textures or [level.under(light) for level in self._textures]
+        if unmixed and key in self._cached_levels:
+            return self._cached_levels[key]
         people = mix(self._shapes, [pose, expression])
         shapes = [shape_subspace(people, rank) for rank in self.shape_components]
-        levels = list(map(Level, [level.frame for level in self._textures], shapes, textures))
-        if light.max() == 1:
-            self._kept[key[1]] = textures
+        frames = [level.frame for level in self._textures]
+        levels = list(map(Level, frames, shapes, self._texture_models(light)))
         if unmixed:
-            self._kept_levels[key] = levels
+            self._cached_levels[key] = levels
         return levels
+
+    def _texture_models(self, light: np.ndarray) -> list[Subspace]:
+        if light.max() != 1:
+            return [level.under(light) for level in self._textures]
+        state = int(light.argmax())
+        if state not in self._cached_textures:
+            self._cached_textures[state] = [level.under(light) for level in self._textures]
+        return self._cached_textures[state]
