@@ -1,4 +1,4 @@
-"""A Hugging Face ``datasets.Dataset``, with the user's own column names, as a sequence of samples."""
+"""Read a Hugging Face ``datasets.Dataset`` as a sequence of samples, whatever its columns are called."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,12 +10,18 @@ from ..sample.sample import Sample, as_sample
 
 
 class FromColumns:
-    """The rows of ``dataset`` as samples, for our Datasets and trainers.
+    """A view of a Hugging Face dataset's rows as samples, for this package's Datasets and trainers.
 
     Parameters
     ----------
-    image, keypoints, box, visible : the columns that hold these. A box is ``x_min, y_min, x_max, y_max``.
-    keep : further columns to pass on, such as a mask.
+    dataset : datasets.Dataset
+        A table with one face in each row.
+    image, keypoints : str
+        The names of the columns that hold the image and the points.
+    box, visible : str, optional
+        The names of the columns that hold the box (``x_min, y_min, x_max, y_max``) and the visibility flags.
+    keep : sequence of str
+        Further columns to pass on, such as a mask.
     """
 
     def __init__(
@@ -29,9 +35,8 @@ class FromColumns:
         keep: Sequence[str] = (),
     ) -> None:
         named = {"image": image, "keypoints": keypoints, "box": box, "visible": visible}
-        self._columns = {key: column for key, column in named.items() if column} | {
-            name: name for name in keep
-        }
+        self._columns = {key: column for key, column in named.items() if column}
+        self._columns |= {name: name for name in keep}
         self._rows = dataset.select_columns(list(self._columns.values()))
         self._points = dataset.select_columns(keypoints)
 
@@ -43,5 +48,5 @@ class FromColumns:
         return as_sample({key: row[column] for key, column in self._columns.items()})
 
     def keypoints(self, index: int) -> np.ndarray:
-        """A face's points, without decoding its image."""
+        """Return a face's (N, 2) points without decoding its image."""
         return as_points(self._points[int(index)][self._columns["keypoints"]])

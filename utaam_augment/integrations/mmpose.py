@@ -1,4 +1,4 @@
-"""Our transforms for MMPose's pipelines. Importing this module registers them under their own names."""
+"""The face transforms as steps of an MMPose pipeline. Importing this module registers them by name."""
 
 import os
 from typing import Any
@@ -15,24 +15,29 @@ from ..support.arguments import FilePath
 
 
 class _FaceEdit(BaseTransform):
-    """Edits ``img``, and keeps ``keypoints``, ``keypoints_visible`` and the box right.
+    """An MMPose step that edits ``img`` and updates ``keypoints``, ``keypoints_visible`` and the box.
 
-    It goes after ``LoadImage`` and before ``TopdownAffine``.
+    A subclass wraps the transform that has its name. Put it after ``LoadImage`` and before ``TopdownAffine``.
 
     Parameters
     ----------
-    prob : the share of the samples that are edited.
-    supervise_hidden : MMPose takes no loss where ``keypoints_visible`` is 0. With this, a point that the turn
-        hides keeps its 1, as in 300-W and WFLW, which label such points.
-    channel_order : that of ``img``; ``LoadImage`` gives ``"bgr"``.
-    **settings : those of the transform of the same name.
+    prob : float
+        The share of the samples that are edited.
+    supervise_hidden : bool
+        Keep ``keypoints_visible`` at 1 for a point that the turn hides. MMPose takes no loss where it is 0,
+        so use this for datasets that label hidden points, such as 300-W and WFLW.
+    channel_order : {"bgr", "rgb"}
+        The channel order of ``img``. ``LoadImage`` gives ``"bgr"``.
+    **settings
+        Arguments for the wrapped transform.
     """
 
     def __init__(
         self, prob: float = 0.5, supervise_hidden: bool = False, channel_order: str = "bgr", **settings: Any
     ) -> None:
         super().__init__()
-        self.prob, self.supervise_hidden = prob, supervise_hidden
+        self.prob = prob
+        self.supervise_hidden = supervise_hidden
         self._channels = {"bgr": slice(None, None, -1), "rgb": slice(None)}[channel_order]
         self._edit = getattr(transforms, type(self).__name__)(multiple_faces=True, **settings)
 
@@ -42,25 +47,29 @@ class _FaceEdit(BaseTransform):
             return results
         if "transformed_keypoints" in results:
             raise ValueError(f"{type(self).__name__} goes before TopdownAffine")
-        image, points = results["img"], np.asarray(results["keypoints"], np.float32)
+        image = results["img"]
+        points = np.asarray(results["keypoints"], np.float32)  # (faces, N, 2)
         flags = np.array(results.get("keypoints_visible", np.ones(points.shape[:2])))
-        shown = flags if flags.ndim == 2 else flags[..., 0]
-        rows = np.dstack([np.where(shown[..., None] > 0, points, np.nan), shown > 0]).reshape(-1, 3)
-        extent, boxes = np.tile(image.shape[1::-1], 2), results.get("bbox", np.zeros((0, 4), np.float32))
+        visibility = flags if flags.ndim == 2 else flags[..., 0]  # A view: changing it changes `flags`.
+        labelled = visibility[..., None] > 0
+        boxes = results.get("bbox", np.zeros((0, 4), np.float32))
+
+        # The transform takes rows of (x, y, visible), and boxes in fractions of the image.
+        rows = np.dstack([np.where(labelled, points, np.nan), labelled]).reshape(-1, 3)
+        extent = np.tile(image.shape[1::-1], 2)
         data = {"image": image[..., self._channels], "keypoints": rows, "bboxes": (boxes + 0.5) / extent}
         out = self._edit.apply_seeded(data, np.random.randint(2**31), visibility_column=2)  # noqa: NPY002
 
-        rows = out["keypoints"].reshape(*shown.shape, 3)
+        rows = out["keypoints"]
         results["img"] = np.ascontiguousarray(out["image"][..., self._channels])
-        results["keypoints"] = np.where(shown[..., None] > 0, rows[..., :2], points).astype(np.float32)
-        shown *= (
-            on_image(rows.reshape(-1, 3), image.shape).reshape(shown.shape)
-            if self.supervise_hidden
-            else rows[..., 2] > 0
-        )
+        moved = rows[:, :2].reshape(*visibility.shape, 2)
+        results["keypoints"] = np.where(labelled, moved, points).astype(np.float32)
+        supervised = on_image(rows, image.shape) if self.supervise_hidden else rows[:, 2] > 0
+        visibility *= supervised.reshape(visibility.shape)
         results["keypoints_visible"] = flags
         if len(boxes):
-            results["bbox"] = after = (out["bboxes"] * extent - 0.5).astype(np.float32)
+            after = (out["bboxes"] * extent - 0.5).astype(np.float32)
+            results["bbox"] = after
             if "bbox_center" in results:
                 results["bbox_center"] = results["bbox_center"] + box_centre(after) - box_centre(boxes)
                 results["bbox_scale"] = results["bbox_scale"] * _sides(after) / _sides(boxes)
@@ -73,29 +82,30 @@ def _sides(boxes: np.ndarray) -> np.ndarray:
 
 @TRANSFORMS.register_module()
 class RandomHeadPose(_FaceEdit):
-    """`utaam_augment.RandomHeadPose`."""
+    """The MMPose step for `utaam_augment.RandomHeadPose`."""
 
 
 @TRANSFORMS.register_module()
 class RandomVirtualFace(_FaceEdit):
-    """`utaam_augment.RandomVirtualFace`."""
+    """The MMPose step for `utaam_augment.RandomVirtualFace`."""
 
 
 @TRANSFORMS.register_module()
 class RandomExpression(_FaceEdit):
-    """`utaam_augment.RandomExpression`."""
+    """The MMPose step for `utaam_augment.RandomExpression`."""
 
 
 @TRANSFORMS.register_module()
 class RandomFaceLighting(_FaceEdit):
-    """`utaam_augment.RandomFaceLighting`."""
+    """The MMPose step for `utaam_augment.RandomFaceLighting`."""
 
 
 @TRANSFORMS.register_module()
 class FaceMix(_FaceEdit):
-    """`utaam_augment.FaceMix`. A config names its training faces as ``real``, the annotation file.
+    """The MMPose step for `utaam_augment.FaceMix`.
 
-    ``images`` and ``columns`` are as in `LandmarkDataset`.
+    In a config, ``real`` is the training faces' annotation file, which `LandmarkDataset` reads with
+    ``images`` and ``columns``.
     """
 
     def __init__(
