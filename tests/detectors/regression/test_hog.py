@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from utaam_augment.detectors.regression.hog import CELL_SPACING, FLOOR, REACH, hog
+from utaam_augment.detectors.regression.hog import CELL_SPACING, DESCRIPTOR_SIZE, FLOOR, REACH, describe
+
+
+def hog(image, points):
+    out = np.empty((len(points), DESCRIPTOR_SIZE), np.float32)
+    describe(image, points.astype(np.float32), out)
+    return out
 
 
 def plain_hog(image, points):

@@ -1,1 +1,1 @@
-"""What a cascade sees of a face: its crop, HOG around its points, and its starting shapes."""
+"""The inputs of a cascade: the crop of a face, HOG features around its points, and starting shapes."""

@@ -23,8 +23,8 @@ MAX_POINTS = 1000
 class CroppedFaces:
     """M faces: their ``crops``, with (M, N, 2) ``shapes`` and (M, 4) ``boxes`` in those crops' pixels.
 
-    Shapes have no NaN. A box that does not belong to its face is NaN. ``indices`` gives each face's place in
-    ``samples``, of which some may have been unusable.
+    Shapes have no NaN. A box that is not around its face is NaN. Unusable samples are left out, so
+    ``indices`` gives each face's index in ``samples``.
     """
 
     samples: Samples
@@ -39,7 +39,7 @@ class CroppedFaces:
     def views(
         self, faces: np.ndarray, count: int, mirror: np.ndarray | None, rng: np.random.Generator
     ) -> tuple[list[Crop], np.ndarray]:
-        """``count`` crops and their shapes, going round ``faces`` and mirroring each every other time."""
+        """Return ``count`` crops and shapes by cycling through ``faces``. Every other view is mirrored."""
         rounds, places = np.divmod(np.arange(count), max(len(faces), 1))
         flips = ((rounds + places) % 2 == 1) & (mirror is not None)
         return self.mirrored(np.resize(rng.permutation(faces), count), flips, mirror)
@@ -47,7 +47,7 @@ class CroppedFaces:
     def mirrored(
         self, chosen: np.ndarray, flips: np.ndarray, mirror: np.ndarray | None
     ) -> tuple[list[Crop], np.ndarray]:
-        """The crops and shapes of the ``chosen`` faces, those marked in ``flips`` as mirror images."""
+        """Return the crops and shapes of the ``chosen`` faces, mirrored where ``flips`` is true."""
         shapes = self.shapes[chosen]
         if mirror is not None:
             shapes[flips] = mirror_image(shapes[flips], mirror) + np.array([CROP_SIZE - 1, 0])
@@ -62,10 +62,10 @@ def crop_faces(
     n_points: int | None = None,
     relabel: Callable[[Sample], Sample] = lambda sample: sample,
 ) -> CroppedFaces:
-    """Crop every usable face. All must have ``n_points``, or as many as the first. ``name`` is for messages.
+    """Crop every usable face. All must have ``n_points`` points, by default as many as the first.
 
-    Unlabelled points are estimated from the labelled ones. A face with no point on its image, or too few to
-    place it, is left out with a warning.
+    Unlabelled points are estimated from the labelled ones. A face with no point on its image, or with too few
+    points to place it, is left out with a warning. Messages call the faces ``name``.
     """
     if isinstance(samples, CroppedFaces):
         return samples
@@ -74,9 +74,11 @@ def crop_faces(
 
     def keep(index: int, sample: Sample, shape: np.ndarray) -> None:
         crop, matrix = crop_face(sample["image"], shape)
-        crop, box = crop._replace(virtual=sample["virtual"]), sample["box"]
-        box = transform_points(matrix, box.reshape(2, 2)).ravel() if _fits(box, shape) else np.full(4, np.nan)
-        found[index] = crop, transform_points(matrix, shape).astype(np.float32), box
+        box = np.full(4, np.nan)
+        if _fits(sample["box"], shape):
+            box = transform_points(matrix, sample["box"].reshape(2, 2)).ravel()
+        points = transform_points(matrix, shape).astype(np.float32)
+        found[index] = crop._replace(virtual=sample["virtual"]), points, box
 
     for index in tqdm(range(len(samples)), desc=f"reading {name}", unit="face", disable=not progress):
         sample = relabel(as_sample(samples[index]))
@@ -96,8 +98,9 @@ def crop_faces(
             partial[index] = np.where(np.isfinite(shape).all(axis=1, keepdims=True), shape, np.nan)
 
     if partial:
-        # Where to crop depends on the missing points, and those on all the other faces: hence a second read.
-        filler = GapFiller().fit(np.stack([*(shape for _, shape, _ in found.values()), *partial.values()]))
+        # The crop depends on the missing points, which are estimated from all the faces. Hence a second read.
+        complete = [shape for _, shape, _ in found.values()]
+        filler = GapFiller().fit(np.stack([*complete, *partial.values()]))
         for index in tqdm(partial, desc="filling gaps", unit="face", disable=not progress):
             sample = relabel(as_sample(samples[index]))
             if _placeable(sample["keypoints"], sample["image"].shape):
@@ -117,7 +120,7 @@ def crop_faces(
 
 
 def _placeable(shape: np.ndarray, image_shape: tuple[int, ...]) -> bool:
-    """Whether the labelled points fix a face of at least two pixels that is, in part, on the image."""
+    """Return whether the labelled points span at least two pixels and lie at least partly on the image."""
     labelled = shape[np.isfinite(shape).all(axis=1)].astype(np.float64)
     if len(labelled) < min(3, len(shape)) or not on_image(labelled, image_shape).any():
         return False
@@ -125,10 +128,10 @@ def _placeable(shape: np.ndarray, image_shape: tuple[int, ...]) -> bool:
 
 
 def _fits(box: np.ndarray, shape: np.ndarray) -> bool:
-    """Whether this can be the box of this face, even a loose one around five points."""
+    """Return whether ``box`` could belong to this face, even as a loose box around five points."""
     if box.shape != (4,) or not np.isfinite(box).all() or (box[2:] < box[:2]).any():
         return False
     tight = tight_box(shape)
-    size, own = box_size(box), box_size(tight)
+    size, tight_size = box_size(box), box_size(tight)
     distance = np.hypot(*(box_centre(box) - box_centre(tight)))
-    return bool(own / 3 < size < 6 * own and distance < max(size, own) / 2)
+    return bool(tight_size / 3 < size < 6 * tight_size and distance < max(size, tight_size) / 2)

@@ -17,9 +17,9 @@ SEARCH_SIZE = 224
 
 
 class Crop(NamedTuple):
-    """(S, S) uint8 ``pixels`` around a face. A ``mirrored`` crop stands for their mirror image.
+    """The (S, S) uint8 ``pixels`` around a face. If ``mirrored`` is set, they are read as their mirror image.
 
-    A ``virtual`` face was labelled by the model that drew it. ``halved`` may hold `at_half_size` ready.
+    A ``virtual`` face was labelled by the model that drew it. ``halved`` can cache `at_half_size`.
     """
 
     pixels: np.ndarray
@@ -32,16 +32,16 @@ class Crop(NamedTuple):
 
 
 def crop_face(image: np.ndarray, shape: np.ndarray, size: int = CROP_SIZE) -> tuple[Crop, np.ndarray]:
-    """Cut around the (N, 2) ``shape`` from a uint8 RGB or grey image, whose edge is repeated as needed.
+    """Crop around the (N, 2) ``shape`` in a uint8 RGB or grey image, repeating the image's edge as needed.
 
-    Returns the crop and the 2 x 3 matrix from the image to it. The cost follows the face, not the image.
+    Returns the crop and the 2 x 3 matrix from the image to it. The cost depends on the face's size only.
     """
     x, y = box_centre(tight_box(shape)).tolist()
     return crop_at(image, x, y, float(face_size(shape)), size)
 
 
 def crop_at(image: np.ndarray, x: float, y: float, face: float, size: int) -> tuple[Crop, np.ndarray]:
-    """`crop_face` for a face of size ``face`` whose tight box is centred on ``x, y``."""
+    """Crop as `crop_face` does, given the centre ``x, y`` of the face's tight box and its size ``face``."""
     matrix = centred_on(x, y, FACE_SIZE / face, size)
     return Crop(crop_image(image, matrix, size, cv2.BORDER_REPLICATE, grey=True)), matrix
 
@@ -50,11 +50,8 @@ def check_box(box: np.ndarray, image_shape: tuple[int, ...]) -> None:
     """Raise a ValueError unless the (4,) ``box`` could hold a face in an image of this shape."""
     left, top, right, bottom = box.tolist()
     height, width = image_shape[:2]
-    if not (
-        left <= right
-        and top <= bottom
-        and 2 <= math.hypot(right - left, bottom - top) / 2**0.5 <= 10 * max(height, width)
-    ):
+    size = math.hypot(right - left, bottom - top) / 2**0.5
+    if left > right or top > bottom or not 2 <= size <= 10 * max(height, width):
         problem = "is not x_min, y_min, x_max, y_max of a face, in pixels"
     elif right < 0 or bottom < 0 or left >= width or top >= height:
         problem = f"lies off the {width} x {height} image"
@@ -64,7 +61,7 @@ def check_box(box: np.ndarray, image_shape: tuple[int, ...]) -> None:
 
 
 def check_width(width: float) -> float:
-    """``width`` as a float, if a stage can resample faces to it."""
+    """Return a stage's face ``width`` as a float, or raise a ValueError if it is out of range."""
     if not 16 <= width <= 512:
         raise ValueError(f"a stage's face width must be 16 to 512 pixels, not {width}")
     return float(width)

@@ -1,4 +1,4 @@
-"""What a stage sees of a face: HOG around its current points, after undoing their scale and roll."""
+"""Shape-indexed features: HOG around a face's current points, after undoing their scale and roll."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,13 +12,17 @@ from ..regression.hog import DESCRIPTOR_SIZE, REACH, describe
 from .crops import Crop, check_width
 
 SHAPE_GAIN = 4.0
-"""Brings the sites' positions to the spread of the descriptors, since one ridge serves both."""
+"""A factor that gives the sites' positions the spread of the descriptors, since one ridge serves both."""
 _COMPONENTS = 36
+_MAX_SITE_OFFSET = 1.5
+"""In face widths from the centre. It bounds the resampled area even if a shape has gone astray."""
+_HALVE_ABOVE = 1.8
+"""If resampling shrinks a crop by more than this factor, it starts from the crop at half size."""
 _FROM_UPRIGHT = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
 class ShapeFrame:
-    """The coordinate frame in which a shape has the position, size and roll of ``reference``, 1 wide."""
+    """The frame in which a shape has the position and roll of ``reference``, and a face size of 1."""
 
     def __init__(self, reference: np.ndarray) -> None:
         self.reference = ((reference - reference.mean(axis=0)) / face_size(reference)).astype(np.float32)
@@ -26,24 +30,26 @@ class ShapeFrame:
         self.projector = points.conj() / np.vdot(points, points).real
 
     def factors(self, points: np.ndarray) -> np.ndarray:
-        """(B,) complex scale and roll from this frame to each of the (B, N) complex shapes."""
+        """Return the (B,) complex scale and roll from this frame to each of the (B, N) complex shapes."""
         return points @ self.projector
 
 
 def spread_sites(reference: np.ndarray, count: int) -> np.ndarray:
-    """Up to ``count`` places that cover the (N, 2) shape evenly, as (S, 2) pairs of point indices.
+    """Choose up to ``count`` descriptor sites that cover the (N, 2) shape evenly, as (S, 2) point indices.
 
-    A site lies midway between its two points. They are the same point, unless the shape has too few.
+    A site lies midway between its two points. Both are the same point, unless the shape has too few points.
     """
-    own = np.arange(len(reference)).repeat(2).reshape(-1, 2)
-    sites = _farthest_first(reference, own, own[:0], count)
-    if len(own) < min(count, 24):
+    on_points = np.arange(len(reference)).repeat(2).reshape(-1, 2)
+    sites = _farthest_first(reference, on_points, on_points[:0], count)
+    least_sites = min(count, 24)
+    if len(on_points) < least_sites:
         between = np.transpose(np.triu_indices(len(reference), 1))
-        sites = _farthest_first(reference, between, sites, min(count, 24))
+        sites = _farthest_first(reference, between, sites, least_sites)
     return sites
 
 
 def _farthest_first(shape: np.ndarray, candidates: np.ndarray, chosen: np.ndarray, count: int) -> np.ndarray:
+    """Extend the ``chosen`` sites to ``count``, each time by the candidate that is farthest from them all."""
     places = as_complex(shape[candidates].mean(axis=1))
     gaps = abs(places[:, None] - as_complex(shape[chosen].mean(axis=1))).min(axis=1, initial=np.inf)
     picks: list[int] = []
@@ -57,20 +63,22 @@ def _farthest_first(shape: np.ndarray, candidates: np.ndarray, chosen: np.ndarra
 class ShapeFeatures:
     """HOG at ``sites`` with the face resampled upright and ``width`` pixels wide, then the sites' positions.
 
-    Neighbouring descriptors overlap at a small width, so coarse stages lose little by using fewer sites,
-    and training costs the square of their number.
+    Coarse stages use fewer sites, because the cost of training grows with the square of their number. They
+    lose little by it, since neighbouring descriptors overlap at a small width.
     """
 
     def __init__(self, width: float, sites: np.ndarray) -> None:
-        self.width, self.sites = float(width), np.ascontiguousarray(sites, np.int64)
+        self.width = float(width)
+        self.sites = np.ascontiguousarray(sites, np.int64)
         self.size = len(sites) * (DESCRIPTOR_SIZE + 2)
 
     def __call__(self, crops: Sequence[Crop], points: np.ndarray, factors: np.ndarray) -> np.ndarray:
-        """(B, size) float32 for (B, N) complex shapes in their crops, and each one's width and roll."""
+        """Compute (B, size) float32 features from (B, N) complex shapes and their (B,) scale and roll."""
         n_hog = len(self.sites) * DESCRIPTOR_SIZE
         features = np.empty((len(points), self.size), np.float32)
         for index, (crop, factor) in enumerate(zip(crops, factors.tolist(), strict=True)):
-            row, mirror_at = features[index], len(crop.pixels) - 1 if crop.mirrored else -1
+            row = features[index]
+            mirror_at = len(crop.pixels) - 1 if crop.mirrored else -1
             view = _plan_view(points[index], factor, self.sites, self.width, mirror_at, row[n_hog:])
             matrix, extent, places, halve = view
             pixels = crop.at_half_size() if halve else crop.pixels
@@ -88,7 +96,7 @@ def _plan_view(
     mirror_at: int,
     positions: np.ndarray,
 ) -> tuple[np.ndarray, tuple[int, int], np.ndarray, bool]:
-    """How to resample one face, and its sites' ``positions`` as features.
+    """Work out how to resample one face upright, and write its sites' position features into ``positions``.
 
     Returns the matrix from the upright image to the crop, that image's size, the sites in it, and whether
     the matrix is for the crop at half size. A ``mirror_at`` of zero or more turns x into ``mirror_at - x``.
@@ -100,8 +108,9 @@ def _plan_view(
         site = ((points[sites[s, 0]] + points[sites[s, 1]]) / 2 - centre) / factor
         for axis, value in enumerate((site.real, site.imag)):
             positions[2 * s + axis] = SHAPE_GAIN * value
-            # The area stays bounded even if a shape has gone astray.
-            places[s, axis] = width * (value if abs(value) < 1.5 else 1.5 if value > 0 else -1.5)
+            if not abs(value) < _MAX_SITE_OFFSET:  # This catches NaN too.
+                value = _MAX_SITE_OFFSET if value > 0 else -_MAX_SITE_OFFSET
+            places[s, axis] = width * value
     left, top = places[:, 0].min() - REACH, places[:, 1].min() - REACH
     for s in range(len(sites)):
         places[s, 0] -= left
@@ -112,34 +121,36 @@ def _plan_view(
     sign, shift = (-1, mirror_at) if mirror_at >= 0 else (1, 0)
     to_x = sign * step.real, -sign * step.imag, sign * origin.real + shift
     matrix = np.array((to_x, (step.imag, step.real, origin.imag)))
-    halve = abs(step) > 1.8
+    halve = abs(step) > _HALVE_ABOVE
     return matrix / 2 if halve else matrix, extent, places, halve
 
 
 class CompactFeatures:
-    """``features`` with each site's descriptor reduced to K principal components: (S, 72, K) ``bases``.
+    """`ShapeFeatures` with each site's descriptor reduced to K principal components by (S, 72, K) ``bases``.
 
-    Under half of the components carry nearly all that ridge regression uses, at a fraction of the training.
+    Half of the components carry nearly all that ridge regression uses, and they train much faster.
     """
 
     def __init__(self, features: ShapeFeatures, bases: np.ndarray) -> None:
         if bases.ndim != 3 or bases.shape[:2] != (len(features.sites), DESCRIPTOR_SIZE):
             raise ValueError("the descriptors' bases do not match their sites")
-        self.features, self.bases = features, np.ascontiguousarray(bases, np.float32)
+        self.features = features
+        self.bases = np.ascontiguousarray(bases, np.float32)
         self.size = len(bases) * (bases.shape[2] + 2)
 
     @classmethod
     def learn(cls, features: ShapeFeatures, examples: np.ndarray) -> "CompactFeatures":
-        """From some rows that ``features`` gave."""
+        """Learn each site's principal components from ``examples``, which are rows that ``features`` gave."""
         descriptors, _ = _split(examples, len(features.sites))
         centred = descriptors - descriptors.mean(axis=1, keepdims=True)
-        return cls(features, np.linalg.eigh(centred.transpose(0, 2, 1) @ centred)[1][:, :, -_COMPONENTS:])
+        _, components = np.linalg.eigh(centred.transpose(0, 2, 1) @ centred)
+        return cls(features, components[:, :, -_COMPONENTS:])
 
     @classmethod
     def load(
         cls, arrays: Mapping[str, np.ndarray], stage: int, width: float, n_points: int
     ) -> "CompactFeatures":
-        """The inverse of `to_arrays`."""
+        """Rebuild one stage's features from `to_arrays`."""
         sites = arrays[f"sites{stage}"]
         if sites.shape[1:] != (2,) or not len(sites) or not np.isin(sites, np.arange(n_points)).all():
             raise ValueError("its features lie at points that it does not have")
@@ -150,16 +161,17 @@ class CompactFeatures:
 
     def __call__(self, crops: Sequence[Crop], points: np.ndarray, factors: np.ndarray) -> np.ndarray:
         descriptors, positions = _split(self.features(crops, points, factors), len(self.bases))
-        return np.hstack([(descriptors @ self.bases).transpose(1, 0, 2).reshape(len(points), -1), positions])
+        reduced = (descriptors @ self.bases).transpose(1, 0, 2).reshape(len(points), -1)
+        return np.hstack([reduced, positions])
 
     def expand(self, matrix: np.ndarray) -> np.ndarray:
-        """The matrix that does to the full features what ``matrix`` does to these. Further rows are kept."""
+        """Convert a regression matrix on these features to one on the full features. Extra rows are kept."""
         n_sites, _, components = self.bases.shape
         reduced = matrix[: n_sites * components].reshape(n_sites, components, -1)
         return np.vstack([np.concatenate(self.bases @ reduced), matrix[n_sites * components :]])
 
 
 def _split(features: np.ndarray, n_sites: int) -> tuple[np.ndarray, np.ndarray]:
-    """The (S, B, 72) descriptors and (B, 2S) positions in ``ShapeFeatures``' result."""
+    """Split the output of `ShapeFeatures` into (S, B, 72) descriptors and (B, 2S) positions."""
     descriptors = features[:, : -2 * n_sites].reshape(len(features), n_sites, DESCRIPTOR_SIZE)
     return descriptors.transpose(1, 0, 2), features[:, -2 * n_sites :]

@@ -1,4 +1,4 @@
-"""A cascade of ridge regressors (paper, eq. 19-20) that knows neither its features nor its parameters."""
+"""A cascade of ridge regressors (paper, eq. 19-20), for any kind of features and states."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,40 +10,40 @@ from .ridge import Regressor
 
 
 class Space(Protocol):
-    """What a cascade moves and what it sees. A state is any array, and every method takes a batch of B."""
+    """A cascade's states and their features. A state is any array, and every method takes a batch of B."""
 
     def features(self, stage: int, images: Sequence[Any], states: np.ndarray) -> np.ndarray:
-        """(B, D) float32; D may differ between stages."""
+        """Compute the (B, D) float32 features of ``states``. D may differ between stages."""
 
     def steps(self, states: np.ndarray, goals: np.ndarray) -> np.ndarray:
-        """The (B, T) steps that take ``states`` to ``goals``."""
+        """Return the (B, T) steps that take ``states`` to ``goals``."""
 
     def advance(self, states: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        """The states after these steps."""
+        """Return the states that ``steps`` lead to."""
 
     def regions(self, states: np.ndarray) -> np.ndarray:
-        """(B,): which regressor serves each state, at a stage that has several."""
+        """Return the (B,) index of the regressor that serves each state, at a stage that has several."""
         return np.zeros(len(states), int)
 
 
 @dataclass
 class Cascade:
-    """For each stage, one regressor, or one for each region of the space."""
+    """A trained cascade. Each stage has one regressor, or one for each region of the space."""
 
     stages: list[list[Regressor]]
 
     def run(
         self, space: Space, images: Sequence[Any], states: np.ndarray, first: int = 0
     ) -> list[np.ndarray]:
-        """A batch of ``states`` at the start and after each stage from ``first`` on (Algorithm 1)."""
+        """Run the stages from ``first`` on, and return ``states`` and each stage's result (Algorithm 1)."""
         path = [states]
         for stage in range(first, len(self.stages)):
-            features = space.features(stage, images, path[-1])
-            path.append(space.advance(path[-1], self.steps(space, stage, features, path[-1])))
+            steps = self._steps(space, stage, images, path[-1])
+            path.append(space.advance(path[-1], steps))
         return path
 
-    def steps(self, space: Space, stage: int, features: np.ndarray, states: np.ndarray) -> np.ndarray:
-        """What one stage makes of the ``features`` of ``states``."""
+    def _steps(self, space: Space, stage: int, images: Sequence[Any], states: np.ndarray) -> np.ndarray:
+        features = space.features(stage, images, states)
         regressors = self.stages[stage]
         regions = space.regions(states).tolist() if len(regressors) > 1 else [0]
         if len(set(regions)) == 1:
@@ -51,7 +51,7 @@ class Cascade:
         return np.stack([regressor(features) for regressor in regressors])[regions, np.arange(len(states))]
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """Named arrays, for an archive."""
+        """Return the named arrays to save."""
         regressors = [regressor for stage in self.stages for regressor in stage]
         arrays = {f"matrix{number}": regressor.matrix for number, regressor in enumerate(regressors)}
         arrays["biases"] = np.stack([regressor.bias for regressor in regressors])
@@ -61,7 +61,7 @@ class Cascade:
     def from_arrays(
         cls, arrays: Mapping[str, np.ndarray], sizes: Sequence[int], n_targets: int, n_regions: int = 1
     ) -> "Cascade":
-        """The inverse of ``to_arrays``, checked against each stage's number of features."""
+        """Rebuild a cascade from `to_arrays`, and check it against each stage's number of features."""
         counts = arrays.get("regressors_per_stage", np.ones(len(sizes), int)).tolist()
         biases = arrays["biases"].astype(np.float32)
         if not {*counts} <= {1, n_regions} or biases.shape != (sum(counts), n_targets):

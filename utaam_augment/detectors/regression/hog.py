@@ -14,31 +14,17 @@ REACH = 12
 FLOOR = 8.0
 """Added to a descriptor's sum, in grey levels, so that the noise of a flat patch is not amplified."""
 _TOP = 4
-
-
-def hog(image: np.ndarray, points: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    """(N, 72) float32 descriptors at (N, 2) points of an (H, W) uint8 image: 3 x 3 cells of 8 directions.
-
-    Each gradient is written as a sum of the two nearest of eight unit vectors, 45 degrees apart and
-    counted from +x toward +y. Their lengths are averaged over 2 x 2 pixels, smoothed by (1, 2, 1) / 4 and
-    read bilinearly at the cells' centres, so that a descriptor changes smoothly with its point. It is then
-    divided by its sum and square-rooted. Cells off the image are zero.
-    """
-    if image.ndim != 2 or image.dtype != np.uint8:
-        raise ValueError(f"HOG needs an (H, W) uint8 image, not {image.dtype} {image.shape}")
-    if out is None:
-        out = np.empty((len(points), DESCRIPTOR_SIZE), np.float32)
-    elif out.shape != (len(points), DESCRIPTOR_SIZE):
-        raise ValueError(f"out must be ({len(points)}, {DESCRIPTOR_SIZE}), not {out.shape}")
-    describe(np.ascontiguousarray(image), np.ascontiguousarray(points, np.float32), out)
-    return out
+"""The rows of padding above the image in the working arrays."""
+_POOL_GAIN = 64
+"""The sum of the weights in `_pool`: 2 x 2 pixels, times (1, 2, 1) along each axis."""
 
 
 @kernel()
 def _split_gradients(image: np.ndarray, height: int, width: int) -> np.ndarray:
-    """(4, height x width) int16: each pixel's nearest axis and diagonal, and its gradient's parts along them.
+    """Split each pixel's gradient into its parts along the nearest axis and the nearest diagonal.
 
-    The image lies `_TOP` rows down and one block in. Its outermost pixels have no gradient.
+    The result is (4, height x width) int16: the axis's bin, the diagonal's bin, and the two parts. The image
+    lies `_TOP` rows down and two columns in. Its outermost pixels have no gradient.
     """
     rows, columns = image.shape
     padded = np.zeros(height * width, np.uint8)
@@ -47,22 +33,18 @@ def _split_gradients(image: np.ndarray, height: int, width: int) -> np.ndarray:
         for x in range(columns):
             row[x] = image[y, x]
     out = np.zeros((4, height * width), np.int16)
-    left, right, above, below = padded[width - 1 :], padded[width + 1 :], padded, padded[2 * width :]
-    axes, diagonals, axis_parts, diagonal_parts = (
-        out[0, width:],
-        out[1, width:],
-        out[2, width:],
-        out[3, width:],
-    )
+    left, right = padded[width - 1 :], padded[width + 1 :]
+    above, below = padded, padded[2 * width :]
+    axes, diagonals = out[0, width:], out[1, width:]
+    axis_parts, diagonal_parts = out[2, width:], out[3, width:]
     for i in range(len(below)):
-        gx, gy = (
-            np.int16(np.int16(right[i]) - np.int16(left[i])),
-            np.int16(np.int16(below[i]) - np.int16(above[i])),
-        )
+        gx = np.int16(np.int16(right[i]) - np.int16(left[i]))
+        gy = np.int16(np.int16(below[i]) - np.int16(above[i]))
         across, down = np.int16(max(gx, -gx)), np.int16(max(gy, -gy))
         axes[i] = (0 if gx > 0 else 4) if across > down else (2 if gy > 0 else 6)
         diagonals[i] = (1 if gx > 0 else 3) if gy > 0 else (7 if gx > 0 else 5)
-        axis_parts[i], diagonal_parts[i] = max(across, down) - min(across, down), min(across, down)
+        axis_parts[i] = max(across, down) - min(across, down)
+        diagonal_parts[i] = min(across, down)
     parts = out[2:].reshape(2, height, width)
     for part in range(2):
         for y in range(height):
@@ -76,22 +58,26 @@ def _split_gradients(image: np.ndarray, height: int, width: int) -> np.ndarray:
 
 @kernel()
 def _pool(gradients: np.ndarray, columns: int) -> np.ndarray:
-    """(8, height x columns) int16: each direction summed over 2 x 2 blocks and filtered by (1, 2, 1).
+    """Sum each direction over 2 x 2 blocks and filter it by (1, 2, 1), giving (8, height x columns) int16.
 
-    Block row r is row 2 r. Every loop runs over the whole image, since short loops do not vectorise.
+    Block row r is stored in row 2 r. Every loop runs over the whole image, as short loops do not vectorise.
     """
     size = gradients.shape[1] // 2
-    pairs, across = np.empty(size, np.int16), np.zeros(size, np.int16)
+    pairs = np.empty(size, np.int16)
+    across = np.zeros(size, np.int16)
     out = np.empty((BINS, size), np.int16)
     for k in range(BINS):
-        directions, parts, direction = gradients[k % 2], gradients[2 + k % 2], np.int16(k)
+        directions = gradients[k % 2]
+        parts = gradients[2 + k % 2]
+        direction = np.int16(k)
         for i in range(size):
             first = parts[2 * i] * np.int16(directions[2 * i] == direction)
             pairs[i] = first + parts[2 * i + 1] * np.int16(directions[2 * i + 1] == direction)
         for i in range(size - 2):
             across[i + 1] = pairs[i] + 2 * pairs[i + 1] + pairs[i + 2]
         second, third, fourth = across[columns:], across[2 * columns :], across[3 * columns :]
-        fifth, sixth, plane = across[4 * columns :], across[5 * columns :], out[k]
+        fifth, sixth = across[4 * columns :], across[5 * columns :]
+        plane = out[k]
         for i in range(len(sixth)):
             plane[i] = across[i] + second[i] + 2 * (third[i] + fourth[i]) + fifth[i] + sixth[i]
     return out
@@ -100,13 +86,20 @@ def _pool(gradients: np.ndarray, columns: int) -> np.ndarray:
 # No fastmath: the bounds test has to hold for NaN too.
 @kernel()
 def describe(image: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
-    """`hog` without its checks."""
-    # The blocks, with a border of one that reads as empty.
+    """Write into (N, 72) ``out`` the descriptors at (N, 2) float32 points of an (H, W) uint8 image.
+
+    A descriptor has 3 x 3 cells of 8 directions. Each gradient is written as a sum of the two nearest of
+    eight unit vectors, 45 degrees apart and counted from +x toward +y. Their lengths are averaged over 2 x 2
+    pixels, smoothed by (1, 2, 1) / 4 and read bilinearly at the cells' centres, so that a descriptor changes
+    smoothly with its point. It is then divided by its sum and square-rooted. Cells off the image are zero.
+    """
+    # The number of 2 x 2 blocks, with a border of one block that reads as empty.
     rows, columns = (image.shape[0] + 1) // 2 + 2, (image.shape[1] + 1) // 2 + 2
     pooled = _pool(_split_gradients(image, 2 * rows + _TOP, 2 * columns), columns)
     right, down = np.uint64(1), np.uint64(2 * columns)
     for n in range(len(points)):
-        descriptor, total = out[n], np.float32(FLOOR)
+        descriptor = out[n]
+        total = np.float32(FLOOR)
         for cell in range(CELLS * CELLS):
             # Block k, counting the border, is centred on pixel 2k - 1.5.
             x = (points[n, 0] + (cell % CELLS - (CELLS - 1) / 2) * CELL_SPACING + 1.5) / 2
@@ -114,23 +107,18 @@ def describe(image: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
             if not (0 <= x < columns - 1 and 0 <= y < rows - 1):
                 x = y = 0.0
             column, row = int(x), int(y)
-            near, far = (
-                np.float32((column + 1 - x) * (column > 0)),
-                np.float32((x - column) * (column < columns - 2)),
-            )
-            upper, lower = (
-                np.float32((row + 1 - y) * (row > 0) / 64),
-                np.float32((y - row) * (row < rows - 2) / 64),
-            )
+            # These are the bilinear weights. A block of the border gets none.
+            near = np.float32((column + 1 - x) * (column > 0))
+            far = np.float32((x - column) * (column < columns - 2))
+            upper = np.float32((row + 1 - y) * (row > 0) / _POOL_GAIN)
+            lower = np.float32((y - row) * (row < rows - 2) / _POOL_GAIN)
             i = np.uint64(2 * row * columns + column)
+            j = i + down
             for k in range(BINS):
                 top = near * np.float32(pooled[k, i]) + far * np.float32(pooled[k, i + right])
-                bottom = near * np.float32(pooled[k, i + down]) + far * np.float32(
-                    pooled[k, i + down + right]
-                )
-                descriptor[cell * BINS + k] = (upper * top + lower * bottom) * np.float32(
-                    2**0.5 if k % 2 else 1
-                )
+                bottom = near * np.float32(pooled[k, j]) + far * np.float32(pooled[k, j + right])
+                length = np.float32(2**0.5 if k % 2 else 1)  # The odd bins count diagonal steps.
+                descriptor[cell * BINS + k] = (upper * top + lower * bottom) * length
             for k in range(BINS):
                 total += descriptor[cell * BINS + k]
         scale = np.float32(1) / total

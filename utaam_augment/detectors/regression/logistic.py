@@ -9,12 +9,13 @@ _NEWTON_STEPS = 8
 
 
 def solve_logistic(features: np.ndarray, labels: np.ndarray, weights: np.ndarray, ridge: float) -> Regressor:
-    """The log odds that a row of (B, D) ``features`` has a true label. Both labels must occur.
+    """Fit a regressor for the log odds that a row of (B, D) ``features`` has a true label.
 
     It minimises the weighted mean cross-entropy plus half of ``ridge`` times the matrix's squared norm. The
-    bias is free.
+    bias is not penalised. Both labels must occur.
     """
-    shares, origin = weights / weights.sum(), features.mean(axis=0)
+    shares = weights / weights.sum()
+    origin = features.mean(axis=0)
     rows = np.column_stack([features - origin, np.ones(len(features), features.dtype)])
     penalties = np.append(np.full(len(origin), ridge), 0)
     solution = np.zeros(len(penalties))

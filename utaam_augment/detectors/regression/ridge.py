@@ -12,7 +12,7 @@ from ...support.compiled import kernel
 
 @dataclass(frozen=True)
 class Regressor:
-    """``features @ matrix + bias``: the paper's weak regressor. ``matrix`` is (D, T) float32."""
+    """The paper's weak regressor, ``features @ matrix + bias``. ``matrix`` is (D, T) float32."""
 
     matrix: np.ndarray
     bias: np.ndarray
@@ -21,24 +21,24 @@ class Regressor:
         return features @ self.matrix + self.bias
 
     def reduced(self, rank: int, mean_features: np.ndarray) -> "Regressor":
-        """With only its ``rank`` strongest output directions, and the same output at ``mean_features``."""
+        """Keep only the ``rank`` strongest output directions, and the same output at ``mean_features``."""
         directions = _output_directions(self.matrix)[:rank]
         matrix = self.matrix @ directions.T @ directions
         return Regressor(matrix, self.bias + mean_features @ (self.matrix - matrix))
 
 
 def _output_directions(matrix: np.ndarray) -> np.ndarray:
-    """(rank, T) orthonormal rows that span the matrix's, the strongest first."""
+    """Return (rank, T) orthonormal rows that span the rows of ``matrix``, the strongest first."""
     energies, vectors = np.linalg.eigh(matrix.T.astype(np.float64) @ matrix)
     return np.ascontiguousarray(vectors.T[energies >= 1e-11 * energies[-1]][::-1], np.float32)
 
 
 @dataclass(frozen=True)
 class ByteRegressor(Regressor):
-    """The same for a few rows at a time, where the time goes into reading the weights from memory.
+    """A regressor rounded to bytes. It is quicker for a few rows, where reading the weights takes the time.
 
-    ``matrix`` is (rank, D) int8, in steps of each feature's ``scales``. It gives the amount of each of the
-    (rank, T) ``directions``.
+    ``matrix`` is (rank, D) int8, in steps of each feature's ``scales``. Its product with the features gives
+    the coefficients of the (rank, T) ``directions``.
     """
 
     scales: np.ndarray
@@ -46,12 +46,13 @@ class ByteRegressor(Regressor):
 
     @classmethod
     def rounding(cls, matrix: np.ndarray, bias: np.ndarray, mean_features: np.ndarray) -> "ByteRegressor":
-        """From a `Regressor`'s fields. The bias takes up what rounding changes at ``mean_features``."""
+        """Round a `Regressor`'s matrix. The bias makes up for the rounding error at ``mean_features``."""
         directions = _output_directions(matrix)
-        # A cosine transform spreads the strong directions over all the bytes, which then round more finely.
-        directions = (
-            dct(directions, axis=0, norm="ortho") if len(directions) < len(bias) else np.eye(len(bias))
-        )
+        if len(directions) < len(bias):
+            # A cosine transform spreads the strong directions over all the bytes, so they round more finely.
+            directions = dct(directions, axis=0, norm="ortho")
+        else:
+            directions = np.eye(len(bias))
         amounts = matrix @ directions.T
         scales = np.maximum(np.abs(amounts).max(axis=1, keepdims=True) / 127, 1e-30)
         levels = np.rint(amounts / scales)
@@ -65,7 +66,8 @@ class ByteRegressor(Regressor):
 
 @kernel(fastmath=True)
 def _byte_product(rows: np.ndarray, scales: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    out, words = np.empty((len(rows), len(levels)), np.float32), np.empty(len(scales), np.int16)
+    out = np.empty((len(rows), len(levels)), np.float32)
+    words = np.empty(len(scales), np.int16)
     for b in range(len(rows)):
         # The row is rounded too, in steps that keep each value within 16 bits and each sum within 32.
         squares = np.float32(1e-30)
@@ -109,7 +111,8 @@ class Moments:
 def solve_ridge(moments: Sequence[Moments], weights: Sequence[float], ridge: float) -> Regressor:
     """Minimise the weighted mean squared error plus ``ridge`` times the matrix's squared norm (eq. 20).
 
-    ``weights`` gives the weight of each row in each of ``moments``, which share one origin. The bias is free.
+    ``weights`` has one number for each of ``moments``: the weight of each of its rows. The moments must share
+    one origin. The bias is not penalised.
     """
     total = sum(weight * part.count for part, weight in zip(moments, weights, strict=True))
     if not total > 0:
@@ -119,7 +122,8 @@ def solve_ridge(moments: Sequence[Moments], weights: Sequence[float], ridge: flo
     target_mean = np.sum([share * part.target_sum for part, share in shares], axis=0)
     cross = sum(share * part.cross for part, share in shares) - np.outer(mean, target_mean)
 
-    gram = shares[0][0].gram * np.float32(shares[0][1])
+    first_part, first_share = shares[0]
+    gram = first_part.gram * np.float32(first_share)
     for part, share in shares[1:]:
         blas.saxpy(part.gram.ravel("F"), gram.ravel("F"), a=share)
     gram = blas.ssyr(-1.0, mean, a=gram, lower=1, overwrite_a=1)

@@ -1,4 +1,4 @@
-"""Learning a `Cascade` from sources of rows whose weights may be tried on a validation set."""
+"""Train a `Cascade` on several sources of rows, whose weights can be tried on a validation set."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,15 +13,15 @@ from .ridge import Moments, Regressor, solve_ridge
 
 BLOCK_ROWS = 1024
 FEATURE_CACHE_BYTES = 768 * 2**20
-"""A stage needs each start's features twice. This much is kept in between; the rest is computed again."""
+"""A stage needs each start's features twice. This much is cached in between; the rest is computed again."""
 ONE_REGION = np.ones((1, 1))
 
 Weights = tuple[float, ...]
 """One weight for each source."""
 Trial = Callable[[Weights], np.ndarray]
-"""The (rows, T) steps that would remain for a region's validation rows. Each call costs one solve."""
+"""Returns the (rows, T) errors that some weights leave on a region's validation rows. It costs one solve."""
 Weigh = Callable[[int, int, Trial], Weights]
-"""The weights for a stage and a region."""
+"""Chooses the weights, given a stage, a region and their `Trial`."""
 
 
 @dataclass
@@ -42,12 +42,13 @@ class Starts:
 
 
 def exchange_errors(space: Space, group: Starts, rng: np.random.Generator, share: float) -> None:
-    """Give a ``share`` of the rows the error of another of their region.
+    """Shuffle the errors of a random ``share`` of the rows among those rows, within each region.
 
     After a stage or two, all starts on one image have come to the same place, and the next stage would
     learn to recognise images rather than errors.
     """
-    chosen, regions = rng.random(len(group.states)) < share, space.regions(group.goals)
+    chosen = rng.random(len(group.states)) < share
+    regions = space.regions(group.goals)
     for region in np.unique(regions[chosen]):
         rows = np.flatnonzero(chosen & (regions == region))
         errors = space.steps(group.goals[rows], group.states[rows])
@@ -64,15 +65,22 @@ def train_cascade(
     scatter: Callable[[Starts], None] | None = None,
     ranks: Sequence[int] | None = None,
 ) -> Cascade:
-    """Learn each stage on the states that the one before leaves. Moves ``groups``' states.
+    """Learn each stage from the states that the previous stage leaves.
 
     Parameters
     ----------
-    overlaps : for each stage, what the rows of each region (column) count for in each regressor (row).
-    ridge : a function of the stage and of the total weight of a regressor's rows.
-    weigh : gives the sources' weights, which are otherwise 1.
-    scatter : may disturb the training rows between stages.
-    ranks : for each stage, the most directions in which it may move a state.
+    groups : sequence of Starts
+        The training and validation rows. Their states are moved in place.
+    overlaps : sequence of ndarray
+        For each stage, the weight of each region's rows (column) in each region's regressor (row).
+    ridge : callable
+        Returns the ridge, given the stage and the total weight of a regressor's rows.
+    weigh : callable, optional
+        Chooses the sources' weights. By default they are all 1.
+    scatter : callable, optional
+        Disturbs a group of training rows between stages.
+    ranks : sequence of int, optional
+        For each stage, the maximum number of directions in which it may move a state.
     """
     groups = [group for group in groups if len(group.states)]
     learning = [group for group in groups if group.weight]
@@ -93,7 +101,7 @@ def train_cascade(
 
 
 class _Stage:
-    """One stage in training: the sums of each group in each region, from which any weighting is solved."""
+    """A stage in training. It keeps the `Moments` of each group in each region, to solve for any weights."""
 
     def __init__(
         self,
@@ -104,16 +112,25 @@ class _Stage:
         ridge: Callable[[float], float],
         report: Callable[[int], object],
     ) -> None:
-        self.space, self.groups, self.index, self.overlap, self.ridge = space, groups, index, overlap, ridge
-        self.regions = [space.regions(group.states) * (len(overlap) > 1) for group in groups]
+        self.space = space
+        self.groups = groups
+        self.index = index
+        self.overlap = overlap
+        self.ridge = ridge
+        self.regions = [
+            space.regions(group.states) if len(overlap) > 1 else np.zeros(len(group.states), int)
+            for group in groups
+        ]
         self.cached: dict[tuple[int, int], np.ndarray] = {}
         self.solved: dict[tuple[int, Weights, bool], Regressor] = {}
         self.moments: dict[tuple[int, int], Moments] = {}
         for number, region in np.ndindex(len(groups), len(overlap)):
             group = groups[number]
-            for rows, features in self._blocks(number, region) if group.weight else ():
+            if not group.weight:
+                continue
+            for rows, features in self._blocks(number, region):
                 steps = space.steps(group.states[rows], group.goals[rows])
-                if not self.moments:
+                if not self.moments:  # The first block sets the origin that all the moments share.
                     origin = features.mean(axis=0)
                 if (number, region) not in self.moments:
                     self.moments[number, region] = Moments(origin, steps.shape[1])
@@ -121,44 +138,48 @@ class _Stage:
                 report(len(steps))
 
     def trial(self, region: int, weights: Weights) -> np.ndarray:
+        """Solve without the held-out rows, and return the errors left on the region's validation rows."""
         remaining = []
         for number, group in enumerate(self.groups):
-            for rows, features in () if group.weight else self._blocks(number, region):
-                steps = self._solve(region, weights, everything=False)(features)
+            if group.weight:
+                continue
+            for rows, features in self._blocks(number, region):
+                steps = self._solve(region, weights, with_held_out=False)(features)
                 remaining.append(self.space.steps(group.states[rows], group.goals[rows]) - steps)
         return np.concatenate(remaining) if remaining else np.empty((0, 0))
 
     def finish(self, weights: Sequence[Weights], rank: int | None) -> list[Regressor]:
-        """Move every start, and return each region's regressor, learnt from all of them."""
-        regressors = [self._solve(region, each, everything=True) for region, each in enumerate(weights)]
+        """Solve each region's regressor on all the training rows, move every start, and return them."""
+        regressors = [self._solve(region, each, with_held_out=True) for region, each in enumerate(weights)]
         if rank is not None:
             origin = next(iter(self.moments.values())).origin
             regressors = [regressor.reduced(rank, origin) for regressor in regressors]
         for number, region in np.ndindex(len(self.groups), len(weights)):
             group = self.groups[number]
             for rows, features in self._blocks(number, region):
-                regressor = (
-                    regressors[region] if group.weight else self._solve(region, weights[region], False)
-                )
+                regressor = regressors[region]
+                if not group.weight:
+                    regressor = self._solve(region, weights[region], with_held_out=False)
                 group.states[rows] = self.space.advance(group.states[rows], regressor(features))
         return regressors
 
-    def _solve(self, region: int, weights: Weights, everything: bool) -> Regressor:
-        if (region, weights, everything) not in self.solved:
+    def _solve(self, region: int, weights: Weights, with_held_out: bool) -> Regressor:
+        key = region, weights, with_held_out
+        if key not in self.solved:
             shares = []
             for number, own_region in self.moments:
                 group = self.groups[number]
-                counts = everything or not group.held_out
-                shares.append(
-                    counts * group.weight * weights[group.source] * self.overlap[region, own_region]
-                )
+                share = group.weight * weights[group.source] * self.overlap[region, own_region]
+                shares.append(share if with_held_out or not group.held_out else 0.0)
             moments = list(self.moments.values())
             total = float(np.dot(shares, [part.count for part in moments]))
-            self.solved[region, weights, everything] = solve_ridge(moments, shares, self.ridge(total))
-        return self.solved[region, weights, everything]
+            self.solved[key] = solve_ridge(moments, shares, self.ridge(total))
+        return self.solved[key]
 
     def _blocks(self, number: int, region: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        group, members = self.groups[number], np.flatnonzero(self.regions[number] == region)
+        """Yield the indices and features of group ``number``'s rows in ``region``, a block at a time."""
+        group = self.groups[number]
+        members = np.flatnonzero(self.regions[number] == region)
         for first in range(0, len(members), BLOCK_ROWS):
             rows = members[first : first + BLOCK_ROWS]
             features = self.cached.get((number, rows[0]))
