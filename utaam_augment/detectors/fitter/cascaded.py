@@ -30,9 +30,9 @@ from .shape import ParameterSpace, ShapeParameters, mixing_matrix, placements
 from .texture import TextureEstimator
 
 FORMAT_VERSION = 2
-"""Version 1 may name the pretrained model in place of holding it."""
+"""A file of version 1 may hold the name of a pretrained model instead of the model itself."""
 STAGES = ((40, 24), (68, 36), (96, 52), (120, 68), (144, 68))
-"""For each stage, the face's width in pixels and the most places at which HOG is taken."""
+"""For each stage, the face's width in pixels and the maximum number of HOG descriptors."""
 STARTS = 10_000
 MIN_FACES = 5
 
@@ -41,33 +41,30 @@ _MAX_STARTS_PER_FACE = 100
 _RIDGE = 0.06
 _OFFSET_PRIOR_FACES = 10
 _UNLIKE_A_FACE = 0.2
-"""The RMS distance, in the model's unit, past which its best shape is not the labelled one."""
+"""If the model's best fits miss the labels by this RMS, in the model's unit, it cannot form those shapes."""
 
 
 class CascadedFitter:
-    """Ridge stages on HOG that move a UT-AAM's shape parameters, then its texture parameters.
+    """A fitter that finds a UT-AAM's shape parameters by cascaded regression on HOG, and then its texture.
 
     It needs no estimate of the pose, light or expression. A result's parameters are ``similarity``
     (2 x 3, from the model's frame to the image), ``yaw`` and ``pitch`` in degrees, and weights over the
-    model's states, each set summing to 1: ``shape_identity``, ``shape_pose``, ``shape_expression``,
-    ``texture_identity``, ``texture_pose``, ``texture_illumination`` and ``texture_expression``.
-
-    Parameters
-    ----------
-    model
-        A model, a path or a pretrained name.
-    seed
+    model : UTAAM, path or str, optional
+        The face model. The default is the pretrained one.
+    seed : int, optional
         The same seed and samples give the same fitter.
-    scheme
-        The layout of the samples' points; by default the model's own.
-    starts
+    scheme : Scheme, str or path, optional
+        The layout of the samples' points. The default is the model's own.
+    starts : int, optional
         How many starting shapes to train on. The default is 10,000, or 100 for each face if that is fewer.
-    stages
+    stages : sequence of (float, int)
         ``(face width in pixels, number of HOG descriptors)`` for each stage.
-    ridge
-        A factor on the regularisation, which already follows the number of faces.
-    ranks
-        The most identity, pose and expression coefficients to regress.
+    ridge : float
+        A factor on the regularisation, which already adapts to the number of faces.
+    ranks : (int, int, int)
+        The maximum numbers of identity, pose and expression coefficients to regress.
+    progress : bool
+        Whether to show progress bars on stderr.
 
     Examples
     --------
@@ -94,25 +91,37 @@ class CascadedFitter:
         self.stages = [(check_width(width), int(count)) for width, count in stages]
         if not self.stages or min(count for _, count in self.stages) < 1:
             raise ValueError("there must be at least one stage, each with at least one descriptor")
-        self.model, self.scheme = resolve_model(model), None if scheme is None else resolve_scheme(scheme)
+        self.model = resolve_model(model)
+        self.scheme = None if scheme is None else resolve_scheme(scheme)
         self._points = point_map(self.model, self.scheme)
         self._points.check_complete()
-        self.seed, self.starts, self.ridge, self.ranks, self.progress = seed, starts, ridge, ranks, progress
+        self.seed = seed
+        self.starts = starts
+        self.ridge = ridge
+        self.ranks = ranks
+        self.progress = progress
 
     def fit(self, samples: Samples) -> Self:
-        """Train on any sequence of samples. Their boxes should be like those that `predict` will get.
+        """Train the cascade on labelled faces.
+
+        Parameters
+        ----------
+        samples : sequence of samples
+            The faces. Their boxes should be like those that `predict` will get.
 
         Returns
         -------
-        This fitter.
+        Self
+            This fitter.
         """
-        faces, rng = crop_faces(samples, progress=self.progress), np.random.default_rng(self.seed)
+        rng = np.random.default_rng(self.seed)
+        faces = crop_faces(samples, progress=self.progress)
         if len(faces) < MIN_FACES:
             raise ValueError(f"training needs at least {MIN_FACES} labelled faces, and got {len(faces)}")
         self._points.check_count(faces.shapes.shape[1])
-        shape, mirror = self.model.shape, self._points.mirror
         # A model that has seen one side only has no parameters for a mirrored face.
-        mirror = mirror if self.model.sees_both_sides else None
+        mirror = self._points.mirror if self.model.sees_both_sides else None
+        shape = self.model.shape
         mixers = []
         for mode, rank in enumerate(self.ranks):
             unfolded = np.moveaxis(shape.core, mode, 0).reshape(shape.core.shape[mode], -1)
@@ -139,65 +148,96 @@ class CascadedFitter:
         return self._set(mixers, own, space, box_prior.start_shape, cascade)
 
     def predict(self, image: Any, box: Any) -> FitResult:
-        """Fit the face in ``box``, which is ``x_min, y_min, x_max, y_max``.
+        """Fit the model to one face.
+
+        Parameters
+        ----------
+        image : image
+            The image that holds the face.
+        box : array_like
+            (4,) ``x_min, y_min, x_max, y_max`` around the face, in pixels.
 
         Returns
         -------
-        A `FitResult`: the points, the parameters and a reconstruction.
+        FitResult
+            The points, the parameters and a reconstruction.
         """
         self._check_trained()
-        image, box = as_rgb(image), np.asarray(box, np.float64)
+        image = as_rgb(image)
+        box = np.asarray(box, np.float64)
         if box.shape != (4,):
             raise ValueError(f"a box is x_min, y_min, x_max, y_max, so of shape (4,), not {box.shape}")
         check_box(box, image.shape)
-        space, labelled, start = self._space, self._space.parameters, place_in_box(self._start_shape, box)
+        labelled = self._space.parameters
+        start = place_in_box(self._start_shape, box)
         crop, to_crop = crop_face(image, start, SEARCH_SIZE)
-        first = labelled.place(space.mean_state, transform_points(to_crop, start)[None])
-        states = self._cascade.run(space, [crop], first)
+        first = labelled.place(self._space.mean_state, transform_points(to_crop, start)[None])
+        states = self._cascade.run(self._space, [crop], first)
 
-        to_image, state = invert(to_crop), states[-1]
+        to_image = invert(to_crop)
         steps = transform_points(to_image, labelled.points(np.concatenate(states))).astype(np.float32)
+        state = states[-1]
         factor, shift = (complex(part[0, 0]) for part in placements(state))
         parameters = {"similarity": to_image @ np.vstack([similarity_of(factor, shift), [0, 0, 1]])}
         for mode, vector, mixer in zip(_MODES, labelled.vectors(state[:, 4:]), self._mixers, strict=True):
             parameters[f"shape_{mode}"] = vector[0] @ mixer
-        reach = np.transpose([self.model.yaw_range, self.model.pitch_range])
-        yaw, pitch = np.clip(parameters["shape_pose"] @ self.model.shape.views.angles, *reach)
+        lowest, highest = np.transpose([self.model.yaw_range, self.model.pitch_range])
+        yaw, pitch = np.clip(parameters["shape_pose"] @ self.model.shape.views.angles, lowest, highest)
         points = transform_points(to_image, self._own.points(state)[0])
         parameters |= {"yaw": yaw, "pitch": pitch, **self._texture.estimate(image, points, yaw, pitch)}
         return FitResult(steps, parameters, partial(self._texture.draw, parameters, points, image.shape[:2]))
 
     def save(self, path: FilePath) -> None:
-        """Write a versioned ``.npz`` with no pickle. It holds the model too."""
+        """Save the fitter together with its model, as a versioned ``.npz`` with no pickle.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
         self._check_trained()
         space = self._space
         arrays = {"core": space.parameters.core, "usual": space.mean_state, "start_shape": self._start_shape}
         arrays |= {f"{mode}_mixer": mixer for mode, mixer in zip(_MODES, self._mixers, strict=True)}
-        for index, stage in enumerate(self._space.stages):
+        for index, stage in enumerate(space.stages):
             arrays |= stage.to_arrays(index)
         with tempfile.TemporaryDirectory() as folder:
-            write_model(self.model, file := Path(folder, "model.npz"))
+            file = Path(folder, "model.npz")
+            write_model(self.model, file)
             arrays["model"] = np.fromfile(file, np.uint8)
         meta = {"stages": self.stages, "scheme": self.scheme and self.scheme.to_dict()}
         write_archive(path, "fitter", FORMAT_VERSION, meta, arrays | self._cascade.to_arrays())
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
-        """Read what `save` wrote. A damaged file raises a ValueError that names it."""
+        """Load a fitter that `save` wrote.
+
+        Parameters
+        ----------
+        path : str or path
+            The ``.npz`` file. If it is damaged, a ValueError names it.
+
+        Returns
+        -------
+        Self
+            A fitter that predicts as the saved one did.
+        """
         return read_archive(path, "fitter", FORMAT_VERSION, cls._from_archive)
 
     @classmethod
     def _from_archive(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         if "model" in arrays:
             with tempfile.TemporaryDirectory() as folder:
-                arrays["model"].tofile(file := Path(folder, "model.npz"))
+                file = Path(folder, "model.npz")
+                arrays["model"].tofile(file)
                 model = load_model(file)
         else:
             model = load_pretrained(meta["pretrained"])
             if zlib.crc32(model.shape.core.tobytes()) != meta["checksum"]:
                 raise ValueError("it was trained on another version of its model; train it again")
         fitter = cls(model, scheme=meta["scheme"] and Scheme.from_dict(meta["scheme"]), stages=meta["stages"])
-        mixers, n_points = [arrays[f"{mode}_mixer"] for mode in _MODES], fitter._points.n_points
+        mixers = [arrays[f"{mode}_mixer"] for mode in _MODES]
+        n_points = fitter._points.n_points
         core, mean, start_shape = (arrays[key].astype(np.float32) for key in ("core", "usual", "start_shape"))
         own = ShapeParameters.of(model, mixers)
         expected = (*own.core.shape[:3], 2 * n_points), (own.size,), (n_points, 2)
@@ -210,15 +250,18 @@ class CascadedFitter:
         return fitter._set(mixers, own, space, start_shape, cascade)
 
     def _labelled_like(self, own: ShapeParameters, shapes: np.ndarray) -> tuple[ShapeParameters, np.ndarray]:
-        """The model's shapes in the samples' scheme and labelling box_prior, and each shape's state.
+        """Adapt the model's ``own`` shapes to the samples' scheme and labelling convention.
 
         What the model misses on average at each pose, such as a jaw drawn higher, is added to its mean.
+        Returns the adapted parameters, and the state of each of the (B, N, 2) ``shapes`` in them.
         """
         core = self._points.weights.astype(np.float32) @ own.core.reshape(*own.core.shape[:3], -1, 2)
         labelled = ShapeParameters(core.reshape(*core.shape[:3], -1))
         states = labelled.fit(shapes)
-        misses, poses = labelled.misses(states, shapes), labelled.vectors(states[:, 4:])[1]
-        if not np.median(np.sqrt(np.square(misses).sum(axis=2).mean(axis=1))) < _UNLIKE_A_FACE:
+        misses = labelled.misses(states, shapes)
+        _, poses, _ = labelled.vectors(states[:, 4:])
+        rms_misses = np.sqrt(np.square(misses).sum(axis=2).mean(axis=1))
+        if not np.median(rms_misses) < _UNLIKE_A_FACE:
             raise ValueError("the model cannot form these shapes: are their points in its order? See scheme=")
         offsets = offsets_by_pose(poses, misses, _OFFSET_PRIOR_FACES * np.eye(poses.shape[1]))
         labelled.core[0, :, 0] += offsets.reshape(len(offsets), -1)
@@ -233,8 +276,11 @@ class CascadedFitter:
         cascade: Cascade,
     ) -> Self:
         self._texture = TextureEstimator(self.model)
-        self._mixers, self._own, self._space = mixers, own, space
-        self._start_shape, self._cascade = start_shape, cascade
+        self._mixers = mixers
+        self._own = own
+        self._space = space
+        self._start_shape = start_shape
+        self._cascade = cascade
         return self
 
     def _check_trained(self) -> None:

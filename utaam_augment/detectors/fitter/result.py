@@ -1,4 +1,4 @@
-"""What every model fitter's ``predict(image, box)`` returns."""
+"""The result of every model fitter's ``predict(image, box)``."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,9 +13,9 @@ class FitResult:
 
     Attributes
     ----------
-    steps : (S + 1, N, 2) float32
-        The points at the start and after each stage or iteration, in the image's pixels.
-    parameters
+    steps : ndarray
+        (S + 1, N, 2) float32: the points at the start and after each stage or iteration, in image pixels.
+    parameters : dict of str to ndarray
         The model's shape and texture parameters, by name. Each fitter lists its own.
     """
 
@@ -25,10 +25,10 @@ class FitResult:
 
     @property
     def keypoints(self) -> np.ndarray:
-        """(N, 2) float32: the fitted points."""
+        """The fitted points, (N, 2) float32."""
         return self.steps[-1]
 
     @cached_property
     def reconstruction(self) -> np.ndarray:
-        """(H, W, 3) uint8: the fitted face where it lies in the image, on black. Drawn on first use."""
+        """The fitted face in its place on a black image, (H, W, 3) uint8. It is drawn on first use."""
         return self.draw()

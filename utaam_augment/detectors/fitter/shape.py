@@ -25,11 +25,11 @@ _BASIS_FACES = 1000
 
 
 def mixing_matrix(states: np.ndarray, rank: int) -> np.ndarray:
-    """(1 + K, S): turns ``[1, *coefficients]`` into weights over a mode's S states that sum to 1.
+    """Make the (1 + K, S) matrix that turns ``[1, *coefficients]`` into weights over a mode's S states.
 
     Doubling one mode's weights and halving another's gives the same face, so raw weights are no target
-    for a regressor. Weights that sum to 1 are unique. The first row weighs all states alike; the others
-    sum to 0 and follow the principal directions of the rows of ``states``, with unit variance.
+    for a regressor. These weights sum to 1, which makes them unique. The first row weighs all states alike.
+    The others sum to 0 and follow the principal directions of the rows of ``states``, with unit variance.
     """
     centred = (states - states.mean(axis=0)).astype(np.float64)
     energies, vectors = np.linalg.eigh(centred @ centred.T)
@@ -41,7 +41,7 @@ def mixing_matrix(states: np.ndarray, rank: int) -> np.ndarray:
 class ShapeParameters:
     """Landmarks as a multilinear function of identity, pose and expression coefficients.
 
-    A state is as in `gauss_newton`, with each mode's coefficients in turn.
+    A state is as in `gauss_newton`: four numbers for the similarity, then each mode's coefficients in turn.
     """
 
     core: np.ndarray
@@ -49,8 +49,9 @@ class ShapeParameters:
 
     @classmethod
     def of(cls, model: UTAAM, mixers: Sequence[np.ndarray]) -> "ShapeParameters":
-        """The model's uniform landmarks, for one `mixing_matrix` per mode."""
-        shape, (people, poses, expressions) = model.shape, mixers
+        """Take the parameters of a model's uniform landmarks, given one `mixing_matrix` for each mode."""
+        shape = model.shape
+        people, poses, expressions = mixers
         rows = [(mixers[mode] @ shape.factors[mode]).astype(np.float32) for mode in range(3)]
         landmarks = shape.factors[3].reshape(len(shape.mean), 3, -1)[: model.n_points, :2]
         core = np.einsum("ijkv,ai,bj,ck,nxv->abcnx", shape.core, *rows, landmarks, optimize=True)
@@ -58,7 +59,8 @@ class ShapeParameters:
         # Moving hidden points to the outline is not linear; the mean face's moves stand for everyone's.
         for view, pose in enumerate(np.eye(len(shape.views))):
             vertices = shape.instance(people[0], pose, expressions[0])
-            hidden, yaw = shape.hidden[view] > 0.5, shape.views.angles[view, 0]
+            hidden = shape.hidden[view] > 0.5
+            yaw = shape.views.angles[view, 0]
             moves = mesh_landmarks(vertices, model.mesh.edges, hidden, yaw) - vertices[: model.n_points, :2]
             core[0, :, 0] += poses[:, view, None, None] * moves
         return cls(np.ascontiguousarray(core.reshape(*core.shape[:3], -1), np.float32))
@@ -72,43 +74,46 @@ class ShapeParameters:
         return 4 + self._ends[-1]
 
     def vectors(self, coefficients: np.ndarray) -> list[np.ndarray]:
-        """For each mode, (B, 1 + K) float32: a 1 and then its part of the states' ``coefficients``."""
+        """Split ``coefficients`` by mode, and put a 1 before each part to make it (B, 1 + K) float32."""
         ones = np.ones((len(coefficients), 1))
         return [np.hstack([ones, coefficients[:, a:b]], dtype=np.float32) for a, b in pairwise(self._ends)]
 
     def unplaced(self, states: np.ndarray) -> np.ndarray:
-        """(B, N) complex points in the model's frame."""
+        """Return the states' (B, N) complex points in the model's frame."""
         people, poses, expressions = self.vectors(states[:, 4:])
         rest = (people @ self.core.reshape(len(self.core), -1)).reshape(len(states), poses.shape[1], -1)
         rest = (poses[:, None] @ rest).reshape(len(states), expressions.shape[1], -1)
         return (expressions[:, None] @ rest)[:, 0].view(np.complex64)
 
     def points(self, states: np.ndarray) -> np.ndarray:
-        """(B, N, 2) points, placed by each state's similarity."""
+        """Return the states' (B, N, 2) points, each placed by its similarity."""
         factors, shifts = placements(states)
         return as_pairs(self.unplaced(states) * factors + shifts)
 
     def misses(self, states: np.ndarray, shapes: np.ndarray) -> np.ndarray:
-        """(B, N, 2): from each state's points to ``shapes``, in the model's frame."""
+        """Return the (B, N, 2) offsets from each state's points to ``shapes``, in the model's frame."""
         factors, shifts = placements(states)
         return as_pairs((as_complex(shapes) - shifts) / factors - self.unplaced(states))
 
     def place(self, state: np.ndarray, shapes: np.ndarray) -> np.ndarray:
-        """States with the coefficients of ``state``, whose similarities best match (B, N, 2) ``shapes``."""
-        own, targets = self.unplaced(state[None])[0], as_complex(shapes)
+        """Copy ``state`` for each of the (B, N, 2) ``shapes``, with the similarity that matches it best."""
+        own = self.unplaced(state[None])[0]
+        targets = as_complex(shapes)
         centred = own - own.mean()
         factors = targets @ centred.conj() / np.vdot(centred, centred)
         shifts = targets.mean(axis=1) - factors * own.mean()
         return _with_placements(np.tile(state, (len(shapes), 1)), factors, shifts)
 
     def fit(self, shapes: np.ndarray) -> np.ndarray:
-        """The paper's p*: the most probable state of each of (B, N, 2) ``shapes``."""
+        """Find the most probable state, the paper's p*, of each of the (B, N, 2) ``shapes``."""
         states = self.place(np.zeros(self.size), shapes)
-        targets, weights = as_complex(shapes).astype(np.complex128), np.ones(shapes.shape[1])
-        priors = [noise**2 * (np.arange(self.size) >= 4) for noise in _NOISE_BY_STEP]
+        targets = as_complex(shapes).astype(np.complex128)
+        weights = np.ones(shapes.shape[1])
+        is_coefficient = np.arange(self.size) >= 4
+        priors = [noise**2 * is_coefficient for noise in _NOISE_BY_STEP]
+        limits = free_limits(self.size)
         for first in range(0, len(shapes), _BATCH):
             rows = slice(first, first + _BATCH)
-            limits = free_limits(self.size)
             gauss_newton(self._linearise, targets[rows], weights, states[rows], priors, limits)
         return states.astype(np.float32)
 
@@ -123,7 +128,7 @@ class ShapeParameters:
 
 
 def placements(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each state's (B, 1) complex scale and roll, and its shift."""
+    """Return each state's scale and roll as one complex factor, and its complex shift. Both are (B, 1)."""
     both = as_complex(states[:, :4].reshape(-1, 2, 2))
     return both[:, :1], both[:, 1:]
 
@@ -133,17 +138,19 @@ def _with_placements(states: np.ndarray, factors: np.ndarray, shifts: np.ndarray
     return states
 
 
+@dataclass(eq=False)
 class ParameterSpace(Space):
-    """The cascade's `Space`: it sees HOG around a state's points, and steps in the model's parameters.
+    """A cascade `Space` whose states are the model's parameters, with HOG features around their points.
 
-    ``mean_state`` is the state that a fit starts from, but for its similarity.
+    A fit starts from the coefficients of ``mean_state``, and takes its similarity from the box.
     """
 
-    def __init__(
-        self, parameters: ShapeParameters, mean_state: np.ndarray, stages: list[CompactFeatures]
-    ) -> None:
-        self.parameters, self.mean_state, self.stages = parameters, mean_state, stages
-        self.mean_shape = as_pairs(parameters.unplaced(mean_state[None])[0])
+    parameters: ShapeParameters
+    mean_state: np.ndarray
+    stages: list[CompactFeatures]
+
+    def __post_init__(self) -> None:
+        self.mean_shape = as_pairs(self.parameters.unplaced(self.mean_state[None])[0])
         self._face_width = float(face_size(self.mean_shape))
 
     @classmethod
@@ -154,8 +161,9 @@ class ParameterSpace(Space):
         crops: Sequence[Crop],
         states: np.ndarray,
     ) -> "ParameterSpace":
-        """From the true ``states`` of faces in these crops; ``stages`` are (width, number of sites)."""
-        space = cls(parameters, np.append(np.zeros(4), states[:, 4:].mean(axis=0)).astype(np.float32), [])
+        """Learn the features from the faces' true ``states``. ``stages`` are (width, number of sites)."""
+        mean_state = np.append(np.zeros(4), states[:, 4:].mean(axis=0)).astype(np.float32)
+        space = cls(parameters, mean_state, [])
         for width, count in stages:
             features = ShapeFeatures(width, spread_sites(space.mean_shape, count))
             examples = features(crops[:_BASIS_FACES], *space._views(states[:_BASIS_FACES]))
@@ -166,14 +174,18 @@ class ParameterSpace(Space):
         return self.stages[stage](images, *self._views(states))
 
     def steps(self, states: np.ndarray, goals: np.ndarray) -> np.ndarray:
-        (factors, shifts), (goal_factors, goal_shifts) = placements(states), placements(goals)
+        factors, shifts = placements(states)
+        goal_factors, goal_shifts = placements(goals)
         return _with_placements(goals - states, goal_factors / factors - 1, (goal_shifts - shifts) / factors)
 
     def advance(self, states: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Add a step's coefficients, and compose its similarity, which is in the face's own frame."""
-        (factors, shifts), (turns, moves) = placements(states), placements(steps)
+        factors, shifts = placements(states)
+        turns, moves = placements(steps)
         return _with_placements(states + steps, factors * (1 + turns), shifts + factors * moves)
 
     def _views(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """States hold their own scale and roll, which a fit to the front view would get wrong in profile."""
-        return as_complex(self.parameters.points(states)), placements(states)[0][:, 0] * self._face_width
+        """Return the states' (B, N) complex points and (B,) scale and roll, for `ShapeFeatures`."""
+        # The state's own scale and roll are used, since a fit to the frontal shape goes wrong in profile.
+        factors, _ = placements(states)
+        return as_complex(self.parameters.points(states)), factors[:, 0] * self._face_width

@@ -1,4 +1,4 @@
-"""The UT-AAM's texture parameters q for a face whose points are known (Algorithm 1, line 7)."""
+"""Estimate the UT-AAM's texture parameters q for a face whose points are known (Algorithm 1, line 7)."""
 
 import cv2
 import numpy as np
@@ -14,18 +14,19 @@ from .shape import mixing_matrix
 _PROBES = 250
 _IDENTITY_RANK = 24
 _NOISE = 25.0
-"""In grey levels. It is above one texel's error, because neighbouring texels err together."""
+"""The assumed noise, in grey levels. It exceeds one texel's error, since neighbours err together."""
 _GREY = np.array([0, 128, 128], np.float32)
 
 
 class TextureEstimator:
-    """Least squares over light, expression and identity, at the pose that the shape has.
+    """A least-squares fit of light, expression and identity, at the pose that the shape gives.
 
     A few dozen weights need no more than a few hundred texels, spread evenly over the face.
     """
 
     def __init__(self, model: UTAAM) -> None:
-        self.model, reference = model, np.ascontiguousarray(model.reference_shape)
+        self.model = model
+        reference = np.ascontiguousarray(model.reference_shape)
         triangles = triangulate(reference)
         self._triangles = triangles[areas(reference, triangles) > 1e-6]
         self._areas = areas(reference, self._triangles)
@@ -33,8 +34,10 @@ class TextureEstimator:
         height, width = model.mesh.size
         texels = np.mgrid[0:width:spacing, 0:height:spacing].reshape(2, -1).T // 1
         found, mixes = locate(reference, self._triangles, texels)
-        self._found, self._mixes = found[found >= 0], mixes[found >= 0, None]
-        x, y = texels[found >= 0].astype(int).T
+        on_face = found >= 0
+        self._found = found[on_face]
+        self._mixes = mixes[on_face, None]
+        x, y = texels[on_face].astype(int).T
 
         fine, coarse = planes_of(np.arange(len(model.texture.mean)), model.mesh.size)
         columns = np.column_stack([fine[y, x], *coarse[:2, y // 2, x // 2]])
@@ -49,7 +52,7 @@ class TextureEstimator:
     def estimate(
         self, image: np.ndarray, points: np.ndarray, yaw: float, pitch: float
     ) -> dict[str, np.ndarray]:
-        """Weights over each mode's states, each set summing to 1, for the model's points in an RGB image."""
+        """Estimate each mode's weights, which sum to 1, from an RGB image and the model's points in it."""
         points = points.astype(np.float64)
         places = (self._mixes @ points[self._triangles[self._found]]).astype(np.float32)
         pixels = cv2.remap(image, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
@@ -62,7 +65,7 @@ class TextureEstimator:
         views = [(np.float32(pose[view]), self._core[view]) for view in np.flatnonzero(pose)]
 
         def people_under(condition: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            """The mean person and the identity directions, and what solves for their coefficients."""
+            """Return the mean person with the identity directions, and their inverse Gram matrix."""
             by_view = (condition.ravel() @ core.reshape(len(core), condition.size, -1) for _, core in views)
             people = sum(share * part for (share, _), part in zip(views, by_view, strict=True))
             people = people * trust
@@ -85,8 +88,9 @@ class TextureEstimator:
     def draw(
         self, parameters: dict[str, np.ndarray], points: np.ndarray, shape: tuple[int, int]
     ) -> np.ndarray:
-        """(H, W, 3) uint8: the texture of these parameters, warped onto the model's ``points``."""
-        model, expression = self.model, np.zeros(len(self.model.expressions))
+        """Draw the texture of ``parameters``, warped onto the model's ``points``, as (H, W, 3) uint8."""
+        model = self.model
+        expression = np.zeros(len(model.expressions))
         states, first = np.unique(model.expression_textures, return_index=True)
         expression[first] = parameters["texture_expression"][states]
         face = FaceWeights(
@@ -102,9 +106,10 @@ class TextureEstimator:
 
 
 def _mixture(errors: np.ndarray) -> np.ndarray:
-    """The weights, not negative and summing to 1, that mix the rows of ``errors`` to the shortest vector."""
+    """Find the non-negative weights, summing to 1, that mix the rows of ``errors`` to the shortest vector."""
     # Scaling the weights scales the error alike, so a soft equation for their sum changes only their scale.
-    system, wanted = np.ones((errors.shape[1] + 1, len(errors))), np.zeros(errors.shape[1] + 1)
-    system[:-1], wanted[-1] = errors.T / (_NOISE * np.sqrt(errors.shape[1])), 1
+    system = np.ones((errors.shape[1] + 1, len(errors)))
+    system[:-1] = errors.T / (_NOISE * np.sqrt(errors.shape[1]))
+    wanted = np.append(np.zeros(errors.shape[1]), 1)
     weights = nnls(system, wanted)[0]
     return (weights / weights.sum()).astype(np.float32)
