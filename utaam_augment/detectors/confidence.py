@@ -1,4 +1,4 @@
-"""How likely a shape is to lie on a face: a linear verifier on the features at that shape."""
+"""Estimate how likely it is that a shape lies on a face, by linear regression on its features."""
 
 import math
 from collections.abc import Sequence
@@ -15,19 +15,21 @@ from .regression.training import BLOCK_ROWS, Starts, train_cascade
 from .yaw_ranges import overlap
 
 LOST_ERROR = 0.06
-"""A mean point error past this, in face sizes, is a failure: about 10% of the eye corners' distance."""
+"""A shape fails if its mean error exceeds this, in face sizes: about 10% of the inter-ocular distance."""
 ERROR_RANGE = (0.025, 0.15)
-"""The verifier learns the logarithm of the error, clipped to this."""
+"""The verifier learns the logarithm of the error, after clipping the error to this range."""
 SLOPE = 6.0
-"""Of the logistic function from that score to a confidence."""
+"""The slope of the logistic function that turns the verifier's score into a confidence."""
 RIDGE = 0.3
-_WILD_SHIFT, _WILD_SCALE, _WILD_ROLL = 0.2, 0.25, 0.6
-"""The spread added to half of the starts, so that many fail: in face sizes, log size and radians."""
+# The standard deviations of the noise that is added to half of the starts, so that many of them fail.
+_WILD_SHIFT = 0.2  # In face sizes.
+_WILD_SCALE = 0.25  # In log size.
+_WILD_ROLL = 0.6  # In radians.
 
 
 @dataclass
 class _Scores(Space):
-    """Lets `train_cascade` regress a score on one stage's features: positive where a shape has not failed."""
+    """A space whose "step" is a score, so that `train_cascade` can learn it. Failures score below 0."""
 
     space: LandmarkSpace
     stage: int
@@ -48,7 +50,7 @@ class _Scores(Space):
 
 @dataclass(frozen=True)
 class Verifier:
-    """A regressor for each range of yaw, on the features of the cascade's ``stage``."""
+    """A confidence estimator, with one regressor for each range of yaw on the features of one ``stage``."""
 
     stage: int
     regressors: list[Regressor]
@@ -62,16 +64,10 @@ class Verifier:
         groups: list[Starts],
         rng: np.random.Generator,
     ) -> "Verifier":
-        """From where ``cascade`` takes the starts of ``groups``, half of which are first thrown far off."""
+        """Learn from the results of ``cascade`` on ``groups``, with half of their starts thrown far off."""
         for group in groups:
-            points = as_complex(group.states)
-            noise = rng.standard_normal((4, len(points), 1)) * (rng.random((len(points), 1)) < 0.5)
-            centres = points.mean(axis=1, keepdims=True)
-            points = (points - centres) * np.exp(
-                _WILD_SCALE * noise[0] + 1j * _WILD_ROLL * noise[1]
-            ) + centres
-            group.states = as_pairs(points + _WILD_SHIFT * FACE_SIZE * (noise[2] + 1j * noise[3]))
-            for first in range(0, len(points), BLOCK_ROWS):
+            group.states = _throw_off(group.states, rng)
+            for first in range(0, len(group.states), BLOCK_ROWS):
                 rows = slice(first, first + BLOCK_ROWS)
                 group.states[rows] = cascade.run(space, group.images[rows], group.states[rows])[-1]
         overlaps = [overlap(space.edges)]
@@ -79,7 +75,18 @@ class Verifier:
         return cls(stage, scores.stages[0])
 
     def __call__(self, space: LandmarkSpace, crop: Crop, state: np.ndarray) -> float:
-        """The confidence, from 0 to 1, in one (1, N, 2) shape."""
+        """Return the confidence, from 0 to 1, in one (1, N, 2) shape."""
         regressor = self.regressors[space.regions(state)[0]]
         score = float(regressor(space.features(self.stage, [crop], state))[0, 0])
         return 0.5 + 0.5 * math.tanh(SLOPE * score / 2)
+
+
+def _throw_off(shapes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Scale, roll and shift a random half of the (B, N, 2) ``shapes`` by large amounts."""
+    noise = rng.standard_normal((4, len(shapes), 1))
+    is_thrown = rng.random((len(shapes), 1)) < 0.5
+    scale, roll, x, y = noise * is_thrown
+    points = as_complex(shapes)
+    centres = points.mean(axis=1, keepdims=True)
+    points = (points - centres) * np.exp(_WILD_SCALE * scale + 1j * _WILD_ROLL * roll) + centres
+    return as_pairs(points + _WILD_SHIFT * FACE_SIZE * (x + 1j * y))

@@ -19,23 +19,27 @@ from .search import Search
 FORMAT_VERSION = 3
 """Version 1 has one range of yaw, no coarse stages and no verifier. Versions 1 and 2 have no eyelids."""
 
-_VERIFIER, _EYELIDS = "verifier_", "eyelids_"
+_VERIFIER_PREFIX = "verifier_"
+_EYELIDS_PREFIX = "eyelids_"
 
 
 class Detector:
-    """What ``SDM`` and ``CCR`` become once fitted, and what ``load_detector`` returns.
+    """A trained landmark detector: a fitted `SDM` or `CCR`, or the result of `load_detector`.
 
     Attributes
     ----------
     n_points : int
+        The number of points that it finds on a face.
     scheme : Scheme or None
-        The layout of the points, where it is known.
-    yaw_edges : (ranges - 1,) float64
-        The yaws, either way, at which one range's regressors hand over to the next's.
-    weights_by_yaw : (stages, ranges, synthetic sources) float64
-        What one face of each synthetic source counted for, against 1 for a real face.
-    weights : (stages, synthetic sources) float64
-        The same for the frontal range alone.
+        The layout of the points, if it is known.
+    yaw_edges : ndarray
+        (ranges - 1,) float64: the absolute yaws, in degrees, that separate the ranges of yaw. Each range has
+        its own regressors.
+    weights_by_yaw : ndarray
+        (stages, ranges, synthetic sources) float64: the weight that one face of each synthetic source had in
+        training, where a real face had 1.
+    weights : ndarray
+        (stages, synthetic sources) float64: the weights of the frontal range alone.
     """
 
     scheme: Scheme | None
@@ -56,7 +60,7 @@ class Detector:
 
     @property
     def has_confidence(self) -> bool:
-        """False only for a detector that was saved by version 0.1."""
+        """Whether `predict` can return a confidence. Only a detector saved by version 0.1 cannot."""
         return self._verifier is not None
 
     @overload
@@ -76,48 +80,56 @@ class Detector:
 
         Parameters
         ----------
-        image : one image. For a batch, one that holds all the faces, or a list or stack with one for each.
-        box : (4,) or (B, 4) ``x_min, y_min, x_max, y_max``, of the same kind as in training.
-        start : (N, 2) or (B, N, 2) points to go on from in place of a box, such as a video's last ones.
-        return_confidence : whether to add how likely the points are to be right, from 0 to 1.
+        image : image or sequence of images
+            For a batch, either one image that holds all the faces, or a list or stack with one for each.
+        box : array_like, optional
+            (4,) or (B, 4) ``x_min, y_min, x_max, y_max``, the same kind of box as in training.
+        start : array_like, optional
+            (N, 2) or (B, N, 2) points to start from instead of a box, such as the previous video frame's.
+        return_confidence : bool
+            Whether to also return how likely the points are to be right.
 
         Returns
         -------
-        (N, 2) float32 points, or (B, N, 2); with ``return_confidence`` also a float, or (B,) of them.
+        points : ndarray
+            (N, 2) or (B, N, 2) float32, in the image's pixels.
+        confidence : float or ndarray
+            From 0 to 1, and (B,) for a batch. It is returned only with ``return_confidence``.
         """
-        shape, given = self._places(box, start)
+        places, is_single = self._check_places(box, start)
         if return_confidence and not self.has_confidence:
             raise ValueError("this detector was saved without a confidence: train it again")
-        if given.shape == shape:
-            found = self._find(_as_uint8(image), given)
+        if is_single:
+            found = self._find(_as_uint8(image), places)
             return found if return_confidence else found[0]
-        shared = None if _is_batch(image, len(given)) else _as_uint8(image)
-        if shared is None and len(image) != len(given):
-            raise ValueError(
-                f"got {len(image)} images for {len(given)} {'boxes' if start is None else 'starts'}"
-            )
-        points, confidences = np.empty((len(given), self.n_points, 2), np.float32), np.empty(len(given))
-        for row, one in enumerate(given):
-            points[row], confidences[row] = self._find(
-                _as_uint8(image[row]) if shared is None else shared, one
-            )
+        shared_image = None if _is_batch(image, len(places)) else _as_uint8(image)
+        if shared_image is None and len(image) != len(places):
+            noun = "boxes" if start is None else "starts"
+            raise ValueError(f"got {len(image)} images for {len(places)} {noun}")
+        points = np.empty((len(places), self.n_points, 2), np.float32)
+        confidences = np.empty(len(places))
+        for row, place in enumerate(places):
+            pixels = _as_uint8(image[row]) if shared_image is None else shared_image
+            points[row], confidences[row] = self._find(pixels, place)
         return (points, confidences) if return_confidence else points
 
-    def _places(self, box: Any, start: Any) -> tuple[tuple[int, ...], np.ndarray]:
-        """The shape of one face's box or start, and those that were given."""
+    def _check_places(self, box: Any, start: Any) -> tuple[np.ndarray, bool]:
+        """Return the boxes or starts as an array, and whether they are for one face rather than a batch."""
         n_points = self.n_points
         if box is None and start is None:
             raise ValueError("give a box, or points to start from")
-        shape, given = (
-            ((4,), np.asarray(box, float)) if start is None else ((n_points, 2), np.asarray(start, float))
-        )
-        if given.size and shape not in (given.shape, given.shape[1:]):
+        places = np.asarray(box if start is None else start, float)
+        single_shape = (4,) if start is None else (n_points, 2)
+        if places.size and single_shape not in (places.shape, places.shape[1:]):
             if start is None:
-                raise ValueError(f"a box is x_min, y_min, x_max, y_max, so (4,) or (B, 4), not {given.shape}")
-            raise ValueError(f"start must be ({n_points}, 2) or (B, {n_points}, 2), not {given.shape}")
-        return shape, given
+                raise ValueError(
+                    f"a box is x_min, y_min, x_max, y_max, so (4,) or (B, 4), not {places.shape}"
+                )
+            raise ValueError(f"start must be ({n_points}, 2) or (B, {n_points}, 2), not {places.shape}")
+        return places, places.shape == single_shape
 
     def _find(self, image: np.ndarray, place: np.ndarray) -> tuple[np.ndarray, float]:
+        """Find one face's points and confidence, from a (4,) box or from (N, 2) points."""
         if place.ndim == 1:
             check_box(place, image.shape)
             return self._search.in_box(image, place)
@@ -127,22 +139,31 @@ class Detector:
         return self._search.from_points(image, place)
 
     def save(self, path: FilePath) -> None:
-        """Write a versioned ``.npz`` with no pickle, for ``load_detector``."""
+        """Save the detector for `load_detector`, as a versioned ``.npz`` with no pickle.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
         arrays = self._fitted().to_arrays() | self._cascade.to_arrays()
         arrays |= {"weights": self.weights_by_yaw, "yaw_edges": self.yaw_edges}
         meta: dict[str, Any] = {"scheme": self.scheme and self.scheme.to_dict()}
         if self._verifier:
             meta["verifier_stage"] = self._verifier.stage
             scores = Cascade([self._verifier.regressors]).to_arrays()
-            arrays |= {_VERIFIER + name: array for name, array in scores.items()}
+            arrays |= {_VERIFIER_PREFIX + name: array for name, array in scores.items()}
         if self._eyelids:
-            arrays |= {_EYELIDS + name: array for name, array in self._eyelids.to_arrays().items()}
+            arrays |= {_EYELIDS_PREFIX + name: array for name, array in self._eyelids.to_arrays().items()}
         write_archive(path, "detector", FORMAT_VERSION, meta, arrays)
 
     def _set(
         self, space: LandmarkSpace, cascade: Cascade, verifier: Verifier | None, eyelids: Eyelids | None
     ) -> Self:
-        self._space, self._cascade, self._verifier, self._eyelids = space, cascade, verifier, eyelids
+        self._space = space
+        self._cascade = cascade
+        self._verifier = verifier
+        self._eyelids = eyelids
         self._search = Search(space, cascade, verifier, eyelids)
         return self
 
@@ -153,11 +174,22 @@ class Detector:
 
 
 def load_detector(path: FilePath) -> Detector:
-    """Read what ``save`` wrote. A damaged file raises a ValueError that names it.
+    """Load a detector that `Detector.save` wrote.
+
+    Parameters
+    ----------
+    path : str or path
+        The ``.npz`` file.
 
     Returns
     -------
-    A `Detector`, which predicts as the saved one did.
+    Detector
+        A detector that predicts as the saved one did.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged. The message names the file.
 
     Examples
     --------
@@ -169,19 +201,25 @@ def load_detector(path: FilePath) -> Detector:
 
 
 def _from_archive(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Detector:
-    space, scheme = LandmarkSpace.from_arrays(arrays), meta["scheme"] and Scheme.from_dict(meta["scheme"])
+    space = LandmarkSpace.from_arrays(arrays)
+    scheme = meta["scheme"] and Scheme.from_dict(meta["scheme"])
     if scheme is not None and scheme.n_points != len(space.start_shape):
         raise ValueError("its scheme has another number of points")
-    n_ranges, verifier = len(space.edges) + 1, None
+    n_ranges = len(space.edges) + 1
     cascade = Cascade.from_arrays(arrays, space.sizes, space.start_shape.size, n_ranges)
+    verifier = None
     if "verifier_stage" in meta:
-        stage = range(len(space.sizes))[meta["verifier_stage"]]
-        own = _with_prefix(arrays, _VERIFIER)
-        verifier = Verifier(stage, Cascade.from_arrays(own, [space.sizes[stage]], 1, n_ranges).stages[0])
-    own = _with_prefix(arrays, _EYELIDS)
-    eyelids = Eyelids.from_arrays(own, space.frame) if own else None
-    detector, weights = Detector(), arrays["weights"]
-    detector.scheme, detector.yaw_edges = scheme, arrays.get("yaw_edges", np.empty(0))
+        stage = range(len(space.sizes))[meta["verifier_stage"]]  # Raises unless there is such a stage.
+        scores = Cascade.from_arrays(
+            _with_prefix(arrays, _VERIFIER_PREFIX), [space.sizes[stage]], 1, n_ranges
+        )
+        verifier = Verifier(stage, scores.stages[0])
+    eyelid_arrays = _with_prefix(arrays, _EYELIDS_PREFIX)
+    eyelids = Eyelids.from_arrays(eyelid_arrays, space.frame) if eyelid_arrays else None
+    weights = arrays["weights"]
+    detector = Detector()
+    detector.scheme = scheme
+    detector.yaw_edges = arrays.get("yaw_edges", np.empty(0))
     detector.weights_by_yaw = weights[:, None] if meta["version"] == 1 else weights
     if not 1 <= len(weights) <= len(cascade.stages) or (verifier and len(verifier.regressors) != n_ranges):
         raise ValueError("its weights or its verifier do not match its stages")
@@ -193,7 +231,7 @@ def _with_prefix(arrays: dict[str, np.ndarray], prefix: str) -> dict[str, np.nda
 
 
 def _as_uint8(image: Any) -> np.ndarray:
-    """Grey or RGB. A grey photo stays grey, since tripling it would cost more than the face does."""
+    """Convert to uint8 grey or RGB. Grey stays grey: converting it would take longer than the prediction."""
     image = as_array(image)
     return image if image.ndim == 2 and image.dtype == np.uint8 and image.size else as_rgb(image)
 

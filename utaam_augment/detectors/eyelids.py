@@ -1,4 +1,4 @@
-"""A last, close look at each eye, which sets how far it is open.
+"""Set how far each eye is open, from a close look at it after the cascade has run.
 
 Closed eyes are rare and small, so a linear cascade finds them half open. Here a classifier tells closed from
 open, and a regressor measures the open ones. An eye's *ratio* is its opening over its width.
@@ -23,7 +23,7 @@ from .regression.ridge import Moments, Regressor, solve_ridge
 _IBUG_PARTS = [([36], [39], [37, 38], [40, 41]), ([42], [45], [43, 44], [46, 47])]
 """For each eye: its corner on the image's left, that on the right, its upper lid and its lower lid."""
 _ON_PART = 0.6
-"""A point of a scheme lies on a part if so much of its weight does."""
+"""A scheme's point belongs to a part if more than this share of its weight is on that part's iBUG points."""
 _LID_REACH = 0.4
 """Points move with the lids if they are this near the line between the corners, in eye widths."""
 _FACE_WIDTH = 150
@@ -32,30 +32,37 @@ _FEATURES = ShapeFeatures(_FACE_WIDTH, np.arange(len(_SITES)).repeat(2).reshape(
 """Four descriptors around an eye's centre. They do not move with its lids, so they cannot copy them."""
 _LEAST_WIDTH = 0.65
 """An eye that is narrower than this share of a frontal one is turned too far away, and is left alone."""
-_CLOSED_BELOW, _SHUT_RATIO = 0.13, 0.04
-"""The classifier's border between closed and open, and the ratio that a closed eye is given."""
-_CLOSED_ODDS, _MOST_BOOST = 1 / 3, 8
-"""Closed eyes are weighted up toward these odds, by at most this factor."""
+_CLOSED_BELOW = 0.13
+"""The classifier is taught that an eye with a lower ratio is closed."""
+_SHUT_RATIO = 0.04
+"""The ratio that a closed eye is given."""
+# Closed eyes are weighted up toward these odds, by at most this factor.
+_CLOSED_ODDS = 1 / 3
+_MOST_BOOST = 8
 _SHARPNESS = 1.5
-"""A factor on the log odds. Halfway between open and closed is wrong either way."""
+"""A factor on the log odds, because a result halfway between open and closed is wrong either way."""
 _UPPER_SHARE = 0.6
-"""The upper lid's share of a change."""
-_OPENING_RIDGE, _CLOSED_RIDGE = 18.0, 0.7
-"""Times the features' variance, over the root of the number of eyes."""
-_JITTER = 0.011, 0.05, 0.04
-"""The cascade's errors, which training imitates: in face widths, log size and radians."""
-_VIEWS, _MOST_VIEWS_PER_FACE = 5000, 8
-"""How many views of faces each source gives."""
+"""The upper lid's share of a change in the opening."""
+# Each ridge is a factor on `_Examples.ridge_unit`.
+_OPENING_RIDGE = 18.0
+_CLOSED_RIDGE = 0.7
+# Training imitates the cascade's errors with these standard deviations.
+_JITTER_SHIFT = 0.011  # In face widths.
+_JITTER_SCALE = 0.05  # In log size.
+_JITTER_ROLL = 0.04  # In radians.
+_VIEWS_PER_SOURCE = 5000
+_MOST_VIEWS_PER_FACE = 8
 _LEAST_OPEN_EYES = 20
 _NEVER = -20
-"""The log odds of a closed eye where training saw none."""
+"""The log odds of a closed eye if training saw none."""
 
 
 @dataclass(frozen=True)
 class _Eyes:
-    """Where the eyes are: (2, 4, N) ``parts`` average the points of each of `_IBUG_PARTS`.
+    """The places of the eyes among a scheme's N points.
 
-    ``moves`` is (2, N): how far each point goes down as an eye opens by 1.
+    ``parts`` is (2, 4, N): for each eye, the weights that average the points of each of `_IBUG_PARTS`.
+    ``moves`` is (2, N): how far each point moves down when that eye opens by 1.
     """
 
     frame: ShapeFrame
@@ -63,13 +70,18 @@ class _Eyes:
     moves: np.ndarray
 
     def measure(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """For (B, N) complex shapes, (B, 2) each: centres, axes from corner to corner, ratios, if shown."""
+        """Measure both eyes of (B, N) complex shapes.
+
+        Returns four (B, 2) arrays: the centres, the axes from corner to corner, the ratios, and whether each
+        eye faces the camera enough to be judged.
+        """
         centres, axes, openings = self._readers @ shapes.T
         shown = abs(axes) > self._least_widths * abs(self.frame.factors(shapes))
         return centres.T, axes.T, (openings / (axes + 1e-9)).imag.T, shown.T
 
     @cached_property
     def _readers(self) -> np.ndarray:
+        """(3, 2, N) weights on the points that give each eye's centre, axis and opening."""
         left, right, upper, lower = self.parts.astype(np.complex64).swapaxes(0, 1)
         return np.stack([(left + right + 2 * (upper + lower)) / 6, right - left, lower - upper])
 
@@ -79,7 +91,7 @@ class _Eyes:
 
 
 def _describe(crops: Sequence[Crop], centres: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """(B, 2, D) features of the eyes at (B, 2) centres. The second is mirrored, so one model serves both."""
+    """Compute (B, 2, D) features at (B, 2) eye centres. One eye is mirrored, so one model serves both."""
     views = [crop._replace(mirrored=crop.mirrored != second) for crop in crops for second in (False, True)]
     sites = centres[..., None].astype(np.complex64)
     sites[:, 1] = len(crops[0].pixels) - 1 - sites[:, 1].conj()
@@ -90,7 +102,7 @@ def _describe(crops: Sequence[Crop], centres: np.ndarray, factors: np.ndarray) -
 
 
 def _find_eyes(frame: ShapeFrame, scheme: Scheme) -> _Eyes | None:
-    """None if the scheme lacks a corner or a lid."""
+    """Find the eyes among a scheme's points, or return None if it lacks a corner or a lid."""
     weights = np.array([[scheme.weights[:, part].sum(axis=1) for part in eye] for eye in _IBUG_PARTS])
     parts = (weights > _ON_PART) & scheme.anchored
     if not parts.any(axis=2).all():
@@ -100,15 +112,16 @@ def _find_eyes(frame: ShapeFrame, scheme: Scheme) -> _Eyes | None:
     points = as_complex(frame.reference)
     left, right = (parts[:, corner, None] @ points for corner in (0, 1))
     places = (points - left) / (right - left)
-    near = (abs(places.real - 0.5) < 0.5) & (abs(places.imag) < _LID_REACH) | (parts[:, 2:] > 0).any(axis=1)
-    moves = near * ((1 - _UPPER_SHARE) * weights[:, 3] - _UPPER_SHARE * weights[:, 2])
+    between_corners = (abs(places.real - 0.5) < 0.5) & (abs(places.imag) < _LID_REACH)
+    on_a_lid = (parts[:, 2:] > 0).any(axis=1)
+    moves = (between_corners | on_a_lid) * ((1 - _UPPER_SHARE) * weights[:, 3] - _UPPER_SHARE * weights[:, 2])
     moves /= ((parts[:, 3] - parts[:, 2]) * moves).sum(axis=1, keepdims=True)
     return _Eyes(frame, parts.astype(np.float32), moves.astype(np.float32))
 
 
 @dataclass(frozen=True)
 class Eyelids:
-    """``regressor`` gives an eye's ratio if it is open, and the log odds that it is closed."""
+    """The eyelid correction. ``regressor`` gives an open eye's ratio, and the log odds of a closed eye."""
 
     eyes: _Eyes
     regressor: Regressor
@@ -122,8 +135,9 @@ class Eyelids:
         source_weights: Sequence[float],
         rng: np.random.Generator,
     ) -> "Eyelids | None":
-        """None unless a scheme outlines the eyes, and enough of them show."""
-        if scheme is None or (eyes := _find_eyes(frame, scheme)) is None:
+        """Learn the correction, or return None if no scheme outlines the eyes or too few open eyes show."""
+        eyes = None if scheme is None else _find_eyes(frame, scheme)
+        if eyes is None:
             return None
         examples = [
             _examples(eyes, faces, weight, rng)
@@ -134,30 +148,30 @@ class Eyelids:
         teacher = next((each for each in examples if each.n_open >= _LEAST_OPEN_EYES), None)
         if teacher is None:
             return None
-        regressors = [
-            _opening(teacher),
-            _closing(_Examples(*map(np.concatenate, zip(*examples, strict=True)))),
-        ]
-        matrices, biases = zip(*((each.matrix, each.bias) for each in regressors), strict=True)
-        return cls(eyes, Regressor(np.hstack(matrices), np.hstack(biases)))
+        opening = _fit_opening(teacher)
+        pooled = _Examples(*map(np.concatenate, zip(*examples, strict=True)))
+        closing = _fit_closing(pooled)
+        matrix = np.hstack([opening.matrix, closing.matrix])
+        return cls(eyes, Regressor(matrix, np.hstack([opening.bias, closing.bias])))
 
     def __call__(self, crop: Crop, state: np.ndarray) -> np.ndarray:
-        """One (1, N, 2) shape with its lids moved."""
+        """Return one (1, N, 2) shape with its lids corrected."""
         shape = as_complex(state)
         centres, axes, found, shown = self.eyes.measure(shape)
-        measured, odds = self.regressor(_describe([crop], centres, self.eyes.frame.factors(shape)))[0].T
-        # The cascade and the close look err apart, so their mean beats both.
+        features = _describe([crop], centres, self.eyes.frame.factors(shape))
+        measured, odds = self.regressor(features)[0].T
+        # The cascade and the regressor make independent errors, so their mean beats both.
         ratios = np.maximum((found + measured) / 2, _SHUT_RATIO)
         ratios += expit(_SHARPNESS * odds) * (_SHUT_RATIO - ratios)
         return as_pairs(shape + (1j * axes * (ratios - found) * shown) @ self.eyes.moves)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """Named arrays, for an archive."""
+        """Return the named arrays to save."""
         return {"parts": self.eyes.parts, "moves": self.eyes.moves} | vars(self.regressor)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], frame: ShapeFrame) -> "Eyelids":
-        """The inverse of ``to_arrays``. Raises a ValueError if they do not fit the frame's points."""
+        """Rebuild the correction from `to_arrays`. Raises a ValueError if it does not fit ``frame``."""
         n_points = len(frame.reference)
         shapes = {
             "parts": (2, 4, n_points),
@@ -172,7 +186,7 @@ class Eyelids:
 
 
 class _Examples(NamedTuple):
-    """A row for each view of an eye. An eye's views share its weight."""
+    """Training rows, one for each view of an eye. The views of one eye share its weight."""
 
     features: np.ndarray
     ratios: np.ndarray
@@ -187,35 +201,36 @@ class _Examples(NamedTuple):
         return float(self.weights[~self.closed].sum())
 
     @property
-    def ridge(self) -> float:
+    def ridge_unit(self) -> float:
+        """The features' variance divided by the square root of the number of eyes."""
         return float((self.features.var(axis=0).mean() + 1e-6) / self.weights.sum() ** 0.5)
 
 
 def _examples(eyes: _Eyes, faces: CroppedFaces, weight: float, rng: np.random.Generator) -> _Examples:
-    count = min(_VIEWS, _MOST_VIEWS_PER_FACE * len(faces))
+    count = min(_VIEWS_PER_SOURCE, _MOST_VIEWS_PER_FACE * len(faces))
     crops, points = faces.views(np.arange(len(faces)), count, None, rng)
     shapes = as_complex(points)
     centres, _, ratios, shown = eyes.measure(shapes)
-    shift, scale, roll = _JITTER
-    factors = eyes.frame.factors(shapes) * np.exp(
-        rng.normal(0, scale, count) + 1j * rng.normal(0, roll, count)
-    )
-    centres += factors[:, None] * (rng.normal(0, shift, (count, 2, 2)) @ (1, 1j))
+    scales = rng.normal(0, _JITTER_SCALE, count)
+    rolls = rng.normal(0, _JITTER_ROLL, count)
+    shifts = rng.normal(0, _JITTER_SHIFT, (count, 2, 2)) @ (1, 1j)
+    factors = eyes.frame.factors(shapes) * np.exp(scales + 1j * rolls)
+    centres += factors[:, None] * shifts
     features = _describe(crops, centres, factors)
     return _Examples(features[shown], ratios[shown], np.full(shown.sum(), weight * len(faces) / count))
 
 
-def _opening(examples: _Examples) -> Regressor:
+def _fit_opening(examples: _Examples) -> Regressor:
     moments = Moments(examples.features.mean(axis=0), 1)
     moments.add(examples.features[~examples.closed], examples.ratios[~examples.closed, None])
-    return solve_ridge([moments], [1], _OPENING_RIDGE * examples.ridge)
+    return solve_ridge([moments], [1], _OPENING_RIDGE * examples.ridge_unit)
 
 
-def _closing(examples: _Examples) -> Regressor:
-    features, closed, weights = examples.features, examples.closed, examples.weights
+def _fit_closing(examples: _Examples) -> Regressor:
+    features, _, weights = examples
+    closed = examples.closed
     if not closed.any():
         return Regressor(np.zeros((features.shape[1], 1), np.float32), np.array([_NEVER], np.float32))
     boost = np.clip(_CLOSED_ODDS * examples.n_open / weights[closed].sum(), 1, _MOST_BOOST)
-    return solve_logistic(
-        features, closed, np.where(closed, boost, 1) * weights, _CLOSED_RIDGE * examples.ridge
-    )
+    boosted = np.where(closed, boost, 1) * weights
+    return solve_logistic(features, closed, boosted, _CLOSED_RIDGE * examples.ridge_unit)

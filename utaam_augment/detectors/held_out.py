@@ -1,4 +1,4 @@
-"""Which synthetic faces were made from held-out real ones, and so must be held out too."""
+"""Find the synthetic faces that were made from held-out real ones, and so must be held out too."""
 
 from typing import Any
 
@@ -16,17 +16,17 @@ MAX_CANDIDATES = 2500
 
 
 def _is_made_from(samples: Any, real: Samples) -> bool:
-    return hasattr(samples, "source_indices") and (
-        samples.dataset is real or _is_made_from(samples.dataset, real)
-    )
+    if not hasattr(samples, "source_indices"):
+        return False
+    return samples.dataset is real or _is_made_from(samples.dataset, real)
 
 
 def _origins(samples: Any, index: int, real: Samples) -> list[int]:
+    """Trace ``samples[index]`` through nested Datasets to the indices in ``real`` that it was made from."""
     if samples is real:
         return [index]
-    return [
-        origin for inner in samples.source_indices(index) for origin in _origins(samples.dataset, inner, real)
-    ]
+    inner_indices = samples.source_indices(index)
+    return [origin for inner in inner_indices for origin in _origins(samples.dataset, inner, real)]
 
 
 def copies_of(
@@ -36,37 +36,40 @@ def copies_of(
     mean_shape: np.ndarray,
     mirror: np.ndarray | None,
 ) -> np.ndarray:
-    """Which faces of ``source`` come from those of ``real`` that are ``held_out``; both are bool masks.
+    """Return a bool mask of the faces in ``source`` that come from the ``held_out`` faces of ``real``.
 
-    Our Datasets of the very same samples say so themselves, and virtual faces come from none. Any other
-    face, say from a list or from the folder that ``augment`` wrote, is put down to the real face that looks
-    most like it. If it is no copy at all, that costs only its absence while weights are tried.
+    This library's Datasets record which samples each face was made from, and virtual faces come from none.
+    Any other face, say from a list or from a folder that ``augment`` wrote, is attributed to the real face
+    that looks most like it. A wrong guess only leaves that face out while weights are tried.
     """
-    samples, virtual = source.samples, np.array([crop.virtual for crop in source.crops], bool)
-    if _is_made_from(samples, real.samples):
+    if _is_made_from(source.samples, real.samples):
         held = set(real.indices[held_out].tolist())
-        return np.array(
-            [not held.isdisjoint(_origins(samples, i, real.samples)) for i in source.indices.tolist()], bool
-        )
-    virtual &= not any(crop.virtual for crop in real.crops)
-    if virtual.all():
-        return ~virtual
+        origins = (_origins(source.samples, index, real.samples) for index in source.indices.tolist())
+        return np.array([not held.isdisjoint(indices) for indices in origins], bool)
+    # If the "real" faces include virtual ones, then a virtual face can be a copy too.
+    real_has_virtual = any(crop.virtual for crop in real.crops)
+    may_be_copy = np.array([real_has_virtual or not crop.virtual for crop in source.crops], bool)
+    if not may_be_copy.any():
+        return may_be_copy
 
     # Every held-out face is a candidate; the others are there only so that not every face resembles one.
     candidates = np.argsort(~held_out, kind="stable")[:MAX_CANDIDATES]
-    frame, features = ShapeFrame(mean_shape), ShapeFeatures(100, spread_sites(mean_shape, 68))
+    frame = ShapeFrame(mean_shape)
+    features = ShapeFeatures(width=100, sites=spread_sites(mean_shape, 68))
 
-    def looks(crops: list[Crop], shapes: np.ndarray) -> np.ndarray:
+    def describe(crops: list[Crop], shapes: np.ndarray) -> np.ndarray:
         points = as_complex(shapes)
         return features(crops, points, frame.factors(points))[:, : len(features.sites) * DESCRIPTOR_SIZE]
 
-    turns = [np.zeros(len(candidates), bool), np.ones(len(candidates), bool)][: 1 if mirror is None else 2]
-    known = np.concatenate([looks(*real.mirrored(candidates, flips, mirror)) for flips in turns])
+    flips = [False] if mirror is None else [False, True]
+    views = (real.mirrored(candidates, np.full(len(candidates), flip), mirror) for flip in flips)
+    known = np.concatenate([describe(crops, shapes) for crops, shapes in views])
     mean = known.mean(axis=0)
     known -= mean
     known /= np.linalg.norm(known, axis=1, keepdims=True) + 1e-9
     nearest = np.empty(len(source), int)
     for first in range(0, len(source), BLOCK_ROWS):
         rows = slice(first, first + BLOCK_ROWS)
-        nearest[rows] = ((looks(source.crops[rows], source.shapes[rows]) - mean) @ known.T).argmax(axis=1)
-    return held_out[candidates[nearest % len(candidates)]] & ~virtual
+        likeness = (describe(source.crops[rows], source.shapes[rows]) - mean) @ known.T
+        nearest[rows] = likeness.argmax(axis=1)
+    return held_out[candidates[nearest % len(candidates)]] & may_be_copy

@@ -1,4 +1,4 @@
-"""What the detectors' cascade moves and sees: shapes in crops, all turned to one side."""
+"""The space in which the detectors' cascade works: shapes in crops, mirrored so that all face one way."""
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
@@ -14,17 +14,18 @@ from .regression.ridge import ByteRegressor, Regressor
 from .regression.training import Starts
 
 FRONTAL = 0.015
-"""A shape is mirrored once its points have moved sideways by this RMS, in face widths: about 5 degrees."""
+"""A shape is mirrored once it has turned the other way by this RMS, in face widths: about 5 degrees."""
 _BASIS_ROWS = 600
 
 
 class LandmarkSpace:
-    """The states are (N, 2) shapes in a crop, and a step is taken in its shape's own frame.
+    """A cascade `Space` whose states are (N, 2) shapes in a crop. A step is in its shape's own frame.
 
-    Where the points have a ``mirror`` order, a face that turns one way is handled as its mirror image,
-    which turns the other. A linear stage then has only half the poses to cover. ``turn`` is the (N, 2)
-    direction in which a turn moves the points. The regions are ranges of yaw: `edges` says at what distances
-    along ``turn`` one ends and the next begins.
+    If the points have a ``mirror`` order, a face that turns one way is handled as its mirror image, which
+    turns the other way. A linear stage then has only half of the poses to cover.
+
+    ``turn`` is the (N, 2) direction in which yaw moves the points. The regions are ranges of yaw, and
+    ``edges`` holds the distances along ``turn`` at which one range ends and the next begins.
     """
 
     def __init__(
@@ -34,13 +35,17 @@ class LandmarkSpace:
         mirror: np.ndarray | None,
         turn: np.ndarray,
     ) -> None:
-        self.start_shape, self.stages, self.mirror, self.turn = start_shape, stages, mirror, turn
+        self.start_shape = start_shape
+        self.stages = stages
+        self.mirror = mirror
+        self.turn = turn
         self.frame = ShapeFrame(start_shape)
-        self.sizes = [stage.size + 2 for stage in stages]
+        self.sizes = [stage.size + 2 for stage in stages]  # `features` adds two bias features.
         self.edges = np.empty(0, np.float32)
         self._describe: Sequence[Callable[..., np.ndarray]] = stages
         self._twins = np.arange(len(turn)) if mirror is None else np.array(mirror, np.int64)
-        self._sides = self.frame.projector, as_complex(turn).conj(), self._twins
+        self._conjugate_turn = as_complex(turn).conj()
+        self._side_args = self.frame.projector, self._conjugate_turn, self._twins
 
     @classmethod
     def learn(
@@ -50,13 +55,18 @@ class LandmarkSpace:
         mirror: np.ndarray | None,
         groups: Sequence[Starts],
     ) -> "LandmarkSpace":
-        """From a few hundred of the training rows. ``stages`` gives each one's face width and most sites."""
-        # An odd stride, since every other row is mirrored.
-        some = slice(None, None, 1 + 2 * (sum(len(group.states) for group in groups) // (2 * _BASIS_ROWS)))
+        """Learn each stage's features and the ``turn`` direction from a few hundred of the training rows.
+
+        ``stages`` gives each stage's face width and its maximum number of descriptors.
+        """
+        n_rows = sum(len(group.states) for group in groups)
+        stride = 1 + 2 * (n_rows // (2 * _BASIS_ROWS))  # Odd, since every other row is mirrored.
+        some = slice(None, None, stride)
         crops = [crop for group in groups for crop in group.images[some]]
         starts = as_complex(np.concatenate([group.states[some] for group in groups]))
         goals = as_complex(np.concatenate([group.goals[some] for group in groups]))
-        frame, compact = ShapeFrame(start_shape), []
+        frame = ShapeFrame(start_shape)
+        compact = []
         for index, (width, count) in enumerate(stages):
             features = ShapeFeatures(width, spread_sites(start_shape, count))
             # Each stage about halves the error, which is near enough to learn the descriptors' components.
@@ -64,55 +74,63 @@ class LandmarkSpace:
             compact.append(CompactFeatures.learn(features, features(crops, points, frame.factors(points))))
         turn = np.zeros_like(start_shape)
         if mirror is not None:
+            # Yaw is the main way in which a shape differs from its mirror image.
             upright = as_pairs((goals - goals.mean(axis=1, keepdims=True)) / frame.factors(goals)[:, None])
-            lopsided = (upright - mirror_image(upright, mirror)).reshape(len(goals), -1)
-            turn = np.linalg.svd(lopsided, full_matrices=False)[2][0].reshape(-1, 2) / len(turn) ** 0.5
+            asymmetry = (upright - mirror_image(upright, mirror)).reshape(len(goals), -1)
+            _, _, directions = np.linalg.svd(asymmetry, full_matrices=False)
+            turn = directions[0].reshape(-1, 2) / len(turn) ** 0.5
             turn -= turn.mean(axis=0)
         return cls(start_shape, compact, mirror, turn.astype(np.float32))
 
     def features(self, stage: int, images: Sequence[Crop], states: np.ndarray) -> np.ndarray:
-        points, factors, flips = _to_one_side(as_complex(states), *self._sides, len(images[0].pixels) - 1)
-        crops, biases = [], np.zeros((len(images), 2), np.float32)
-        for row, (pixels, mirrored, virtual, halved) in enumerate(images):
-            crops.append(Crop(pixels, mirrored != flips.item(row), virtual, halved))
-            # Labels of photos lean to one side, which mirroring would otherwise average away, and those of
-            # virtual faces keep a little of their own convention. Two features take up both biases.
-            biases[row, int(virtual)] = -1 if crops[-1].mirrored and not virtual else 1
+        points, factors, flips = _to_one_side(as_complex(states), *self._side_args, len(images[0].pixels) - 1)
+        crops = []
+        biases = np.zeros((len(images), 2), np.float32)
+        for row, (pixels, was_mirrored, virtual, halved) in enumerate(images):
+            mirrored = was_mirrored != flips.item(row)
+            crops.append(Crop(pixels, mirrored, virtual, halved))
+            # Two features absorb two biases. The labels of photos lean to one side, which mirroring would
+            # otherwise average away. The labels of virtual faces keep a little of their own convention.
+            if virtual:
+                biases[row, 1] = 1
+            else:
+                biases[row, 0] = -1 if mirrored else 1
         return np.concatenate([self._describe[stage](crops, points, factors), biases], axis=1)
 
     def steps(self, states: np.ndarray, goals: np.ndarray) -> np.ndarray:
-        _, factors, flips = _to_one_side(as_complex(states), *self._sides, 0)
+        _, factors, flips = _to_one_side(as_complex(states), *self._side_args, 0)
         moves = as_complex(goals - states)
         moves[flips] = -moves[flips][:, self._twins].conj()
         return as_pairs(moves / factors[:, None]).reshape(len(states), -1)
 
     def advance(self, states: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        return as_pairs(_advanced(as_complex(states), as_complex(steps.reshape(states.shape)), *self._sides))
+        moves = as_complex(steps.reshape(states.shape))
+        return as_pairs(_advanced(as_complex(states), moves, *self._side_args))
 
     def turns(self, states: np.ndarray) -> np.ndarray:
-        """(B,) how far each shape has moved along ``turn``, either way. It grows with the yaw."""
-        return _turns(as_complex(states), *self._sides[:2])
+        """Measure the (B,) absolute distance of each shape along ``turn``, which grows with its yaw."""
+        return _turns(as_complex(states), self.frame.projector, self._conjugate_turn)
 
     def regions(self, states: np.ndarray) -> np.ndarray:
         return self.edges.searchsorted(self.turns(states))
 
     def for_single_faces(self) -> "LandmarkSpace":
-        """This space with whole descriptors as its features, for regressors from `quickened`."""
+        """Copy this space with uncompressed descriptors as its features, to suit `to_byte_regressors`."""
         space = copy.copy(self)
         space._describe = [stage.features for stage in self.stages]
         return space
 
-    def quickened(self, stage: int, regressors: Sequence[Regressor]) -> list[Regressor]:
-        """Each regressor joined with its stage's bases into one matrix of bytes, a third as much to read."""
+    def to_byte_regressors(self, stage: int, regressors: Sequence[Regressor]) -> list[Regressor]:
+        """Fold the stage's PCA bases into each regressor and round it to bytes, a third as much to read."""
         compact = self.stages[stage]
-        # Noise has about the mean of all descriptors.
+        # The rounding needs a mean descriptor, and that of random noise is close enough.
         noise = list(map(Crop, np.random.default_rng(0).integers(0, 256, (8, 160, 160), np.uint8)))
         points = as_complex(np.stack([100 * self.frame.reference + 80] * len(noise)))
         mean = np.append(compact.features(noise, points, self.frame.factors(points)).mean(axis=0), [0, 0])
         return [ByteRegressor.rounding(compact.expand(each.matrix), each.bias, mean) for each in regressors]
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """Named arrays, for an archive."""
+        """Return the named arrays to save."""
         widths = np.array([stage.features.width for stage in self.stages])
         arrays = {"start_shape": self.start_shape, "turn": self.turn, "widths": widths, "edges": self.edges}
         for index, stage in enumerate(self.stages):
@@ -121,8 +139,9 @@ class LandmarkSpace:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "LandmarkSpace":
-        """The inverse of ``to_arrays``. Raises a ValueError if they do not fit together."""
-        start_shape, turn = arrays["start_shape"].astype(np.float32), arrays["turn"].astype(np.float32)
+        """Rebuild a space from `to_arrays`. Raises a ValueError if the arrays do not fit together."""
+        start_shape = arrays["start_shape"].astype(np.float32)
+        turn = arrays["turn"].astype(np.float32)
         if start_shape.shape[1:] != (2,) or not 0.01 < np.ptp(start_shape, axis=0).max() < 100:
             raise ValueError("its mean shape is not a shape")
         mirror = arrays["mirror"].astype(int) if "mirror" in arrays else None
@@ -149,7 +168,10 @@ def _turns(shapes: np.ndarray, projector: np.ndarray, turn: np.ndarray) -> np.nd
 def _to_one_side(
     shapes: np.ndarray, projector: np.ndarray, turn: np.ndarray, twins: np.ndarray, mirror_at: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The (B, N) complex shapes, some mirrored to ``mirror_at - x``; their frames' factors; and which."""
+    """Mirror the (B, N) complex shapes that turn the wrong way, so that x becomes ``mirror_at - x``.
+
+    Returns all the shapes, their (B,) complex scale and roll, and a (B,) mask of the mirrored ones.
+    """
     out = shapes.copy()
     factors = np.empty(len(shapes), np.complex64)
     flips = np.empty(len(shapes), np.bool_)
@@ -167,6 +189,7 @@ def _to_one_side(
 def _advanced(
     shapes: np.ndarray, steps: np.ndarray, projector: np.ndarray, turn: np.ndarray, twins: np.ndarray
 ) -> np.ndarray:
+    """Apply (B, N) complex steps, which are given in the frames of the shapes from `_to_one_side`."""
     moved, factors, flips = _to_one_side(shapes, projector, turn, twins, 0)
     for b in range(len(shapes)):
         for n in range(len(twins)):

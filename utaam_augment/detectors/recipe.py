@@ -1,6 +1,7 @@
-"""Training a detector on real faces together with the synthetic ones that they lack."""
+"""Train a detector on real faces together with synthetic faces in the poses that they lack."""
 
 import sys
+from typing import Any
 
 from ..datasets import BlendedDataset, ReposedDataset, VirtualFaceDataset
 from ..edit.plan import BLENDED, TURNED, VIRTUAL, detector_amounts, impossible_kinds
@@ -15,7 +16,7 @@ from .trainers import CCR, SDM
 from .weighting import Schedule
 
 SYNTHETIC_SIZE = 192
-"""The side of a virtual or blended face's image. Training keeps a face at about 100 px."""
+"""The side of a virtual or blended face's image, in pixels. Training crops the face to about 100 px."""
 
 
 def train_detector(
@@ -33,7 +34,9 @@ def train_detector(
     scheme: SchemeLike = None,
     progress: bool = True,
 ) -> SDM:
-    """Train a landmark detector on real faces plus re-posed, virtual and blended ones, as ``train`` does.
+    """Train a landmark detector on real faces plus re-posed, virtual and blended ones.
+
+    This is what the ``train`` command does.
 
     Parameters
     ----------
@@ -48,7 +51,7 @@ def train_detector(
     virtual : int, optional
         The number of virtual faces. The default is 6,000.
     blends : int, optional
-        Blends of each photo with others. The default is as many as ``copies`` for 10 to 560 photos.
+        Blends of each photo with others. By default, 10 to 560 photos get as many blends as copies.
     weights : str, list or callable
         The synthetic faces' weights, as in `CCR`.
     starts : int, optional
@@ -58,7 +61,7 @@ def train_detector(
     model : UTAAM, path or str, optional
         The face model. The default is the pretrained one.
     scheme : Scheme, str or path, optional
-        The layout of the points. By default it is told from the faces.
+        The layout of the points. By default it is recognised from the faces.
     progress : bool
         Whether to show progress bars.
 
@@ -77,9 +80,10 @@ def train_detector(
         raise ValueError(f"method must be 'ccr' or 'sdm', not {method!r}")
     if method == "sdm" and not (isinstance(weights, str) and weights == "auto"):
         raise ValueError("only the method 'ccr' takes weights")
-    settings = {"scheme": scheme, "starts": starts, "progress": progress}
-    trainer = CCR(seed, weights=weights, **settings) if method == "ccr" else SDM(seed, **settings)  # type: ignore[arg-type]
-    faces = crop_faces(real, "real faces", progress, resolve_scheme(scheme).n_points if scheme else None)
+    settings: dict[str, Any] = {"scheme": scheme, "starts": starts, "progress": progress}
+    trainer = CCR(seed, weights=weights, **settings) if method == "ccr" else SDM(seed, **settings)
+    n_points = resolve_scheme(scheme).n_points if scheme else None
+    faces = crop_faces(real, "real faces", progress, n_points)
     if not len(faces):
         raise ValueError("there is no real face whose points lie on its image")
     asked = {TURNED: copies, VIRTUAL: virtual, BLENDED: blends}
@@ -99,8 +103,8 @@ def synthetic_sources(
 ) -> dict[str, Samples]:
     """Make a Dataset for each kind of synthetic face that a detector should train on.
 
-    ``asked`` holds the amounts that the user chose, by kind. A kind that the points do not allow is an error
-    if the user asked for it, and is otherwise left out with a notice.
+    ``asked`` holds the amounts that the user chose, by kind. If a kind cannot be made from these points, that
+    is an error when the user asked for it. Otherwise the kind is left out with a notice.
     """
     chosen = {kind: amount for kind, amount in (asked or {}).items() if amount is not None}
     amounts = detector_amounts(len(real)) | chosen
@@ -116,20 +120,11 @@ def synthetic_sources(
         amounts[kind] = 0
 
     sources: dict[str, Samples] = {}
-    if copies := amounts[TURNED]:
-        sources[TURNED] = ReposedDataset(
-            real, copies, seed=seed, max_yaw=max_yaw, model=model, scheme=own_scheme
-        )
-    if count := amounts[VIRTUAL]:
-        sources[VIRTUAL] = VirtualFaceDataset(
-            count,
-            SYNTHETIC_SIZE,
-            seed=seed,
-            max_yaw=max_yaw,
-            labelled_like=real,
-            model=model,
-            scheme=own_scheme,
-        )
-    if blends := amounts[BLENDED]:
-        sources[BLENDED] = BlendedDataset(real, blends, SYNTHETIC_SIZE, seed=seed, scheme=scheme)
+    posing: dict[str, Any] = {"seed": seed, "max_yaw": max_yaw, "model": model, "scheme": own_scheme}
+    if amounts[TURNED]:
+        sources[TURNED] = ReposedDataset(real, amounts[TURNED], **posing)
+    if amounts[VIRTUAL]:
+        sources[VIRTUAL] = VirtualFaceDataset(amounts[VIRTUAL], SYNTHETIC_SIZE, labelled_like=real, **posing)
+    if amounts[BLENDED]:
+        sources[BLENDED] = BlendedDataset(real, amounts[BLENDED], SYNTHETIC_SIZE, seed=seed, scheme=scheme)
     return sources

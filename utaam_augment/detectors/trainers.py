@@ -32,23 +32,30 @@ from .weighting import HeldOutSearch, Schedule, scheduled_weights
 from .yaw_ranges import overlap, yaw_edges
 
 STAGES = ((44, 32), (56, 48), (72, 68), (92, 68), (112, 68))
-"""For each stage, the face's width in pixels and the most places at which HOG is taken."""
+"""For each stage, the face's width in pixels and the maximum number of HOG descriptors."""
 COARSE_STAGES = ((32, 20), (36, 24))
-"""Two more that come first, to undo roll and find the range of yaw. The first serves all poses."""
+"""Two stages that run before those, to undo roll and find the range of yaw. The first serves all poses."""
 COARSE_WEIGHT = 0.4
-"""The share of its first weight that a synthetic face has in those. Profiles would outweigh photos."""
+"""A factor on the synthetic faces' weights in the coarse stages, where profiles would outweigh the photos."""
 RANKS = (16, 24, 32, 40, 48, 64)
-"""The most directions in which each stage, the coarse ones first, moves a shape. Few keep `predict` quick."""
+"""The maximum rank of each stage's regressors, the coarse stages first. Low ranks keep `predict` quick."""
 STARTS = 40_000
 MAX_STARTS_PER_FACE = 100
 MIN_FACES = 5
-RIDGE, RIDGE_GROWTH = 0.05, 1.3
-"""The first stage's ridge times the root of the number of faces, and its factor from stage to stage."""
+RIDGE = 0.05
+"""The first stage's ridge, before it is divided by the square root of the number of faces."""
+RIDGE_GROWTH = 1.3
+"""The factor by which the ridge grows from stage to stage."""
 LEANING_SHARE = 0.25
-EXCHANGED = 0.4
+"""The share of the starts that get a large roll."""
+EXCHANGED_SHARE = 0.4
 """The share of the starts that exchange their errors between stages."""
-HELD_OUT_SHARE, MIN_HELD_OUT, MAX_HELD_OUT = 0.25, 5, 500
+HELD_OUT_SHARE = 0.25
+MIN_HELD_OUT, MAX_HELD_OUT = 5, 500
 VALIDATION_STARTS = 2000
+VALIDATION_STARTS_PER_FACE = 8
+
+_DrawStarts = Callable[[CroppedFaces, np.ndarray, int], Starts]
 
 
 class SDM(Detector):
@@ -56,21 +63,21 @@ class SDM(Detector):
 
     Parameters
     ----------
-    seed
+    seed : int, optional
         The same seed and samples give the same detector.
-    scheme
-        The layout of the points, which gives their mirror order. Left out, it is the built-in scheme that
-        the faces fit, or the one that `infer_scheme` finds. With neither, nothing is mirrored.
-    starts
+    scheme : Scheme, str or path, optional
+        The layout of the points, which gives their mirror order. The default is the built-in scheme that
+        the faces fit, or else the one that `infer_scheme` finds. If there is neither, nothing is mirrored.
+    starts : int, optional
         How many starting shapes to train on, shared among the sources; every face gets at least one.
-        Time grows with it. The default is 40,000, or 100 for each face if that is fewer.
-    stages
-        ``(face width in pixels, number of HOG descriptors)`` for each stage. Two coarse ones come first.
-    ridge
-        A factor on the regularisation, which already follows the number of faces.
-    mirror
+        Training time grows with it. The default is 40,000, or 100 for each face if that is fewer.
+    stages : sequence of (float, int)
+        ``(face width in pixels, number of HOG descriptors)`` for each stage. Two coarse stages run first.
+    ridge : float
+        A factor on the regularisation, which already adapts to the number of faces.
+    mirror : bool
         Whether to train on mirror images too.
-    progress
+    progress : bool
         Whether to show progress bars on stderr.
 
     Examples
@@ -104,77 +111,82 @@ class SDM(Detector):
             raise ValueError("there must be at least one stage, each with 1 to 200 descriptors")
         self.scheme = self._given_scheme = None if scheme is None else resolve_scheme(scheme)
         self._scheme_argument = scheme
-        self.seed, self.starts, self.ridge, self.mirror, self.progress = seed, starts, ridge, mirror, progress
+        self.seed = seed
+        self.starts = starts
+        self.ridge = ridge
+        self.mirror = mirror
+        self.progress = progress
 
     def fit(self, real: Samples | CroppedFaces | None, synthetic: Samples | Sequence[Samples] = ()) -> Self:
-        """Train on the ``real`` samples and a list of ``synthetic`` sources. Either may be empty.
+        """Train on real faces, synthetic faces or both.
 
-        Virtual faces are first relabelled by the real ones' convention. Only the real faces' boxes are used:
-        they show how boxes lie on faces, and every face starts from such a box.
+        Parameters
+        ----------
+        real : sequence of samples or None
+            The labelled photos. Their boxes show how a box lies on a face, and every training face starts
+            from such a box.
+        synthetic : sequence of samples, or a list of them
+            The synthetic sources. Their boxes are not used, and virtual faces are first relabelled to follow
+            the real faces' convention.
 
         Returns
         -------
-        This trainer, which is now a `Detector`.
+        Self
+            This trainer, which can now predict as a `Detector`.
         """
+        rng = np.random.default_rng(self.seed)
         sources = self._read([] if real is None else real, as_sources(synthetic))
-        sizes, rng = [len(faces) for faces in sources], np.random.default_rng(self.seed)
-        mean_shape = upright_mean((sources[0] if sizes[0] >= MIN_FACES else max(sources, key=len)).shapes)
-        if not sizes[0]:
-            self.scheme = self._scheme_of(max(sources, key=len))
         mirror = self.scheme.mirror if self.scheme and self.mirror else None
-        if mirror is not None:
-            mean_shape = (mean_shape + mirror_image(mean_shape, mirror)) / 2
+        mean_shape = _mean_shape(sources, mirror)
         box_prior = _box_prior(mean_shape, sources[0])
-        held_out = self._held_out(sources, mean_shape, mirror, rng)
+        held_out = self._hold_out(sources, mean_shape, mirror, rng)
+        _shade_synthetic(sources, rng)
 
-        # The lists are copied, since the caller may hold the faces too.
-        sources[1:] = [replace(faces, crops=list(faces.crops)) for faces in sources[1:]]
-        for faces in sources[1:]:
-            add_shadows(faces.crops, rng)
-
-        def starts_on(faces: CroppedFaces, chosen: np.ndarray, count: int) -> Starts:
-            crops, goals = faces.views(chosen, count, mirror, rng)
-            return Starts(crops, box_prior.draw(goals, rng, LEANING_SHARE), goals)
-
-        groups = []
-        for number, (faces, count) in enumerate(zip(sources, self.count_starts(sizes), strict=True)):
-            for held in np.unique(held_out[number]).tolist():
-                chosen = np.flatnonzero(held_out[number] == held)
-                group = starts_on(faces, chosen, count * len(chosen) // len(faces))
-                groups.append(
-                    replace(group, weight=len(chosen) / len(group.images), source=number, held_out=held)
-                )
+        draw = partial(_draw_starts, box_prior, mirror, rng)
+        groups = self._training_starts(sources, held_out, draw)
         space = LandmarkSpace.learn(box_prior.start_shape, [*COARSE_STAGES, *self.stages], mirror, groups)
-        self.yaw_edges = np.empty(0)
-        if mirror is not None:
-            shapes = np.concatenate([faces.shapes for faces in sources if len(faces)])
-            self.yaw_edges, space.edges = yaw_edges(space, shape_fitter(None, self.scheme), shapes)
-        if len(validation := np.flatnonzero(held_out[0])):
-            group = starts_on(sources[0], validation, min(VALIDATION_STARTS, 8 * len(validation)))
-            groups.append(replace(group, weight=0))
-        cascade = self._train(space, groups, sizes, rng)
+        self._split_by_yaw(space, sources)
+        groups += _validation_starts(sources[0], held_out[0], draw)
 
-        counts = zip(sources, self.count_starts(sizes), strict=True)
-        trials = [
-            starts_on(faces, np.arange(len(faces)), 1 + count // 5) for faces, count in counts if len(faces)
-        ]
-        stage = len(COARSE_STAGES) + min(1, len(self.stages) - 1)
-        verifier = Verifier.train(space, cascade, stage, trials, rng)
+        cascade = self._train_cascade(space, groups, [len(faces) for faces in sources], rng)
+        verifier = self._train_verifier(space, cascade, sources, draw, rng)
         source_weights = [1.0, *self.weights.mean(axis=0).tolist()]
         eyelids = Eyelids.train(space.frame, self.scheme, sources, source_weights, rng)
         return self._set(space, cascade, verifier, eyelids)
 
-    def _train(
+    def _training_starts(
+        self, sources: list[CroppedFaces], held_out: list[np.ndarray], draw: _DrawStarts
+    ) -> list[Starts]:
+        """Draw a group of starts for each source, and a separate group for its held-out faces."""
+        counts = self.count_starts([len(faces) for faces in sources])
+        groups = []
+        for source, faces in enumerate(sources):
+            for is_held in np.unique(held_out[source]).tolist():
+                chosen = np.flatnonzero(held_out[source] == is_held)
+                group = draw(faces, chosen, counts[source] * len(chosen) // len(faces))
+                weight = len(chosen) / len(group.images)  # The starts on one face share a weight of 1.
+                groups.append(replace(group, weight=weight, source=source, held_out=is_held))
+        return groups
+
+    def _split_by_yaw(self, space: LandmarkSpace, sources: list[CroppedFaces]) -> None:
+        """Set the edges between the ranges of yaw. Without a mirror order there is only one range."""
+        self.yaw_edges = np.empty(0)
+        if space.mirror is not None:
+            shapes = np.concatenate([faces.shapes for faces in sources if len(faces)])
+            self.yaw_edges, space.edges = yaw_edges(space, shape_fitter(None, self.scheme), shapes)
+
+    def _train_cascade(
         self, space: LandmarkSpace, groups: list[Starts], sizes: list[int], rng: np.random.Generator
     ) -> Cascade:
-        """Learn the stages, and record their weights."""
-        n_coarse, n_stages = len(COARSE_STAGES), len(COARSE_STAGES) + len(self.stages)
+        """Learn the stages, and record the sources' weights in ``weights_by_yaw``."""
+        n_coarse = len(COARSE_STAGES)
+        n_stages = n_coarse + len(self.stages)
         search = HeldOutSearch(sizes, len(self.stages), len(space.edges) + 1)
         if self.schedule is not None:
-            search.weights[..., 1:] = scheduled_weights(self.schedule, len(self.stages), len(sizes) - 1)[
-                :, None
-            ]
-        coarse_weights = (1.0, *(search.weights[0, 0, 1:] * (COARSE_WEIGHT if sizes[0] else 1)).tolist())
+            scheduled = scheduled_weights(self.schedule, len(self.stages), len(sizes) - 1)
+            search.weights[..., 1:] = scheduled[:, None]
+        coarse_factor = COARSE_WEIGHT if sizes[0] else 1
+        coarse_weights = (1.0, *(search.weights[0, 0, 1:] * coarse_factor).tolist())
 
         def weigh(stage: int, yaw_range: int, trial: Trial) -> Weights:
             if stage < n_coarse:
@@ -189,47 +201,66 @@ class SDM(Detector):
 
         overlaps = [ONE_REGION] + [overlap(space.edges)] * (n_stages - 1)
         ranks = [RANKS[min(stage, len(RANKS) - 1)] for stage in range(n_stages - 1)] + [RANKS[-1]]
-        scatter = partial(exchange_errors, space, rng=rng, share=EXCHANGED)
+        scatter = partial(exchange_errors, space, rng=rng, share=EXCHANGED_SHARE)
         cascade = train_cascade(space, groups, overlaps, ridge, weigh, self.progress, scatter, ranks)
         self.weights_by_yaw = search.weights[..., 1:]
         return cascade
 
+    def _train_verifier(
+        self,
+        space: LandmarkSpace,
+        cascade: Cascade,
+        sources: list[CroppedFaces],
+        draw: _DrawStarts,
+        rng: np.random.Generator,
+    ) -> Verifier:
+        """Learn the confidence from new starts, a fifth as many as the cascade had."""
+        counts = self.count_starts([len(faces) for faces in sources])
+        groups = [
+            draw(faces, np.arange(len(faces)), 1 + count // 5)
+            for faces, count in zip(sources, counts, strict=True)
+            if len(faces)
+        ]
+        stage = len(COARSE_STAGES) + min(1, len(self.stages) - 1)
+        return Verifier.train(space, cascade, stage, groups, rng)
+
     def _scheme_of(self, faces: CroppedFaces) -> Scheme | None:
-        return (
-            settle_scheme(faces.samples, None, self._scheme_argument, required=False) if len(faces) else None
-        )
+        if not len(faces):
+            return None
+        return settle_scheme(faces.samples, None, self._scheme_argument, required=False)
 
     def _read(self, real: Samples | CroppedFaces, synthetic: list[Samples]) -> list[CroppedFaces]:
+        """Crop the faces of every source, the real one first, and set ``scheme`` from them."""
         if self.schedule is not None:  # Refuse a bad schedule before the long work.
             scheduled_weights(self.schedule, len(self.stages), len(synthetic))
         n_points = self._given_scheme.n_points if self._given_scheme else None
         sources = [crop_faces(real, "real faces", self.progress, n_points)]
-        self.scheme = scheme = self._scheme_of(sources[0])
-        sides = Sides(shape_fitter(None, scheme) if scheme else None, sources[0].shapes)
+        self.scheme = self._scheme_of(sources[0])
+        sides = Sides(shape_fitter(None, self.scheme) if self.scheme else None, sources[0].shapes)
         if len(sides.crossed):
             sides.report([f"sample {index}" for index in sources[0].indices])
             shapes = np.stack([shape[sides.order(shape)] for shape in sources[0].shapes])
             sources[0] = replace(sources[0], shapes=shapes)
         for number, source in enumerate(synthetic, 1):
-            name, n_points = f"faces of synthetic source {number}", sources[-1].shapes.shape[1] or None
-            relabel: Callable[[Sample], Sample] = as_sample
-            if scheme is not None:
-                read = partial(_sample_at, source)
-                shapes = sources[0].shapes[spaced_indices(len(sources[0]), MOST_SHAPES)]
-                relabel = Relabeller(shape_fitter(None, scheme), shapes, read, len(source))
+            name = f"faces of synthetic source {number}"
+            n_points = sources[-1].shapes.shape[1] or None
+            relabel = _relabeller(source, sources[0], self.scheme)
             sources.append(crop_faces(source, name, self.progress, n_points, relabel))
-        if (total := sum(map(len, sources))) < MIN_FACES:
+        total = sum(map(len, sources))
+        if total < MIN_FACES:
             raise ValueError(f"training needs at least {MIN_FACES} labelled faces, and got {total}")
+        if not len(sources[0]):
+            self.scheme = self._scheme_of(max(sources, key=len))
         return sources
 
-    def _held_out(
+    def _hold_out(
         self,
         sources: list[CroppedFaces],
         mean_shape: np.ndarray,
         mirror: np.ndarray | None,
         rng: np.random.Generator,
     ) -> list[np.ndarray]:
-        """Which faces of each source are held out while weights are tried."""
+        """Choose the faces to leave out while weights are tried, as a bool mask for each source."""
         real, *synthetic = sources
         count = min(int(HELD_OUT_SHARE * len(real)), MAX_HELD_OUT)
         if self.schedule is not None or count < MIN_HELD_OUT or not any(map(len, synthetic)):
@@ -238,9 +269,20 @@ class SDM(Detector):
         return [validation, *(copies_of(validation, real, faces, mean_shape, mirror) for faces in synthetic)]
 
     def count_starts(self, sizes: list[int]) -> list[int]:
-        """How many starts each source gets, given their sizes, the real one first."""
+        """Share the starts among the sources.
+
+        Parameters
+        ----------
+        sizes : list of int
+            The number of faces in each source, the real one first.
+
+        Returns
+        -------
+        list of int
+            The number of starts that each source gets.
+        """
         total = self.starts or min(STARTS, MAX_STARTS_PER_FACE * sum(sizes))
-        # A start on a new face teaches more than another on the same one, and one on a real face most.
+        # A start on a new face teaches more than a second start on the same face. Real faces teach most.
         shares = np.power(sizes, 0.25)
         shares[0] *= 4
         return np.maximum(sizes, np.rint(total * shares / shares.sum())).astype(int).tolist()
@@ -251,15 +293,19 @@ class CCR(SDM):
 
     Parameters
     ----------
-    weights
-        What a synthetic face counts for, against 1 for a real one. ``"auto"`` tries weights on a quarter of
-        the real faces, held out with their re-posed copies, and then solves the stage on everything. In a
-        range of yaw that has few real faces it trusts the synthetic ones.
-        ``"falling"`` is the paper's falling schedule: 1, then half as much at each stage. Or give a list
-        with an entry for each stage, or a function of the 0-based stage; an entry is one number, or one for
-        each source. After ``fit``, the attribute ``weights_by_yaw`` holds those that were used.
-    seed, **settings
-        As in `SDM`.
+    seed : int, optional
+        The same seed and samples give the same detector.
+    weights : str, float, list or callable
+        The weight of a synthetic face, where a real face has weight 1. After ``fit``, the attribute
+        ``weights_by_yaw`` holds the weights that were used.
+
+        - ``"auto"`` tries weights on a quarter of the real faces, held out with their re-posed copies, and
+          then solves the stage on all faces. A range of yaw with few real faces trusts the synthetic ones.
+        - ``"falling"`` is the paper's schedule: 1 at the first stage, then half as much at each stage.
+        - A list has an entry for each stage, and a function returns the entry for a 0-based stage. An entry
+          is one number, or one for each source.
+    **settings : Any
+        The other arguments of `SDM`.
 
     Examples
     --------
@@ -274,11 +320,52 @@ class CCR(SDM):
         self.schedule = None if isinstance(weights, str) and weights == "auto" else weights
 
 
-def _sample_at(samples: Samples, index: int) -> Sample:
-    return as_sample(samples[index])
+def _relabeller(source: Samples, real: CroppedFaces, scheme: Scheme | None) -> Callable[[Sample], Sample]:
+    """Make the function that gives the virtual faces of ``source`` the real faces' labelling convention."""
+    if scheme is None:
+        return as_sample
+    shapes = real.shapes[spaced_indices(len(real), MOST_SHAPES)]
+    return Relabeller(shape_fitter(None, scheme), shapes, lambda index: as_sample(source[index]), len(source))
+
+
+def _mean_shape(sources: list[CroppedFaces], mirror: np.ndarray | None) -> np.ndarray:
+    """Average the real shapes, or the largest source's if those are too few, and make the mean symmetric."""
+    faces = sources[0] if len(sources[0]) >= MIN_FACES else max(sources, key=len)
+    mean = upright_mean(faces.shapes)
+    return mean if mirror is None else (mean + mirror_image(mean, mirror)) / 2
+
+
+def _shade_synthetic(sources: list[CroppedFaces], rng: np.random.Generator) -> None:
+    """Replace each synthetic source with a shadowed copy. The caller of `fit` may still hold the original."""
+    for index in range(1, len(sources)):
+        sources[index] = replace(sources[index], crops=list(sources[index].crops))
+        add_shadows(sources[index].crops, rng)
+
+
+def _draw_starts(
+    box_prior: BoxPrior,
+    mirror: np.ndarray | None,
+    rng: np.random.Generator,
+    faces: CroppedFaces,
+    chosen: np.ndarray,
+    count: int,
+) -> Starts:
+    """Draw ``count`` starting shapes, spread evenly over the faces whose indices are ``chosen``."""
+    crops, goals = faces.views(chosen, count, mirror, rng)
+    return Starts(crops, box_prior.draw(goals, rng, LEANING_SHARE), goals)
+
+
+def _validation_starts(real: CroppedFaces, held_out: np.ndarray, draw: _DrawStarts) -> list[Starts]:
+    """Draw the group of starts on which weights are judged, if any real face is held out."""
+    chosen = np.flatnonzero(held_out)
+    if not len(chosen):
+        return []
+    count = min(VALIDATION_STARTS, VALIDATION_STARTS_PER_FACE * len(chosen))
+    return [replace(draw(real, chosen, count), weight=0)]
 
 
 def _box_prior(mean_shape: np.ndarray, real: CroppedFaces) -> BoxPrior:
+    """Learn how the real boxes lie on their faces. Warn of bad boxes, or raise if most are bad."""
     sound = np.isfinite(real.boxes).all(axis=1)
     if not sound.all():
         message = (

@@ -1,4 +1,4 @@
-"""CCR's weights: what a synthetic face counts for, by stage and range of yaw, against 1 for a real one."""
+"""Choose CCR's weight for each synthetic source, by stage and range of yaw. A real face has weight 1."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -10,26 +10,32 @@ from .regression.training import Trial, Weights
 Schedule: TypeAlias = str | float | Sequence[Any] | np.ndarray | Callable[[int], Any]
 
 STEP = 3.0
+"""The factor by which the search raises or lowers a weight."""
 FALL = 0.5
-"""Each stage starts from this share of the last one's weights: the paper's falling schedule."""
+"""Each stage starts from this share of the previous stage's weights, as in the paper's falling schedule."""
 MOST_AT_FIRST = 64
 """At the first stage, no source outweighs the real faces by more than this factor."""
-TOLERANCES, STANDARD_ERRORS = (0.002, 0.005, 0.02, 0.06), 2.0
-"""A weight changes only if that lowers the held-out error by this share, from the last stage back, and by
-this many standard errors. An early stage's error is a short view of what a source teaches."""
-MIN_VALIDATION_ROWS, MIN_FRONTAL_ROWS = 150, 40
-"""With fewer, a range of yaw has too few real faces to judge by, and the synthetic ones are trusted. The
-frontal range makes do with few, since only it can then expose a harmful source."""
-NEXT_RANGE, LEAST_TRUST = 4.0, 0.15
-"""In the first range that has too few, a weight is this many times the last range's, and at least that."""
+TOLERANCES = (0.002, 0.005, 0.02, 0.06)
+"""The share by which a new weight must lower the held-out error, listed from the last stage backward.
+Early stages demand more, because their error says little about what a source teaches in the end."""
+STANDARD_ERRORS = 2.0
+"""The gain from a new weight must also exceed this many standard errors."""
+MIN_VALIDATION_ROWS = 150
+"""A range of yaw with fewer validation rows cannot judge the synthetic sources, and so trusts them."""
+MIN_FRONTAL_ROWS = 40
+"""The frontal range makes do with fewer rows, since no other range may be able to expose a harmful source."""
+# The first range with too few rows multiplies the previous range's weights by a factor, and has a floor.
+NEXT_RANGE_FACTOR = 4.0
+NEXT_RANGE_FLOOR = 0.15
 NEGLIGIBLE = 0.02
-"""A source that weighs less than this share of the real faces, in all, is dropped."""
+"""A source is dropped if its total weight is below this share of the real faces' total."""
 
 
 def scheduled_weights(schedule: Schedule, n_stages: int, n_sources: int) -> np.ndarray:
-    """(stages, sources) weights from ``"falling"``, a number, a list by stage or a function of the stage.
+    """Expand a schedule to (stages, sources) weights.
 
-    What is given for a stage is one number for every source, or a list with one for each.
+    The schedule is ``"falling"``, a number, a list by stage or a function of the stage.
+    A stage's entry is one number for all sources, or a list with one number for each.
     """
     if isinstance(schedule, str):
         if schedule != "falling":
@@ -52,7 +58,10 @@ def scheduled_weights(schedule: Schedule, n_stages: int, n_sources: int) -> np.n
 
 
 class HeldOutSearch:
-    """Chooses the (stages, ranges of yaw, sources) ``weights`` by the error on held-out real faces."""
+    """A search for the (stages, ranges of yaw, sources) ``weights`` with the least error on held-out faces.
+
+    ``sizes`` has the number of faces in each source. Source 0 is the real one, and keeps a weight of 1.
+    """
 
     def __init__(self, sizes: Sequence[int], n_stages: int, n_ranges: int) -> None:
         self.sizes = sizes
@@ -60,16 +69,18 @@ class HeldOutSearch:
         self._validated = np.zeros(n_ranges, bool)
 
     def __call__(self, stage: int, yaw_range: int, trial: Trial) -> Weights:
-        """Ranges come in order, the frontal one first. Each starts from its weights of the stage before."""
+        """Choose and record the weights of one stage and range. Ranges must come in order, frontal first."""
         weights = self._first_guess(stage, yaw_range)
         least_rows = MIN_VALIDATION_ROWS if yaw_range else MIN_FRONTAL_ROWS
         self._validated[yaw_range] = len(trial(weights)) >= least_rows
         if self._validated[yaw_range]:
             stages_left = len(self.weights) - 1 - stage
-            weights = self._descended(weights, trial, TOLERANCES[min(stages_left, len(TOLERANCES) - 1)])
+            tolerance = TOLERANCES[min(stages_left, len(TOLERANCES) - 1)]
+            weights = self._descend(weights, trial, tolerance)
         elif yaw_range and self._validated[yaw_range - 1]:
-            # What real faces said of the range before holds in part.
-            weights = tuple(np.clip(NEXT_RANGE * self.weights[stage, yaw_range - 1], LEAST_TRUST, 1).tolist())
+            # What the real faces showed in the previous range still holds in part.
+            previous = self.weights[stage, yaw_range - 1]
+            weights = tuple(np.clip(NEXT_RANGE_FACTOR * previous, NEXT_RANGE_FLOOR, 1).tolist())
         elif yaw_range:
             weights = (1.0,) * len(self.sizes)
         self.weights[stage, yaw_range] = weights
@@ -83,7 +94,9 @@ class HeldOutSearch:
             return (1.0, *(FALL * self.weights[stage - 1, yaw_range, 1:]).tolist())
         return (1.0, *(min(1.0, MOST_AT_FIRST * n_real / max(size, 1)) for size in sizes))
 
-    def _descended(self, weights: Weights, trial: Trial, tolerance: float) -> Weights:
+    def _descend(self, weights: Weights, trial: Trial, tolerance: float) -> Weights:
+        """Lower each source's weight step by step while that helps. If it never helps, try raising it."""
+
         def errors(weights: Weights) -> np.ndarray:
             misses = trial(weights)
             return np.linalg.norm(misses.reshape(len(misses), -1, 2), axis=2).mean(axis=1)
@@ -92,12 +105,15 @@ class HeldOutSearch:
         for source in (np.flatnonzero(self.sizes[1:]) + 1).tolist():
             for factor in 1 / STEP, STEP:
                 before = weights
-                while (tried := self._scaled(weights, source, factor)) != weights:
+                tried = self._scaled(weights, source, factor)
+                while tried != weights:
                     gains = best - errors(tried)
                     doubt = STANDARD_ERRORS * gains.std() / len(gains) ** 0.5
                     if gains.mean() <= max(tolerance * best.mean(), doubt):
                         break
-                    weights, best = tried, best - gains
+                    weights = tried
+                    best = best - gains
+                    tried = self._scaled(weights, source, factor)
                 if weights != before:
                     break
         return weights
