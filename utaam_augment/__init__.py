@@ -1,7 +1,7 @@
 """New head poses with exact labels, for training facial landmark detectors.
 
 The Datasets and transforms are imported on first use, so that neither torch nor albumentations loads until it
-is needed. The examples in the docstrings take this package as ``ua``, and ``photos/`` as labelled faces.
+is needed. In the docstrings' examples, ``ua`` is this package and ``photos/`` is a folder of labelled faces.
 """
 
 import importlib
@@ -53,8 +53,10 @@ else:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        home = ".datasets" if name.endswith("Dataset") else ".transforms"
-        home = {"train_detector": ".detectors.recipe"}.get(name, home)
+        if name == "train_detector":
+            home = ".detectors.recipe"
+        else:
+            home = ".datasets" if name.endswith("Dataset") else ".transforms"
         return getattr(importlib.import_module(home, __name__), name)
 
 

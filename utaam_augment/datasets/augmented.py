@@ -1,4 +1,4 @@
-"""The recipe for a network, as a Dataset."""
+"""The recommended mix of real and synthetic faces for training a network, as a Dataset."""
 
 import sys
 import threading
@@ -18,21 +18,21 @@ from ..model.multilinear.weights import MAX_YAW
 from ..model.utaam import ModelLike
 from ..pose.dataset_scheme import settle_scheme
 from ..sample.keys import GEOMETRY, PER_POINT, Describes
-from ..sample.sample import Sample, crop_sample, cut_sample
+from ..sample.sample import Sample, cut_sample
 from ..sample.sequences import Samples
 from .base import FaceDataset, has_pose, survey_of
 from .draws import Draw
 from .user_transform.caller import Transform
 
 _TURN_MARGIN = 0.5
-"""The room around a face, as a share of its extent, from which a turn may bring pixels into the crop."""
+"""A turn may bring pixels into the crop from this far around the face, as a share of its extent."""
 _LEAST_FACE = 48
 """A face is edited at this many pixels or more, however small the crop."""
 _MOST_PARTNERS = 64
 
 
 class _Batch(threading.local):
-    """The index and the points of each real face that has been read for the present batch."""
+    """The index and the points of each real face read so far for the current batch."""
 
     def __init__(self) -> None:
         self._batch: FrameType | None = None
@@ -52,16 +52,19 @@ class _Batch(threading.local):
 
 
 class AugmentedDataset(FaceDataset):
-    """``real`` through `FaceMix`: item i is face i, or a turned, blended or virtual face in its place.
+    """A dataset in which some faces are replaced by turned, blended or virtual ones, as by `FaceMix`.
 
-    So lengths, samplers and splits mean what they meant for ``real``. A blend's partner comes from the same
-    batch, which no split crosses. Where there is none, as outside a loader, the face is a virtual one.
+    Item i is always face i or its replacement, so lengths, samplers and splits work as they do on ``real``.
+    A blend takes its partner from the same batch, so it never crosses a split. Where there is no partner, as
+    outside a loader, a virtual face is made instead.
+
+    ``size``, ``transform``, ``seed``, ``margin`` and ``pose`` are as in `LandmarkDataset`. ``epochs``,
+    ``max_yaw``, ``describes``, ``model``, ``scheme`` and ``verbose`` are as in `FaceMix`.
 
     Parameters
     ----------
-    real : any sequence of samples or of ``(image, keypoints)`` pairs.
-    epochs, max_yaw, describes, model, scheme, verbose : as in `FaceMix`.
-    size, transform, seed, margin, pose : as in `LandmarkDataset`.
+    real : sequence
+        Samples or ``(image, keypoints)`` pairs.
 
     Examples
     --------
@@ -69,6 +72,8 @@ class AugmentedDataset(FaceDataset):
     >>> len(ua.AugmentedDataset(real, size=96, seed=0)) == len(real)
     True
     """
+
+    make_crops = True
 
     def __init__(
         self,
@@ -88,7 +93,8 @@ class AugmentedDataset(FaceDataset):
     ) -> None:
         super().__init__(len(real), size, margin, transform, seed, pose or has_pose(real))
         survey = survey_of(real, describes)
-        self.real, self.model = real, model
+        self.real = real
+        self.model = model
         self.scheme = settle_scheme(survey, model, scheme)
         self.take_sides(survey)
         self.take_keys(survey.keys, GEOMETRY, PER_POINT)
@@ -99,7 +105,7 @@ class AugmentedDataset(FaceDataset):
 
     @property
     def plan(self) -> Plan:
-        """What was chosen: its ``sources``, and their ``shares()``."""
+        """The planned kinds of synthetic face (``sources``) and how often each is made (``shares()``)."""
         return self._mix.plan
 
     def wrapped(self) -> list[Samples]:
@@ -109,35 +115,32 @@ class AugmentedDataset(FaceDataset):
         sample: Sample = self.fetch(self.real, index) | {"weight": np.float32(1)}
         self._batch.add(draw.batch, index, sample["keypoints"])
         source = self.plan.draw(draw.epoch, draw.rng)
+        if source is None:
+            return sample if self.size is None else self.cropped(sample, self.size)
         if self.size is None:
             return self._changed(sample, source, index, draw.rng)
-        if source is None:
-            return self._keys.following(sample, crop_sample(sample, self.size, self.margin))
-        # The new face lies where the old one did. So the crop comes first, and the cost follows its size.
-        face = self.size / (1 + 2 * self.margin)
-        zoom = max(1.0, _LEAST_FACE / face)
-        room = round(max(_TURN_MARGIN - self.margin, 0) * face * zoom) if source.kind == TURNED else 0
+        # The new face lies where the old one did, so crop first. The cost then follows the crop's size.
+        face_size = self.size / (1 + 2 * self.margin)
+        zoom = max(1.0, _LEAST_FACE / face_size)
         side = round(self.size * zoom)
+        padding = round(max(_TURN_MARGIN - self.margin, 0) * face_size * zoom) if source.kind == TURNED else 0
+        padded_side = side + 2 * padding
         matrix = square_around(sample["keypoints"], sample["image"].shape, side, self.margin)
-        matrix[:, 2] += room
-        wide = self._cut(sample, matrix, side + 2 * room)
-        changed = self._changed(wide, source, index, draw.rng)
-        if side + 2 * room == self.size:
+        matrix[:, 2] += padding
+        padded = self._cut(sample, matrix, padded_side)
+        changed = self._changed(padded, source, index, draw.rng)
+        if padded_side == self.size:
             return changed
-        middle = room + (side - 1) / 2
+        middle = padding + (side - 1) / 2
         return self._cut(changed, centred_on(middle, middle, self.size / side, self.size), self.size)
-
-    def cropped(self, sample: Sample, size: int) -> Sample:
-        return sample
 
     def _cut(self, sample: Sample, matrix: np.ndarray, size: int) -> Sample:
         return self._keys.following(sample, cut_sample(sample, matrix, size))
 
-    def _changed(self, sample: Sample, source: Source | None, index: int, rng: np.random.Generator) -> Sample:
-        if source is None:
-            return sample
-        points, shape = sample["keypoints"], sample["image"].shape
-        change = self._mix.change(source, points, shape, rng, partial(self._partner, index), self._keys.held)
+    def _changed(self, sample: Sample, source: Source, index: int, rng: np.random.Generator) -> Sample:
+        points = sample["keypoints"]
+        partner = partial(self._partner, index)
+        change = self._mix.change(source, points, sample["image"].shape, rng, partner, self._keys.held)
         return sample if change is None else change.sample(sample, self._keys)
 
     def _partner(self, own: int, points: np.ndarray, rng: np.random.Generator) -> Sample | None:

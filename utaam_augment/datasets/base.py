@@ -1,4 +1,4 @@
-"""What the Datasets share: the draws, the user's keys, the crop and the user's transform."""
+"""The Datasets' base class. It handles random draws, the user's own keys, the crop and the transform."""
 
 import operator
 import zlib
@@ -26,16 +26,18 @@ from .user_transform.caller import Caller, Transform, check_transform, edits_fac
 from .user_transform.labels import transformed
 
 _wrappers_draw: ContextVar[Draw | None] = ContextVar("wrappers_draw", default=None)
-"""That of the item that is being made. It reaches wrapped Datasets through any of the user's in between."""
+"""The draw of the item being made. Wrapped Datasets see it even if one of the user's own lies between."""
 
 
 class FaceDataset(torch.utils.data.Dataset[Sample]):
-    """An item is `make`, cropped to ``size`` if there is one, then put through ``transform``."""
+    """A Dataset that builds each item with `make`, crops it to ``size`` and applies ``transform``."""
 
     scheme: SchemeLike = None
     model: ModelLike = None
     repeats_faces = False
-    """Whether several items are made from one real face, so that no split of the items is clean."""
+    """Whether several items come from one real face, so that any split of the items would leak faces."""
+    make_crops = False
+    """Whether `make` already returns the item cropped to ``size``."""
 
     def __init__(
         self,
@@ -52,9 +54,14 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
             raise ValueError(f"seed must be zero or more, not {seed}")
         check_transform(transform)
         run_opencv_alone_in_forks()
-        self.length, self.size, self.margin = length, size, check_margin(margin)
-        self.transform, self.seed, self.pose = transform, seed, pose
-        self._draws = Draws(seed, zlib.crc32(type(self).__name__.encode()), length)
+        self.length = length
+        self.size = size
+        self.margin = check_margin(margin)
+        self.transform = transform
+        self.seed = seed
+        self.pose = pose
+        class_id = zlib.crc32(type(self).__name__.encode())
+        self._draws = Draws(seed, class_id, length)
         self._caller = Caller()
         self._keys = Keys.with_roles({})
         self._sides = Sides(None, ())
@@ -71,36 +78,43 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
         return []
 
     def take_sides(self, survey: Survey) -> None:
-        """Have `fetch` renumber the faces whose left and right are crossed. The scheme must be settled."""
+        """Make `fetch` renumber the faces whose left and right points are swapped. Set `scheme` first."""
         self._sides = Sides(self.fitter(), survey.shapes)
         self._sides.report(survey.names)
 
     def take_keys(self, keys: Keys, *lost_in_making: str) -> None:
-        """Note the user's own keys, and leave out those that this Dataset would make false.
+        """Record the user's own keys, and leave out those that would no longer be true of an item.
 
-        ``lost_in_making`` are the roles of the keys that `make` would.
+        ``lost_in_making`` are the roles of the keys that `make` invalidates. The crop and the transform
+        invalidate further ones.
         """
         roles = list(lost_in_making)
         if self.size or self.transform:
             roles += [PLACE, GEOMETRY]
         if self.transform:
             roles += [POSE, PER_POINT] if edits_faces(self.transform) else [POSE]
-        self._keys, self._left_out = keys, keys.leave_out(*roles)
+        self._keys = keys
+        self._left_out = keys.leave_out(*roles)
 
     @property
     def describes(self) -> dict[str, str]:
-        """What the user said of their own keys. A Dataset around this one goes by it too."""
+        """What the user said each of their own keys describes. A Dataset that wraps this one uses it too."""
         return self._keys.describes
 
     @property
     def epoch(self) -> int:
-        """That of the last item: the epoch that was set, and one more for each ``len(self)`` items served."""
+        """The epoch of the last item served: the one that was set, plus one for each full pass since."""
         return self._draws.epoch
 
     def set_epoch(self, epoch: int) -> None:
-        """Start this epoch. With a seed, each item's next reading then depends on nothing else.
+        """Start an epoch. A frozen Dataset ignores the call.
 
-        A frozen Dataset ignores it.
+        With a seed, the next reading of each item then does not depend on what was read before.
+
+        Parameters
+        ----------
+        epoch : int
+            The epoch's number, counted from 0.
         """
         if operator.index(epoch) < 0:
             raise ValueError(f"epoch must be zero or more, not {epoch}")
@@ -109,18 +123,19 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
             self.start_epoch(epoch)
 
     def start_epoch(self, epoch: int) -> None:
-        """Tell the user's own Datasets in this one. Ours get the epoch with each item."""
+        """Pass the epoch to the user's own wrapped Datasets. Ours receive it with each item's draw."""
         for dataset in self.wrapped():
             _start_epoch(dataset, epoch)
 
     def freeze(self) -> Self:
         """Give the same items in every pass from now on, as for validation.
 
-        Nothing undoes it, and other readers of a wrapped Dataset still get new draws.
+        This cannot be undone. Other readers of a wrapped Dataset still get new draws.
 
         Returns
         -------
-        This Dataset.
+        FaceDataset
+            This Dataset.
         """
         self._draws.freeze()
         return self
@@ -141,13 +156,13 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
             _wrappers_draw.reset(token)
 
     def fetch(self, dataset: Samples, index: int) -> Sample:
-        """A full sample of a wrapped dataset, with only those of the user's keys that will stay true."""
+        """Read a full sample from a wrapped dataset, without the user's keys that would become false."""
         sample = self._keys.with_visibility(without(as_sample(dataset[index]), self._left_out))
         uncrossed = self._sides.uncrossed(sample)
         return sample if uncrossed is sample else self._keys.following(sample, uncrossed)
 
     def _finished(self, sample: Sample, draw: Draw) -> Sample:
-        if self.size is not None:
+        if self.size is not None and not self.make_crops:
             sample = self.cropped(sample, self.size)
         if self.transform is not None:
             outcome = self._caller(self.transform, sample, draw)
@@ -162,7 +177,7 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
         return fitter.poses([points])[0].astype(np.float32)
 
     def fitter(self) -> ShapeFitter | None:
-        """That of this Dataset's points; None if they are in no known scheme."""
+        """Return the shape fitter for this Dataset's scheme, or None if the scheme is unknown."""
         return known_fitter(self.model, self.scheme)
 
     def cropped(self, sample: Sample, size: int) -> Sample:
@@ -173,7 +188,8 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
             return
         datasets = reading.datasets
         reader = reading.in_loader, *map(id, datasets)
-        if reader not in self._checked_readers and (reading.in_loader or datasets[1:]):
+        could_be_split = reading.in_loader or len(datasets) > 1
+        if could_be_split and reader not in self._checked_readers:
             self._check_not_split(datasets)
             self._checked_readers.add(reader)
 
@@ -187,7 +203,7 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
             )
 
     def __getstate__(self) -> dict[str, Any]:
-        # A spawned worker gets only one part of a split, and could not tell.
+        # A spawned worker gets only one part of a split, so it could not detect the split itself.
         if self.repeats_faces and get_spawning_popen():
             self._check_not_split([self])
         return vars(self)
@@ -207,7 +223,7 @@ def _start_epoch(dataset: Any, epoch: int) -> None:
 
 
 def same_every_time(dataset: Samples, index: int) -> Any:
-    """An item that does not vary between runs, even if it comes from one of our Datasets that has no seed."""
+    """Read an item that is the same in every run, even from one of our Datasets that has no seed."""
     token = _wrappers_draw.set(Draw(np.random.default_rng(index)))
     try:
         return dataset[index]
@@ -220,6 +236,6 @@ def survey_of(dataset: Samples, describes: Describes = None, most: int = MOST_SH
 
 
 def has_pose(dataset: Samples) -> bool:
-    """Whether this is one of our Datasets with ``pose=True``. Its wrapper then gives poses too."""
+    """Return whether this is one of our Datasets with ``pose=True``, which a wrapper then inherits."""
     source = underlying(dataset, 0)[0] if len(dataset) else dataset
     return isinstance(source, FaceDataset) and source.pose

@@ -1,4 +1,4 @@
-"""New people from the user's own photos."""
+"""A Dataset of new people, blended from the user's own photos."""
 
 from functools import partial
 
@@ -16,21 +16,29 @@ from .base import FaceDataset, has_pose, survey_of
 from .draws import Draw
 from .user_transform.caller import Transform
 
-_OWN_MARGIN, _OWN_SIDES = 0.6, (32, 768)
-"""With no ``size``, a blend has room for a turn, and its first photo's resolution within these limits."""
+_UNSIZED_MARGIN = 0.6
+"""The margin of a blend when no ``size`` is given. It leaves room to turn the head afterwards."""
+_UNSIZED_SIDES = (32, 768)
+"""With no ``size``, a blend keeps its first photo's resolution, as long as its side is within this range."""
 
 
 class BlendedDataset(FaceDataset):
-    """Each face of ``dataset`` blended with ``copies`` others of a like pose and expression.
+    """New people, made by blending each face with others of a similar pose and expression.
 
-    Shape, broad shading and detail are mixed apart. The labels are the blended shape, in the dataset's own
-    labelling, and the result can be turned by a `ReposedDataset`. An item is a square around the face.
+    Shape, broad shading and fine detail are mixed with separate weights. The labels are the blended shape,
+    so they follow the dataset's own labelling, and a `ReposedDataset` can turn the result. Each item is a
+    square crop around the face.
+
+    ``size``, ``transform``, ``seed``, ``margin`` and ``pose`` are as in `LandmarkDataset`.
 
     Parameters
     ----------
-    dataset : any sequence of samples or of ``(image, keypoints)`` pairs, in any scheme.
-    scheme : gives the mirror order, so that mirror images can be partners; by default the one that fits.
-    size, transform, seed, margin, pose : as in `LandmarkDataset`.
+    dataset : sequence
+        Samples or ``(image, keypoints)`` pairs, in any scheme.
+    copies : int
+        The number of blends made from each face, with its nearest partners in turn.
+    scheme : Scheme, str or int, optional
+        Gives the mirror order, so that mirror images can be partners. By default, the scheme that fits.
 
     Examples
     --------
@@ -39,6 +47,7 @@ class BlendedDataset(FaceDataset):
     """
 
     repeats_faces = True
+    make_crops = True
 
     def __init__(
         self,
@@ -55,7 +64,8 @@ class BlendedDataset(FaceDataset):
         if copies < 1:
             raise ValueError(f"copies must be 1 or more, not {copies}")
         super().__init__(len(dataset) * copies, size, margin, transform, seed, pose or has_pose(dataset))
-        self.dataset, self.copies = dataset, copies
+        self.dataset = dataset
+        self.copies = copies
         survey = survey_of(dataset)
         self.scheme = settle_scheme(survey, None, scheme, required=False)
         self.take_sides(survey)
@@ -63,21 +73,22 @@ class BlendedDataset(FaceDataset):
         shapes = {key: shape[self._sides.order(shape)] for key, shape in shapes.items() if can_blend(shape)}
         if len(shapes) < 2:
             raise ValueError("blending needs at least two labelled faces")
-        mirror = fitter.points.mirror if (fitter := self.fitter()) else None
+        fitter = self.fitter()
+        mirror = fitter.points.mirror if fitter else None
         self._partners = Partners(shapes, partial(self.fetch, dataset), mirror)
 
     def wrapped(self) -> list[Samples]:
         return [self.dataset]
 
     def source_indices(self, index: int) -> list[int]:
-        """The indices in ``dataset`` of the faces behind an item. They are the same in every epoch."""
+        """Return the indices in ``dataset`` of the faces blended into an item. They never change."""
         own = index % len(self.dataset)
         shape = labels_of(self.dataset, own)
         partner = self._partner(index, shape[self._sides.order(shape)])
         return [own] if partner is None else [own, partner.face]
 
     def _partner(self, index: int, shape: np.ndarray) -> Partner | None:
-        """Each copy of a face has the next nearest partner."""
+        """Choose the nearest partner for a face's first copy, the next nearest for its second, and so on."""
         copy, own = divmod(index, len(self.dataset))
         nearest = self._partners.nearest(shape, copy + 1, own)
         return nearest[copy % len(nearest)] if nearest else None
@@ -88,12 +99,12 @@ class BlendedDataset(FaceDataset):
         size, margin = self.size, self.margin
         if size is None:
             extent = np.ptp(tight_box(photo["keypoints"]).reshape(2, 2), axis=0).max()
-            size, margin = int(np.clip(extent * (1 + 2 * _OWN_MARGIN), *_OWN_SIDES)), _OWN_MARGIN
+            margin = _UNSIZED_MARGIN
+            size = int(np.clip(extent * (1 + 2 * margin), *_UNSIZED_SIDES))
         crop = crop_sample(photo, size, margin)
-        if (partner := self._partner(index, photo["keypoints"])) is None:
+        partner = self._partner(index, photo["keypoints"])
+        if partner is None:
             return crop
-        other, weights = self._partners.sample(partner), BlendWeights.draw(draw.rng)
+        other = self._partners.sample(partner)
+        weights = BlendWeights.draw(draw.rng)
         return Blend(crop["keypoints"], crop["image"].shape, other, weights).sample(crop)
-
-    def cropped(self, sample: Sample, size: int) -> Sample:
-        return sample

@@ -24,8 +24,9 @@ from .sources import VirtualFaceDataset
 from .user_transform.caller import Transform
 
 _PROBES = 5
+"""The number of items read from each synthetic source to learn its keys."""
 _BLOCK = 32
-"""Items are shuffled within blocks of this many. A sampler that takes every other one then gets the mix."""
+"""Items are shuffled within blocks of this size, so that a sampler with a stride still gets the mix."""
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 """The fractional parts of its multiples cover 0 to 1 evenly, however few are taken."""
 
@@ -33,18 +34,29 @@ _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 class MixedDataset(FaceDataset):
     """Real faces with synthetic ones spread evenly among them. Each sample also has a ``weight``.
 
+    ``size``, ``transform``, ``seed``, ``margin`` and ``pose`` are as in `LandmarkDataset`.
+
     Parameters
     ----------
-    real : any sequence of samples or of ``(image, keypoints)`` pairs.
-    synthetic : one such sequence, or a list of them, which take turns.
-    synthetic_share : the share of the items that are synthetic.
-    synthetic_weight : their ``weight``, for the loss; a real face's is 1. Both may be functions of the
-        epoch: letting them fall is CCR's idea along the epochs.
-    length : by default, as many items as show each real face once at the first epoch's share.
-    match_labels : whether virtual faces are labelled like ``real``.
-    describes : as in `FaceMix`.
-    model, scheme : used to tell which points a transform has hidden; by default those of ``real``.
-    size, transform, seed, margin, pose : as in `LandmarkDataset`.
+    real : sequence
+        Samples or ``(image, keypoints)`` pairs.
+    synthetic : sequence, or list of sequences
+        One source of synthetic samples, or several, which take turns.
+    synthetic_share : float or callable
+        The share of the items that are synthetic, or a function that gives it for each epoch.
+    synthetic_weight : float or callable
+        The ``weight`` of a synthetic item in the loss, or a function of the epoch. A real face's is 1.
+        Lowering the share or the weight over the epochs mimics what CCR does over its stages.
+    length : int, optional
+        The number of items. By default, enough to show each real face once at the first epoch's share.
+    match_labels : bool
+        Whether to relabel virtual faces in the scheme and with the annotation bias of ``real``.
+    describes : mapping of str to str, optional
+        As in `FaceMix`.
+    model : UTAAM, path or str, optional
+        Tells which points a transform has hidden. By default, a synthetic source's or the pretrained one.
+    scheme : Scheme, str or int, optional
+        The points' scheme, used for the same purpose. By default, that of ``real``.
 
     Examples
     --------
@@ -82,7 +94,8 @@ class MixedDataset(FaceDataset):
         if length < 1:
             raise ValueError(f"length must be 1 or more, not {length}")
         super().__init__(length, size, margin, transform, seed, pose or any(map(has_pose, [real, *sources])))
-        self.real, self.synthetic = real, sources
+        self.real = real
+        self.synthetic = sources
         self.model = model or next((s.model for s in sources if isinstance(s, FaceDataset) and s.model), None)
 
         survey = survey_of(real, describes)
@@ -94,16 +107,16 @@ class MixedDataset(FaceDataset):
         self.take_keys(survey.keys)
         self._left_out |= _unshared_keys([survey, *others], self._left_out)
 
-        keeps_places = not callable(synthetic_share) and length - round(length * share) == len(real)
+        shows_each_once = not callable(synthetic_share) and length - round(length * share) == len(real)
         adds_copies = share > 0 and not all(isinstance(one, VirtualFaceDataset) for one in sources)
-        self.repeats_faces = adds_copies or not keeps_places
+        self.repeats_faces = adds_copies or not shows_each_once
 
     def _relabeller(self, source: Samples, real: Survey) -> Relabeller | None:
         if (fitter := self.fitter()) is None:
             return None
         read = partial(_sample_at, source)
         relabeller = Relabeller(fitter, real.shapes, read, len(source))
-        relabeller(read(0))  # If it has anything to learn, it does so now and not in every worker.
+        relabeller(read(0))  # It learns on its first call. Do that now, and not again in every worker.
         return relabeller
 
     def wrapped(self) -> list[Samples]:
@@ -116,17 +129,25 @@ class MixedDataset(FaceDataset):
 
     def make(self, index: int, draw: Draw) -> Sample:
         start = index - index % _BLOCK
-        return self._at(start + _shuffled(start, min(_BLOCK, self.length - start))[index - start], draw)
+        order = _shuffled(start, min(_BLOCK, self.length - start))
+        return self._at(start + order[index - start], draw)
 
     def _at(self, place: int, draw: Draw) -> Sample:
-        """The item at a place in the sequence whose synthetic faces are evenly spaced."""
+        """Make the item at ``place`` in the unshuffled order, where synthetic faces are evenly spaced."""
         share = self._share(draw.epoch)
-        earlier, through, total = (math.floor(n * share + 0.5) for n in (place, place + 1, self.length))
-        if through == earlier:
+
+        def synthetic_before(end: int) -> int:
+            return math.floor(end * share + 0.5)
+
+        earlier = synthetic_before(place)
+        total = synthetic_before(self.length)
+        is_real = synthetic_before(place + 1) == earlier
+        if is_real:
             chosen = _pick(place - earlier, self.length - total, len(self.real), draw)
             return self.fetch(self.real, chosen) | {"weight": np.float32(1)}
         turn, number = divmod(earlier, len(self.synthetic))
-        source, turns = self.synthetic[number], math.ceil(total / len(self.synthetic))
+        turns = math.ceil(total / len(self.synthetic))
+        source = self.synthetic[number]
         sample = self.fetch(source, _pick(turn, turns, len(source), draw))
         if relabel := self._relabellers[number]:
             sample = relabel(sample)
@@ -138,10 +159,11 @@ def _sample_at(source: Samples, index: int) -> Sample:
 
 
 def _unshared_keys(surveys: list[Survey], left_out: frozenset[str]) -> set[str]:
-    """The user's keys that the real faces or a source lack, and that would not collate. It warns of each."""
+    """Find and warn of the user's keys that some source lacks, since a batch of them would not collate."""
     names = ["the real faces", *(f"synthetic source {number}" for number in range(1, len(surveys)))]
     unshared = set()
-    for key in dict.fromkeys(key for survey in surveys for key in survey.keys.roles if key not in left_out):
+    keys = dict.fromkeys(key for survey in surveys for key in survey.keys.roles if key not in left_out)
+    for key in keys:
         lacking = [name for name, survey in zip(names, surveys, strict=True) if key not in survey.keys.roles]
         if lacking:
             warnings.warn(f"{key!r} is left out of the mix: {lacking[0]} cannot supply it", stacklevel=3)
@@ -150,14 +172,16 @@ def _unshared_keys(surveys: list[Survey], left_out: frozenset[str]) -> set[str]:
 
 
 def _pick(turn: int, turns: int, n_items: int, draw: Draw) -> int:
-    """Which of a source's items fills its ``turn`` out of this epoch's ``turns``."""
+    """Choose which of a source's ``n_items`` to serve at its ``turn``, out of ``turns`` in this epoch."""
     rounds, rest = divmod(turns, n_items)
     if turn < rounds * n_items:
         return turn % n_items
-    # The turns that are left each draw from their own stretch of the source, so that none repeats. Stretches
-    # differ in length, so they move with the epoch: otherwise the items in long ones would always be rarer.
+    # After the full rounds, each turn draws from its own stretch of the source, so that no item repeats.
+    # Stretches differ in length, so they shift with the epoch. Otherwise items in long ones would stay rarer.
     shift = int(draw.epoch * _GOLDEN_RATIO % 1 * n_items)
-    start, stop = (((turn % n_items + k) * n_items + shift) // rest for k in (0, 1))
+    stretch = turn % n_items
+    start = (stretch * n_items + shift) // rest
+    stop = ((stretch + 1) * n_items + shift) // rest
     return int(draw.rng.integers(start, stop)) % n_items
 
 

@@ -1,6 +1,7 @@
 """A setting that may change with the epoch."""
 
 from collections.abc import Callable
+from itertools import takewhile
 from multiprocessing.context import get_spawning_popen
 from typing import Any
 
@@ -15,28 +16,28 @@ _TABULATED_EPOCHS = 10_000
 
 
 class Scheduled:
-    """The values of a `Schedule`, each passed through ``check``, in any worker."""
+    """A `Schedule` that any DataLoader worker can evaluate. Each value passes through ``check``."""
 
     def __init__(self, schedule: Schedule, check: Callable[[float], float]) -> None:
-        self._schedule, self._check = schedule, check
+        self._schedule = schedule
+        self._check = check
         self._table: list[float] = []
         self._set = Shared(np.array([-1.0, self._at(0)]))
         """The epoch that was set last, and its value."""
 
     def __getstate__(self) -> dict[str, Any]:
-        # A spawned worker cannot be sent a lambda, so it gets the values.
+        # A spawned worker cannot be sent a lambda, so it gets a table of the function's values.
         if get_spawning_popen() is None or not callable(self._schedule):
             return vars(self)
-        table: list[float] = []
-        while len(table) < _TABULATED_EPOCHS and (value := self._defined_at(len(table))) is not None:
-            table.append(value)
+        values = map(self._defined_at, range(_TABULATED_EPOCHS))
+        table = list(takewhile(lambda value: value is not None, values))
         return vars(self) | {"_schedule": None, "_table": table}
 
     def set_epoch(self, epoch: int) -> None:
         self._set.values[:] = epoch, self._at(epoch)
 
     def __call__(self, epoch: int) -> float:
-        """A pass may go beyond the epochs that the function was written for. Its last value then holds."""
+        """Return the value at ``epoch``. If the function is undefined there, its last value holds."""
         set_for, value = self._set.values.tolist()
         if set_for == epoch:
             return value

@@ -1,4 +1,4 @@
-"""Real, virtual and re-posed faces."""
+"""Datasets of real, virtual and re-posed faces."""
 
 import warnings
 from collections.abc import Mapping
@@ -30,19 +30,29 @@ from .user_transform.caller import Transform
 
 
 class LandmarkDataset(FaceDataset):
-    """The labelled faces of a folder (images beside ``.pts``, recursive) or of an annotation file.
+    """The labelled faces in a folder or an annotation file.
 
     Parameters
     ----------
-    size : if given, each item is a square crop of this side around the face.
-    transform : called as ``transform(image=..., keypoints=...)``, after the crop.
-    seed : makes a run repeatable, together with torch's own seed. Outside a loader, an item is then the same
-        each time.
-    margin : the crop's room on each side of the points, as a share of their extent.
-    scheme : by default the built-in one that the faces fit, or else the one that `infer_scheme` finds.
-    pose : whether each item also has a ``pose``: its (3,) yaw, pitch and roll after the transform.
-    images : the folder of the images, if they are not near their labels.
-    columns : the fields of a list or table, such as ``"image left right top bottom xy:5 first=1"``.
+    path : path
+        An annotation file, or a folder that is searched recursively for images with ``.pts`` files.
+    size : int, optional
+        If given, each item is a square crop around the face, with a side of this many pixels.
+    transform : callable, optional
+        Called as ``transform(image=..., keypoints=...)``, after the crop.
+    seed : int, optional
+        Makes a run repeatable, together with torch's own seed. An item that is read outside a loader is
+        then the same each time.
+    margin : float
+        The room that the crop leaves on each side of the points, as a share of their extent.
+    pose : bool
+        Whether each item also has a ``pose``: its (3,) yaw, pitch and roll after the transform.
+    scheme : Scheme, str or int, optional
+        By default, the built-in scheme that the faces fit, or else the one that `infer_scheme` finds.
+    images : path, optional
+        The folder of the images, if they are not near their labels.
+    columns : str, optional
+        The fields of a list or table, such as ``"image left right top bottom xy:5 first=1"``.
 
     Examples
     --------
@@ -72,7 +82,7 @@ class LandmarkDataset(FaceDataset):
             warnings.warn(f"{path}: {report}", stacklevel=2)
 
     def keypoints(self, index: int) -> np.ndarray:
-        """A face's points in its photo, without reading the photo."""
+        """Return a face's (N, 2) points in its photo's pixels, without reading the photo."""
         return self.faces[index].keypoints.copy()
 
     def make(self, index: int, draw: Draw) -> Sample:
@@ -88,23 +98,38 @@ class LandmarkDataset(FaceDataset):
 class VirtualFaceDataset(FaceDataset):
     """Virtual people in random poses, expressions, lights and scenes, made on the fly.
 
+    ``size``, ``transform``, ``seed``, ``margin`` and ``pose`` are as in `LandmarkDataset`.
+
     Parameters
     ----------
-    yaw, pitch : ranges of the pose in degrees; by default all that the model reaches.
-    min_yaw, max_yaw : narrow the default range of yaw, on both sides.
-    backgrounds : a folder of images, or a sequence of paths or images; by default made-up scenes.
-    occluders : the share of faces that are partly covered; half as many wear glasses.
-    camera : whether to vary exposure, colour, blur and noise.
-    labelled_like : real samples. The points then follow their scheme and annotation bias.
-    model : a model, a path or a pretrained name.
-    scheme : the scheme to label in; by default the model's own.
-    size, transform, seed, margin, pose : as in `LandmarkDataset`.
+    length : int
+        The number of items.
+    yaw, pitch : float or (float, float), optional
+        The ranges of the pose, in degrees. By default, every pose that the model reaches.
+    min_yaw : float
+        The least yaw of the default range, to the left and to the right alike.
+    max_yaw : float
+        The greatest yaw of the default range.
+    backgrounds : path or sequence, optional
+        A folder of images, or a sequence of paths or images. By default, scenes are generated.
+    occluders : float
+        The share of faces that are partly covered. Half as many wear glasses.
+    camera : bool
+        Whether to vary exposure, colour, blur and noise.
+    labelled_like : sequence, optional
+        Real samples. The virtual points then follow their scheme and annotation bias.
+    model : UTAAM, path or str, optional
+        The face model, its file, or the name of a pretrained one.
+    scheme : Scheme, str or int, optional
+        The scheme to label the faces in. By default, the model's own.
 
     Examples
     --------
     >>> ua.VirtualFaceDataset(length=100, size=96, seed=0)[7]["virtual"]
     True
     """
+
+    make_crops = True
 
     def __init__(
         self,
@@ -129,36 +154,48 @@ class VirtualFaceDataset(FaceDataset):
         if length < 0:
             raise ValueError(f"length must be zero or more, not {length}")
         super().__init__(length, size, margin, transform, seed, pose)
-        self.model, shapes = model, []
+        self.model = model
+        shapes = []
         if labelled_like is not None:
             survey = survey_of(labelled_like)
-            scheme, shapes = settle_scheme(survey, model, scheme), survey.shapes
-        scene = backgrounds, occluders, margin, camera
-        self.recipe = VirtualRecipe(model, size, scheme, yaw, pitch, *scene, shapes, max_yaw, min_yaw)
+            scheme = settle_scheme(survey, model, scheme)
+            shapes = survey.shapes
+        self.recipe = VirtualRecipe(
+            model, size, scheme, yaw, pitch, backgrounds, occluders, margin, camera, shapes, max_yaw, min_yaw
+        )
         self.scheme = self.recipe.people.points.scheme
         self.recipe.model.renderer.appearance.prepare()
 
     def make(self, index: int, draw: Draw) -> Sample:
         return self.recipe(draw.rng)
 
-    def cropped(self, sample: Sample, size: int) -> Sample:
-        return sample
-
 
 class ReposedDataset(FaceDataset):
-    """Each face of ``dataset`` in ``copies`` new poses, some with a new light or expression.
+    """The faces of another dataset in new poses, some also with a new light or expression.
+
+    ``size``, ``transform``, ``seed``, ``margin`` and ``pose`` are as in `LandmarkDataset`. ``yaw``, ``pitch``
+    and ``max_yaw`` are as in `RandomHeadPose`.
 
     Parameters
     ----------
-    dataset : any sequence of samples or of ``(image, keypoints)`` pairs.
-    yaw, pitch, max_yaw : as in `RandomHeadPose`.
-    min_yaw : if given, every head turns to a yaw between this and ``max_yaw``.
-    lighting, expression : the shares of items that also get these changed.
-    expressions : for the items that get a new expression, the chance of each, as in `RandomExpression`.
-    describes : as in `FaceMix`. Only those changes are made that keep the samples' own keys true.
-    model : a model, a path or a pretrained name.
-    scheme : by default as in `LandmarkDataset`. It is an error if most of the faces do not fit it.
-    size, transform, seed, margin, pose : as in `LandmarkDataset`.
+    dataset : sequence
+        Samples or ``(image, keypoints)`` pairs.
+    copies : int
+        The number of items made from each face.
+    min_yaw : float
+        If above 0, every head turns to a yaw between this and ``max_yaw``, in degrees.
+    lighting : float
+        The share of items that also get a new light.
+    expression : float
+        The share of items that also get a new expression.
+    expressions : mapping of str to float, optional
+        The chance of each expression among the items that get a new one, as in `RandomExpression`.
+    describes : mapping of str to str, optional
+        As in `FaceMix`. A change that would make one of the samples' own keys false is not made.
+    model : UTAAM, path or str, optional
+        The face model, its file, or the name of a pretrained one.
+    scheme : Scheme, str or int, optional
+        The default is as in `LandmarkDataset`. It is an error if most of the faces do not fit the scheme.
 
     Examples
     --------
@@ -190,15 +227,26 @@ class ReposedDataset(FaceDataset):
         if copies < 1:
             raise ValueError(f"copies must be 1 or more, not {copies}")
         super().__init__(len(dataset) * copies, size, margin, transform, seed, pose or has_pose(dataset))
-        self.dataset, self.copies, self.model = dataset, copies, model
+        self.dataset = dataset
+        self.copies = copies
+        self.model = model
         self.repeats_faces = copies > 1
         survey = survey_of(dataset, describes)
         self.take_keys(survey.keys, PLACE, GEOMETRY, PER_POINT)
         self.scheme = settle_scheme(survey, model, scheme)
         self.take_sides(survey)
-        changes = yaw, pitch, max_yaw, lighting, expression
         self.recipe = ReposeRecipe(
-            model, self.scheme, *changes, survey.shapes, min_yaw, expressions, survey.keys.held
+            model,
+            self.scheme,
+            yaw,
+            pitch,
+            max_yaw,
+            lighting,
+            expression,
+            labelled_like=survey.shapes,
+            min_yaw=min_yaw,
+            expressions=expressions,
+            held=survey.keys.held,
         )
         for note in survey.keys.notes(self.recipe.barred):
             warnings.warn(note, stacklevel=2)
@@ -208,8 +256,9 @@ class ReposedDataset(FaceDataset):
         return [self.dataset]
 
     def source_indices(self, index: int) -> list[int]:
-        """The index in ``dataset`` of the face behind an item."""
+        """Return the index in ``dataset`` of the face that an item is made from, as a list of one."""
         return [index % len(self.dataset)]
 
     def make(self, index: int, draw: Draw) -> Sample:
-        return self.recipe(self.fetch(self.dataset, index % len(self.dataset)), draw.rng, keys=self._keys)
+        sample = self.fetch(self.dataset, index % len(self.dataset))
+        return self.recipe(sample, draw.rng, keys=self._keys)

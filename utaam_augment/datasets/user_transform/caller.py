@@ -1,4 +1,4 @@
-"""Calling a user's transform on a sample: a ``Compose`` of either library, or any other function."""
+"""Calling a user's transform on a sample, be it from albumentations or torchvision or a plain function."""
 
 import inspect
 import threading
@@ -27,7 +27,7 @@ def check_transform(transform: Any) -> None:
 
 
 def edits_faces(transform: Any) -> bool:
-    """Whether a pipeline holds a transform of ours that turns or replaces a face."""
+    """Return whether a pipeline holds one of our transforms that turns or replaces a face."""
     return any(getattr(step, "edits_faces", False) for step in members(transform))
 
 
@@ -47,7 +47,8 @@ class Caller(threading.local):
     def __call__(self, transform: Transform, sample: Sample, draw: Draw) -> Outcome:
         if transform is not self._transform or draw.epoch != self._epoch:
             self._call = _prepared(transform)
-            self._transform, self._epoch = transform, draw.epoch
+            self._transform = transform
+            self._epoch = draw.epoch
         outcome = self._call(sample, draw.rng)
         if len(outcome.points) != len(sample["keypoints"]):
             raise ValueError(
@@ -69,7 +70,8 @@ def _prepared(transform: Any) -> Callable[[Sample, np.random.Generator], Outcome
 def _call_function(
     transform: Transform, steps: list[Any], sample: Sample, rng: np.random.Generator
 ) -> Outcome:
-    parameters, masks = inspect.signature(transform).parameters, mask_keys(sample)
+    parameters = inspect.signature(transform).parameters
+    masks = mask_keys(sample)
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     passed = {key: np.asarray(sample[key]) for key in masks if takes_any or key in parameters}
     with seeded(rng, steps):
@@ -79,4 +81,5 @@ def _call_function(
     points = np.asarray(values.pop("keypoints"), np.float32)
     if np.isnan(sample["keypoints"]).any():  # Some transforms turn NaN into zeros.
         points = as_points(points)
-    return Outcome(without(values, BOOKKEEPING), points[:, :2] if points.size else points.reshape(0, 2), None)
+    points = points[:, :2] if points.size else points.reshape(0, 2)
+    return Outcome(without(values, BOOKKEEPING), points, None)

@@ -1,4 +1,4 @@
-"""What a user's transform gave for a sample, whichever library it is from."""
+"""The result of a user's transform, in the same form for every library."""
 
 from typing import Any, NamedTuple
 
@@ -10,6 +10,6 @@ class Outcome(NamedTuple):
     """The image, the masks and whatever else came back."""
     points: np.ndarray
     order: np.ndarray | None
-    """Which point each one was, where that is known."""
+    """The index that each point had before the transform, or None if that is unknown."""
     shown: np.ndarray | None = None
-    """False for each point that is known to lie on padding, or under something that was laid over it."""
+    """False for each point that is known to lie on padding, or to be covered by something."""

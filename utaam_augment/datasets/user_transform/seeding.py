@@ -1,4 +1,4 @@
-"""Lending an item's random numbers to a transform that cannot be copied, such as a plain function."""
+"""Seeding a transform that cannot be copied, such as a plain function, for the length of one call."""
 
 import gc
 import inspect
@@ -17,19 +17,20 @@ import torch
 from .pipelines import members
 
 _MOST_OBJECTS = 20_000
-"""The search for a function's pipelines ends after this many objects, the nearest ones."""
+"""The breadth-first search for a function's pipelines stops after this many objects."""
 _locks: dict[int, threading.RLock] = {}
-"""One for each process, since a forked worker may inherit one that is held."""
+"""A lock for each process id, since a forked worker may inherit a lock that is held."""
 
 
 @contextmanager
 def seeded(rng: np.random.Generator, steps: Sequence[Any] = ()) -> Iterator[None]:
     """Seed from ``rng`` the generators of Python, numpy and torch, and those of albumentations' ``steps``.
 
-    They all have their own states again afterwards. Threads take turns.
+    Every state is restored on exit. Only one thread can be inside at a time.
     """
     with _locks.setdefault(os.getpid(), threading.RLock()):
-        python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+        python_state = random.getstate()
+        numpy_state = np.random.get_state()  # noqa: NPY002
         torch_state = torch.get_rng_state()
         states = [(step.random_generator, step.py_random) for step in steps]
         try:
@@ -50,12 +51,13 @@ def seeded(rng: np.random.Generator, steps: Sequence[Any] = ()) -> Iterator[None
 
 
 def steps_within(function: Any) -> list[Any]:
-    """The albumentations pipelines and transforms that a callable holds or names, each before its members."""
+    """Find the albumentations objects that a callable holds or names, each pipeline before its members."""
     library = sys.modules.get("albumentations")
     if library is None:
         return []
     steps: list[Any] = []
-    queue, seen = deque([function]), {id(function)}
+    queue = deque([function])
+    seen = {id(function)}
     while queue:
         one = queue.popleft()
         if isinstance(one, library.BaseCompose | library.BasicTransform):
@@ -65,12 +67,12 @@ def steps_within(function: Any) -> list[Any]:
             if id(other) not in seen and len(seen) < _MOST_OBJECTS:
                 seen.add(id(other))
                 queue.append(other)
-    # A step that was also found by itself must come after its pipeline, which sets its members' states.
+    # Keep each step's last occurrence. It must come after its pipeline, which sets its members' states.
     return list({id(step): step for step in reversed(steps)}.values())[::-1]
 
 
 def _held_by(one: Any) -> list[Any]:
-    """What an object refers to. Of a module, a function refers only to what its code names."""
+    """List the objects that ``one`` refers to. From a module, take only what a function's code names."""
     if inspect.ismodule(one):
         return []
     if not inspect.isfunction(one):

@@ -2,6 +2,9 @@
 
 Some of their transforms round a point, drop it, or place it by another convention than the image's. So a
 picture of coordinates goes through the same warp, and each point is looked up in the result.
+
+The kernels write a position as the complex number x + iy. A warped pixel's *source* is the position that it
+came from, and it is *valid* if it has one, which padding does not.
 """
 
 import numpy as np
@@ -15,19 +18,21 @@ _MARK = 0.625
 """The third channel of the picture of coordinates. Padding, and a blend with it, has another value there."""
 _MARK_SLACK = 1e-3
 _REACH = 2
-"""The warp is taken as affine within this many pixels of a place."""
-_SEARCH_STRIDE, _STEPS = 2, 6
+"""The warp's slope at a pixel is measured over this many pixels on each side."""
+_SEARCH_STRIDE = 2
+_NEWTON_STEPS = 6
 _ON_PIXEL = 0.5
-"""A point is found if its new place shows what lay within this many pixels of its old one."""
+"""A point counts as found if the source of its new position is within this many pixels of its old one."""
 _EXACT = 0.02
-"""The library's own answer stands if it is this near."""
+"""The library's own answer is kept if it misses by no more than this many pixels."""
 _PROBES = np.stack(np.meshgrid(*[np.linspace(0.05, 0.95, 9)] * 2), axis=-1).reshape(-1, 2)
+"""A grid of positions, as shares of the image, at which a warp is tested for being affine."""
 _AFFINE = 0.1
-"""A warp is affine if it is within this many pixels of that at these shares of the image."""
+"""A warp counts as affine if an affine map matches it at every probe to within this many pixels."""
 
 
 def coordinate_picture(size: tuple[int, ...]) -> np.ndarray:
-    """(H, W, 3) float32 from 0 to 1: each pixel's x and y, in the longer side, and `_MARK`."""
+    """Make an (H, W, 3) float32 picture of each pixel's x and y, over the longer side, and `_MARK`."""
     picture = np.full((*size[:2], 3), _MARK, np.float32)
     picture[..., :2] = identity_map(*size[:2]) / np.float32(max(size[:2]))
     return picture
@@ -36,24 +41,37 @@ def coordinate_picture(size: tuple[int, ...]) -> np.ndarray:
 def traced(
     before: np.ndarray, guesses: np.ndarray, picture: np.ndarray, size: tuple[int, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Where (N, 2) points went, given what became of the `coordinate_picture` of this ``size``.
+    """Find where a warp has moved some points.
+
+    Parameters
+    ----------
+    before, guesses : ndarray
+        The (N, 2) points before the warp, and where the library says that they went.
+    picture : ndarray
+        The `coordinate_picture` after the warp.
+    size : tuple of int
+        The image's height and width before the warp.
 
     Returns
     -------
-    The (N, 2) new points, and which of them lie on their pixel. For the others the warp is continued from
-    the nearest pixel that is left.
+    places : ndarray
+        The (N, 2) new points. Where a point's pixel is gone, the warp is extrapolated from the nearest one.
+    found : ndarray
+        (N,) bool, true for the points that still lie on their pixel.
     """
     sources = np.ascontiguousarray(picture[..., :2], np.float64) * max(size[:2])
     valid = np.abs(picture[..., 2] - _MARK) < _MARK_SLACK
     matrix = _affine_warp(sources, valid)
     places = np.array(guesses, np.float64) if matrix is None else transform_points(matrix, before)
-    found, wanted = np.zeros(len(before), bool), before @ np.array([1, 1j])
-    _trace(sources.view(np.complex128)[..., 0], valid, wanted, places, found, matrix is None)
+    found = np.zeros(len(before), bool)
+    wanted = before @ np.array([1, 1j])
+    may_move = matrix is None
+    _trace(sources.view(np.complex128)[..., 0], valid, wanted, places, found, may_move)
     return places, found
 
 
 def uncovered(points: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """Which of (N, 2) points have the same four pixels around them in an image before and after a step."""
+    """Return which (N, 2) points have the same four pixels around them in both images."""
     shown = on_image(points, after.shape)
     if before.shape == after.shape:
         places = points[shown].clip(0, np.subtract(after.shape[1::-1], 1))
@@ -65,12 +83,13 @@ def uncovered(points: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.n
 
 
 def _affine_warp(sources: np.ndarray, valid: np.ndarray) -> np.ndarray | None:
-    """The 2 x 3 matrix of the warp if it is affine, as a resize is. It holds beyond the image too."""
+    """Return the warp's 2 x 3 matrix, which also holds beyond the image, or None if it is not affine."""
     x, y = (_PROBES * np.subtract(sources.shape[1::-1], 1)).astype(int).T
     chosen = valid[y, x]
     if chosen.sum() < len(_PROBES) / 2:
         return None
-    places, origins = np.column_stack([x, y])[chosen], sources[y, x][chosen]
+    places = np.column_stack([x, y])[chosen]
+    origins = sources[y, x][chosen]
     matrix, _ = fit_affine(origins, places)
     return matrix if np.abs(transform_points(matrix, origins) - places).max() < _AFFINE else None
 
@@ -84,7 +103,7 @@ def _trace(
     found: np.ndarray,
     may_move: bool,
 ) -> None:
-    """Mark the ``places`` that show what is ``wanted``. If they ``may_move``, first look for better ones."""
+    """Set ``found`` where a place's source is the ``wanted`` one. If ``may_move``, improve places first."""
     has_sources = valid.any()
     for n in range(len(wanted)):
         if not np.isfinite(wanted[n].real + wanted[n].imag):
@@ -107,7 +126,7 @@ def _trace(
 
 @kernel()
 def _miss(sources: np.ndarray, valid: np.ndarray, place: complex, wanted: complex) -> float:
-    """How far the source of ``place``, read bilinearly, is from ``wanted``. Infinite if it has none."""
+    """Measure how far the bilinear source of ``place`` is from ``wanted``, or give infinity if invalid."""
     height, width = sources.shape
     if not (-0.5 <= place.real < width - 0.5 and -0.5 <= place.imag < height - 0.5):
         return np.inf
@@ -124,23 +143,25 @@ def _miss(sources: np.ndarray, valid: np.ndarray, place: complex, wanted: comple
 
 @kernel()
 def _nearest(sources: np.ndarray, valid: np.ndarray, wanted: complex) -> complex:
-    """The pixel whose source is about the nearest to ``wanted``."""
-    best, least = 0j, np.inf
+    """Find, on a coarse grid, the valid pixel whose source is nearest to ``wanted``."""
+    best = 0j
+    least = np.inf
     for row in range(0, sources.shape[0], _SEARCH_STRIDE):
         for column in range(0, sources.shape[1], _SEARCH_STRIDE):
             gap = sources[row, column] - wanted
             square = gap.real * gap.real + gap.imag * gap.imag
             if square < least and valid[row, column]:
-                best, least = complex(column, row), square
+                best = complex(column, row)
+                least = square
     return best
 
 
 @kernel()
 def _refined(sources: np.ndarray, valid: np.ndarray, start: complex, wanted: complex) -> complex:
-    """Newton's method from a pixel that has a source. It ends early at a place that has none."""
+    """Find the place whose source is ``wanted`` by Newton's method. Stop early at an invalid pixel."""
     height, width = sources.shape
     place = start
-    for _ in range(_STEPS):
+    for _ in range(_NEWTON_STEPS):
         x, y = int(np.floor(place.real + 0.5)), int(np.floor(place.imag + 0.5))
         if not (0 <= x < width and 0 <= y < height and valid[y, x]):
             break
@@ -156,7 +177,7 @@ def _refined(sources: np.ndarray, valid: np.ndarray, start: complex, wanted: com
 
 @kernel()
 def _slope(line: np.ndarray, valid: np.ndarray, middle: int) -> complex:
-    """The change of the source for each pixel along a row or a column."""
+    """Estimate the change of the source per pixel along a row or a column, at the index ``middle``."""
     first, last = middle, middle
     while first > max(middle - _REACH, 0) and valid[first - 1]:
         first -= 1
