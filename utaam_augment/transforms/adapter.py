@@ -1,4 +1,4 @@
-"""One base class for albumentations 2.0 and AlbumentationsX, which share a name but not their hooks."""
+"""The transforms' base class, for albumentations 2.0 and for AlbumentationsX, whose hooks differ."""
 
 import os
 from collections.abc import Sequence
@@ -37,7 +37,7 @@ class Change:
         raise NotImplementedError
 
     def keypoints(self, rows: np.ndarray, are_faces: bool) -> np.ndarray:
-        """``rows`` is a copy, with x and y first. ``are_faces`` is false for an additional target."""
+        """Move ``rows``, a copy that starts with x and y. ``are_faces`` is false for an extra target."""
         raise NotImplementedError
 
     def boxes(self, corners: np.ndarray) -> np.ndarray:
@@ -47,29 +47,29 @@ class Change:
         return before
 
     def order(self) -> np.ndarray | slice:
-        """Which of the faces' points each new row was."""
+        """Return the index that each new keypoint row had before the change."""
         return slice(None)
 
     def depths(self, before: np.ndarray) -> np.ndarray:
-        """The z of the faces' points after the change."""
+        """Return the z of the faces' points after the change."""
         return before
 
     def visible(self, before: np.ndarray) -> np.ndarray:
-        """Which of the faces' points show after the change, given those that did."""
+        """Return which of the faces' points are visible after the change, given which were before."""
         return before
 
 
 class FaceTransform(A.DualTransform):
-    """Draws one seed for each call, from which `change` works out the rest.
+    """A transform whose only random parameter is a seed, from which `change` works out the rest.
 
-    A replay thus refits the face that it is given, and its labels are right for any input.
+    A replay therefore fits the face that it is given anew, and its labels are right for any input.
     """
 
     _targets = tuple(target for target in Targets if target.name.lower() in _FLAT_KINDS)
     visibility_column: int | None = None
     depth_column: int | None = None
     own_seed: int | None = None
-    """A seed that the transform was made with. A ``Compose`` sets ``seed`` to its own."""
+    """The seed given to the constructor. It is kept here because a ``Compose`` overwrites ``seed``."""
     edits_faces = False
     """Whether it changes the face itself, and not only the picture's frame."""
 
@@ -83,11 +83,11 @@ class FaceTransform(A.DualTransform):
         self._further_targets |= additional_targets
 
     def change(self, points: np.ndarray, size: tuple[int, int], seed: int) -> Change | None:
-        """The change for an image of ``size`` (height, width) with these (M, 2) keypoints; None for none."""
+        """Choose the change for (M, 2) keypoints in an image of ``size`` (height, width), or None."""
         raise NotImplementedError
 
     def __call__(self, *inputs: Any, **data: Any) -> Any:
-        """Targets by name are albumentations' way. By position they are two arrays, or torchvision's."""
+        """Transform albumentations' named targets, ``(image, keypoints)``, or torchvision's inputs."""
         if not inputs:
             return super().__call__(**data)
         if len(inputs) == 2 and isinstance(inputs[1], np.ndarray):
@@ -102,7 +102,7 @@ class FaceTransform(A.DualTransform):
     def apply_seeded(
         self, data: dict[str, Any], seed: int, processor: Any = None, visibility_column: int | None = None
     ) -> dict[str, Any]:
-        """The targets after the change that ``seed`` gives. ``processor`` is that of a ``Compose``."""
+        """Apply the change that ``seed`` gives. ``processor`` is a ``Compose``'s keypoint processor."""
         rows = _rows(data.get("keypoints"))
         columns = Columns(rows, processor, visibility_column or self.visibility_column, self.depth_column)
         check_in_pixels(columns.points)
@@ -116,15 +116,18 @@ class FaceTransform(A.DualTransform):
         return data["image"] if data.get("image") is not None else data["images"][0]
 
     def kind_of(self, key: str) -> str | None:
-        """The kind of target that a key is, such as ``"mask"``; None if it is no target."""
+        """Return the kind of target that a key is, such as ``"mask"``, or None if it is not a target."""
         kind = self._further_targets.get(key, key)
         return kind if kind in _FLAT_KINDS + _SOLID_KINDS else None
 
     def applied(self, change: Change, data: dict[str, Any], columns: Columns) -> dict[str, Any]:
-        """Each target after ``change``."""
-        out, size = dict(data), self.picture_of(data).shape[:2]
-        if (flags := np.asarray(data.get("visible"))).shape == (len(columns.points),):
-            out["visible"] = updated_flags(flags, change.visible(shown_by(flags)))[change.order()]
+        """Apply ``change`` to every target in ``data``, and return the new targets."""
+        out = dict(data)
+        size = self.picture_of(data).shape[:2]
+        flags = np.asarray(data.get("visible"))
+        if flags.shape == (len(columns.points),):
+            visible = change.visible(shown_by(flags))
+            out["visible"] = updated_flags(flags, visible)[change.order()]
         for key, value in data.items():
             kind = self.kind_of(key)
             if kind is None or value is None or not len(value):
@@ -132,16 +135,16 @@ class FaceTransform(A.DualTransform):
             if kind in ("image", "mask"):
                 out[key] = getattr(change, kind)(value)
             elif kind in ("images", "masks"):
-                changed = [getattr(change, kind[:-1])(one) for one in value]
+                changed = [getattr(change, kind.removesuffix("s"))(one) for one in value]
                 out[key] = changed if isinstance(value, list) else np.stack(changed)
             elif key == "keypoints":
-                out[key] = change.keypoints(columns.labelled_rows(), True)
+                out[key] = change.keypoints(columns.labelled_rows(), are_faces=True)
                 columns.update_visibility(out[key], change.visible)
                 if columns.depth is not None:
                     out[key][:, columns.depth] = change.depths(out[key][:, columns.depth])
                 columns.restore_placeholders(out[key], change.order())
             elif kind == "keypoints":
-                out[key] = change.keypoints(_rows(value).copy(), False)
+                out[key] = change.keypoints(_rows(value).copy(), are_faces=False)
             elif kind == "bboxes":
                 # Boxes arrive as shares of the image, whose 0 is the first pixel's edge and not its centre.
                 out[key] = boxes = _rows(value).copy()
@@ -153,7 +156,7 @@ class FaceTransform(A.DualTransform):
 
     @classmethod
     def get_class_fullname(cls) -> str:
-        """Saved pipelines name the public module, so that they outlive a change of layout."""
+        """Name the class by its public module, so that saved pipelines still load if files move."""
         ours = cls.__module__.startswith(__package__)
         return f"{__package__ if ours else cls.__module__}.{cls.__name__}"
 
@@ -197,7 +200,7 @@ def _rows(value: Sequence[Any] | np.ndarray | None) -> np.ndarray:
 
 
 def _plain(value: Any) -> Any:
-    """An argument as JSON and YAML can hold it."""
+    """Convert a constructor argument to a value that JSON and YAML can hold."""
     if isinstance(value, UTAAM):
         if value.name is None:
             raise ValueError("a saved pipeline names its model's file: call model.save(path) first")
@@ -210,5 +213,5 @@ def _plain(value: Any) -> Any:
 
 
 def split_faces(points: np.ndarray, n_points: int, multiple_faces: bool) -> np.ndarray:
-    """(K, n, 2) faces if there may be several and the count allows it, else all the points as one."""
+    """Reshape points to (K, n, 2) faces. Without ``multiple_faces``, or if n does not divide, K is 1."""
     return points.reshape(-1, n_points, 2) if multiple_faces and len(points) % n_points == 0 else points[None]

@@ -8,40 +8,50 @@ from ..sample.keypoints import STAND_IN, as_points, flags_of, keypoint_format
 from .visibility import FlagColumn
 
 _LEADING = 5
-"""In a ``Compose`` a row is x, y, z, angle and scale, then any further columns, then the label fields."""
+"""In a ``Compose`` a row is x, y, z, angle and scale, then any extra columns, then the label fields."""
 _Z = 2
 
 
 class Columns:
-    """The (M, C) ``rows`` that a transform got from a ``Compose`` with this ``processor``, or directly.
+    """The coordinates, visibility and depth in the (M, C) keypoint ``rows`` that a transform was given.
+
+    ``processor`` is the ``Compose``'s keypoint processor, or None in a direct call. ``visibility_column`` and
+    ``depth_column`` count columns as the user laid them out, before the ``Compose`` rearranged them.
 
     Attributes
     ----------
-    points : (M, 2) float32, NaN where unlabelled.
-    depth : the column of z, if there is one.
+    points : ndarray
+        (M, 2) float32, NaN where a point is unlabelled.
+    depth : int or None
+        The column of z, if there is one.
     """
 
     def __init__(
         self, rows: np.ndarray, processor: Any, visibility_column: int | None, depth_column: int | None
     ) -> None:
-        composed = processor is not None and rows.shape[1] >= _LEADING
-        params: Any = processor.params if composed else None
-        fields = list(params.label_fields or ()) if composed else []
-        letters, first = (keypoint_format(params), _LEADING) if composed else ("xy", 2)
-        last = rows.shape[1] - len(fields)
-
-        def inside(column: int, what: str) -> int:
-            if not len(letters) <= column < len(letters) + last - first:
-                raise ValueError(f"the keypoints have no further column {column} for {what}")
-            return first + column - len(letters)
-
         self._rows = rows
-        self._visibility = [field] if composed and (field := FlagColumn.of_label_field(processor)) else []
+        self._visibility: list[FlagColumn] = []
+        # The user's extra columns are rows[:, first:last].
+        letters = "xy"
+        first, last = 2, rows.shape[1]
+        if processor is not None and rows.shape[1] >= _LEADING:
+            letters = keypoint_format(processor.params)
+            first = _LEADING
+            last -= len(processor.params.label_fields or ())
+            if field := FlagColumn.of_label_field(processor):
+                self._visibility.append(field)
+
+        def in_rows(column: int, what: str) -> int:
+            index = first + column - len(letters)
+            if not first <= index < last:
+                raise ValueError(f"the keypoints have no further column {column} for {what}")
+            return index
+
         if visibility_column is not None and len(rows):
-            self._visibility.append(FlagColumn(inside(visibility_column, "visibility")))
+            self._visibility.append(FlagColumn(in_rows(visibility_column, "visibility")))
         self.depth = _Z if letters == "xyz" else None
         if depth_column is not None and len(rows) and depth_column != self.depth:
-            self.depth = inside(depth_column, "depth")
+            self.depth = in_rows(depth_column, "depth")
         shown: np.ndarray | None
         if self._visibility:
             shown = self._visibility[0].read(rows) > 0
@@ -52,13 +62,16 @@ class Columns:
         self.points[self._stand_ins] = np.nan
 
     def labelled_rows(self) -> np.ndarray:
-        """A copy of the rows, with `points` for their coordinates."""
+        """Return a copy of the rows in which unlabelled points have NaN for x and y."""
         rows = self._rows.copy()
         rows[np.isnan(self.points[:, 0]), :2] = np.nan
         return rows
 
     def restore_placeholders(self, rows: np.ndarray, order: np.ndarray | slice) -> None:
-        """In new ``rows``, which were taken in ``order``, give unlabelled points the coordinates they had."""
+        """Give the unlabelled points in new ``rows``, taken in ``order``, their old coordinates back.
+
+        A point that a Dataset marked with `STAND_IN` goes to the centre of the new face instead.
+        """
         missing = np.isnan(rows[:, 0])
         if missing.any():
             centre = rows[~missing, :2].mean(axis=0) if not missing.all() else 0
@@ -66,6 +79,6 @@ class Columns:
             rows[self._stand_ins[order], :2] = centre
 
     def update_visibility(self, rows: np.ndarray, visible_after: Any) -> None:
-        """Put ``visible_after(visible before)`` in each column that says what shows, in its own terms."""
+        """Write ``visible_after(visible_before)`` into every visibility column of ``rows``."""
         for column in self._visibility:
             column.update(rows, visible_after, np.isnan(self.points[:, 0]))

@@ -1,4 +1,4 @@
-"""Transforms that move the model's weights on the face in a photo."""
+"""Transforms that change the pose, person, light or expression of the face in a photo."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -25,30 +25,35 @@ from .face_changes import FaceChanges, change_each
 
 
 class _FaceEdit(FaceTransform):
-    """Fits each face, has `draw` choose an edit, and applies it."""
+    """A transform that fits the model to each face, lets `draw` choose an edit, and applies the edit."""
 
     edits_faces = True
 
     def __init__(self, model: ModelLike, scheme: SchemeLike, multiple_faces: bool, p: float) -> None:
         super().__init__(p=p)
-        self.model, self.scheme, self.multiple_faces = model, scheme, multiple_faces
+        self.model = model
+        self.scheme = scheme
+        self.multiple_faces = multiple_faces
         self._editor = Editor(model, scheme)
 
     def draw(self, face: PhotoFace, rng: np.random.Generator) -> Edit:
         raise NotImplementedError
 
-    def kind(self, rng: np.random.Generator) -> Callable[..., Retouch]:
+    def retouch_type(self, rng: np.random.Generator) -> Callable[..., Retouch]:
         return Retouch
 
     def change(self, points: np.ndarray, size: tuple[int, int], seed: int) -> FaceChanges | None:
-        rng, editor = np.random.default_rng(seed), self._editor
+        rng = np.random.default_rng(seed)
 
         def retouch(given: np.ndarray, others: np.ndarray | None) -> Retouch | None:
-            if (face := editor.face(given)) is None:
+            face = self._editor.face(given)
+            if face is None:
                 return None
-            return clear_of(others, editor, face, self.draw(face, rng), size, self.kind(rng))
+            edit = self.draw(face, rng)
+            return clear_of(others, self._editor, face, edit, size, self.retouch_type(rng))
 
-        return change_each(split_faces(points, editor.fitter.points.n_points, self.multiple_faces), retouch)
+        faces = split_faces(points, self._editor.fitter.points.n_points, self.multiple_faces)
+        return change_each(faces, retouch)
 
 
 class RandomHeadPose(_FaceEdit):
@@ -56,20 +61,33 @@ class RandomHeadPose(_FaceEdit):
 
     Parameters
     ----------
-    yaw : the range of change in degrees, positive to image-right; one number means either way. By default
-        the head turns from 5 degrees toward the front to 35 away from it, and three in ten turn farther, up
-        to ``max_yaw``.
-    pitch : the range of change, positive up; by default 15 degrees either way, and any in those wide turns.
-    max_yaw : no head is turned out past this yaw.
-    labelled_like : real samples. They give the scheme, and points shift in a turn as theirs do.
-    model : a model, a path or a pretrained name.
-    scheme : the keypoints' scheme; by default the model's own, which for the pretrained one is 68.
-    multiple_faces : whether the keypoints may be several faces, one after the other. A face turns less, or
-        not at all, where it would touch another.
-    expression, lighting : the shares of turns that also change these, with one fit and one resampling.
-    visibility_column : a further column of the keypoints, of 0 and 1 or of COCO's flags, to keep right.
-        A label field named ``visible`` is always kept right.
-    depth_column : a further column that holds z, in any unit and sign. It turns with the head.
+    yaw : float or (float, float), optional
+        The range of the change in degrees, positive to image-right. One number means that far either way.
+        By default, the head turns by between 5 degrees toward the front and 35 away from it, and three heads
+        in ten make a wide turn, up to ``max_yaw``.
+    pitch : float or (float, float), optional
+        The range of the change in degrees, positive up. By default it is 15 either way, and a wide turn may
+        end at any pitch.
+    max_yaw : float
+        No head is turned outward past this yaw, in degrees.
+    labelled_like : sequence, optional
+        Real samples. They give the scheme, and points then shift in a turn as the samples' labels do.
+    model : UTAAM, path or str, optional
+        The face model, its file, or the name of a pretrained one.
+    scheme : Scheme, str or int, optional
+        The keypoints' scheme. By default the model's own, which has 68 points in the pretrained model.
+    multiple_faces : bool
+        Whether the keypoints may be those of several faces, one after the other. A face turns less, or not
+        at all, where it would touch another.
+    p : float
+        The probability of applying the transform.
+    expression, lighting : float
+        The shares of turns that also change the expression and the light, in the same fit and resampling.
+    visibility_column : int, optional
+        An extra column of the keypoints to update, which holds 0 and 1 or COCO's visibility flags. A label
+        field named ``visible`` is always updated.
+    depth_column : int, optional
+        An extra column of the keypoints that holds z, in any unit and sign. It turns with the head.
 
     Examples
     --------
@@ -94,22 +112,26 @@ class RandomHeadPose(_FaceEdit):
         visibility_column: int | None = None,
         depth_column: int | None = None,
     ) -> None:
-        # What is learnt is kept in place of the samples, so that the transform can be saved.
+        # Keep the learnt offset in place of the samples, so that the transform can be saved.
         if labelled_like is not None and not isinstance(labelled_like, Mapping):
             survey = Survey(labelled_like)
             scheme = settle_scheme(survey, model, scheme)
-            labelled_like = {"offset": learn_offset(shape_fitter(model, scheme), survey.shapes).tolist()}
+            offset = learn_offset(shape_fitter(model, scheme), survey.shapes)
+            labelled_like = {"offset": offset.tolist()}
         super().__init__(model, scheme, multiple_faces, p)
-        self.visibility_column, self.depth_column = visibility_column, depth_column
+        self.visibility_column = visibility_column
+        self.depth_column = depth_column
         self.labelled_like = labelled_like
         self._editor.offset = None if labelled_like is None else np.array(labelled_like["offset"])
         self._turns = Turns(self._editor.model, yaw, pitch, max_yaw, lighting, expression)
         self.yaw, self.pitch = self._turns.yaw, self._turns.pitch
-        self.max_yaw, self.expression, self.lighting = max_yaw, expression, lighting
+        self.max_yaw = max_yaw
+        self.expression = expression
+        self.lighting = lighting
         self.prepare()
 
     def prepare(self) -> None:
-        """Load now what forked workers should share."""
+        """Load the data that the edits need now, so that forked workers share one copy."""
         self._editor.prepare(self.max_yaw)
 
     def draw(self, face: PhotoFace, rng: np.random.Generator) -> Edit:
@@ -135,17 +157,19 @@ class RandomVirtualFace(RandomHeadPose):
             raise ValueError("every virtual person has a random expression: leave expression= out")
         self._editor.model.renderer.appearance.prepare()
 
-    def kind(self, rng: np.random.Generator) -> Callable[..., Retouch]:
+    def retouch_type(self, rng: np.random.Generator) -> Callable[..., Retouch]:
         return partial(Swap, random_face(self._editor.model, rng))
 
 
 class RandomFaceLighting(_FaceEdit):
     """Light the face in the photo from a random side, with the shadows of its nose and brows.
 
+    ``model``, ``scheme``, ``multiple_faces`` and ``p`` are as in `RandomHeadPose`.
+
     Parameters
     ----------
-    strength : the range of the light's strength, from 0 (no change) to 1.
-    model, scheme, multiple_faces : as in `RandomHeadPose`.
+    strength : (float, float)
+        The range of the light's strength, from 0 (no change) to 1.
 
     Examples
     --------
@@ -175,12 +199,15 @@ class RandomFaceLighting(_FaceEdit):
 class RandomExpression(_FaceEdit):
     """Change the expression in the photo: smile, open the mouth, close the eyes, move the brows.
 
+    ``model``, ``scheme``, ``multiple_faces`` and ``p`` are as in `RandomHeadPose`.
+
     Parameters
     ----------
-    strength : the range of a factor, from 0 to 1, on the size of the change.
-    expressions : the chance of each expression in a call, such as ``{"closed_eyes": 0.5}``; no others then
-        occur. By default every call changes one or more of them all.
-    model, scheme, multiple_faces : as in `RandomHeadPose`.
+    strength : (float, float)
+        The range of a factor, from 0 to 1, that scales the change.
+    expressions : mapping of str to float, optional
+        The chance of each expression in a call, such as ``{"closed_eyes": 0.5}``. Expressions that are not
+        named then never occur. By default, every call changes one or more of the model's expressions.
 
     Examples
     --------
@@ -200,13 +227,15 @@ class RandomExpression(_FaceEdit):
         expressions: Mapping[str, float] | None = None,
     ) -> None:
         super().__init__(model, scheme, multiple_faces, p)
-        self.strength, self.expressions = _strength(strength), expressions
+        self.strength = _strength(strength)
+        self.expressions = expressions
         if len(self._editor.model.expressions) < 2:
             raise ValueError("cannot change the expression: the model has seen only one")
         self._chances = expression_chances(self._editor.model, expressions)
 
     def draw(self, face: PhotoFace, rng: np.random.Generator) -> Edit:
-        change = draw_expression(face, rng, rng.uniform(*self.strength), self._chances)
+        strength = rng.uniform(*self.strength)
+        change = draw_expression(face, rng, strength, self._chances)
         return Edit(expression=change, look=rng.random())
 
 

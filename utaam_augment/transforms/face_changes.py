@@ -1,4 +1,4 @@
-"""The edits of a photo's faces, as one change of each of a transform's targets."""
+"""The edits of all the faces in a photo, combined into one `Change`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from .adapter import Change
 class FaceChanges(Change):
     """Edits that are applied one after the other.
 
-    ``faces`` are the new (K, n, 2) points, and ``numbers`` say which face each of the ``steps`` edits.
+    ``faces`` holds the new (K, n, 2) points. ``steps[i]`` edits the face ``numbers[i]``.
     """
 
     faces: np.ndarray
@@ -60,8 +60,9 @@ class FaceChanges(Change):
 def change_each(
     faces: np.ndarray, change: Callable[[np.ndarray, np.ndarray | None], FaceChange | None]
 ) -> FaceChanges | None:
-    """Edit each of the (K, n, 2) faces by ``change(its points, the other faces')``; None if none changes."""
-    faces, steps = faces.copy(), {}
+    """Edit each of the (K, n, 2) faces with ``change(face, other_faces)``. Return None if none changes."""
+    faces = faces.copy()
+    steps = {}
     for number, points in enumerate(faces):
         others = np.delete(faces, number, axis=0) if len(faces) > 1 else None
         if step := change(points.copy(), others):

@@ -1,4 +1,4 @@
-"""The recipe for a network, as a transform."""
+"""The recommended mix of real and synthetic faces for training a network, as a transform."""
 
 import sys
 import warnings
@@ -28,30 +28,40 @@ from .columns import Columns
 from .face_changes import FaceChanges, change_each
 
 _FOLLOWING_KINDS = ("image", "images", "bboxes")
-"""The targets that can follow a change of person."""
+"""The kinds of target that stay right when the face is replaced by another person's."""
 
 
 class FaceMix(FaceTransform):
-    """Return the face as it is or, at chances planned from ``real``, a turned, blended or virtual one.
+    """Keep the face, or replace it by a turned, blended or virtual one, at rates planned from ``real``.
 
-    It supplies most of what the real faces lack: poses, closed eyes and, if they are few, other people. The
-    new face lies in the same frame, at the old one's place and size and in the photo's colours. So a centre,
-    scale or box that was worked out beforehand still holds.
+    The plan favours what the real faces lack: poses, closed eyes and, if there are few faces, other people.
+    The new face lies in the same frame, at the old one's place and size and in the photo's colours. So a
+    centre, scale or box that was worked out beforehand still holds.
+
+    ``multiple_faces``, ``visibility_column``, ``depth_column`` and ``p`` are as in `RandomHeadPose`.
 
     Parameters
     ----------
-    real : the training faces, as any sequence of samples or of ``(image, keypoints)`` pairs. Small crops of
-        up to 150 are kept as partners for blends, so leave the validation faces out.
-    epochs : the length of the run. Given it, the kinds of face that ``real`` has enough of fade out.
-    seed : makes a run repeatable, together with torch's own seed.
-    max_yaw : lower it if your detector never sees profiles.
-    describes : what the samples' own keys describe, such as ``{"age": "person"}``: one of ``"nothing"``,
-        ``"person"``, ``"pose"``, ``"expression"``, ``"light"``, ``"points"`` and ``"visibility"``. Only
-        those changes are made that keep each key true, or can update it.
-    model : a model, a path or a pretrained name.
-    scheme : the keypoints' scheme; by default told from ``real``.
-    verbose : whether to print the plan on standard error.
-    multiple_faces, visibility_column, depth_column : as in `RandomHeadPose`.
+    real : sequence
+        The training faces, as samples or ``(image, keypoints)`` pairs. Small crops of up to 150 of them are
+        kept as partners for blends, so leave the validation faces out.
+    epochs : int, optional
+        The length of the training run. If given, the kinds of synthetic face that ``real`` already has
+        enough of fade out over the run.
+    seed : int, optional
+        Makes a run repeatable, together with torch's own seed.
+    max_yaw : float
+        The greatest yaw of a new face, in degrees. Lower it if your detector never sees profiles.
+    describes : mapping of str to str, optional
+        What each of the samples' own keys describes, such as ``{"age": "person"}``. The choices are
+        ``"nothing"``, ``"person"``, ``"pose"``, ``"expression"``, ``"light"``, ``"points"`` and
+        ``"visibility"``. A change is made only if every key stays true or can be updated.
+    model : UTAAM, path or str, optional
+        The face model, its file, or the name of a pretrained one.
+    scheme : Scheme, str or int, optional
+        The keypoints' scheme. By default it is inferred from ``real``.
+    verbose : bool
+        Whether to print the plan on standard error.
 
     Examples
     --------
@@ -84,7 +94,8 @@ class FaceMix(FaceTransform):
         self.set_random_seed(seed)
         self._partners: Partners | None = None
         if isinstance(real, Mapping):
-            census, keys = Census(**real["census"]), Keys.with_roles(real["keys"], describes)
+            census = Census(**real["census"])
+            keys = Keys.with_roles(real["keys"], describes)
             self._mix = Mix(census, keys, model, scheme, max_yaw, epochs)
             self._partners = real.get("partners")
         else:
@@ -93,14 +104,19 @@ class FaceMix(FaceTransform):
             self._mix = Mix.for_survey(survey, model, scheme, max_yaw, epochs)
             self._partners = self._mix.partners_from(survey)
             Sides(self._mix.editor.fitter, survey.shapes).report(survey.names, "renumber their points")
-        census, keys = self._mix.census, self._mix.keys
-        # What was learnt is kept in place of the samples, so that the transform can be saved.
-        self.real = {"census": asdict(census), "keys": keys.roles}
-        self.epochs, self.max_yaw, self.describes = epochs, max_yaw, keys.describes
-        self.model, self.scheme, self.verbose = model, scheme, verbose
+        # Keep the census in place of the samples, so that the transform can be saved.
+        self.real = {"census": asdict(self._mix.census), "keys": self._mix.keys.roles}
+        self.epochs = epochs
+        self.max_yaw = max_yaw
+        self.describes = self._mix.keys.describes
+        self.model = model
+        self.scheme = scheme
+        self.verbose = verbose
         self.multiple_faces = multiple_faces
-        self.visibility_column, self.depth_column = visibility_column, depth_column
-        self._progress, self._find_run = Progress(census.n_faces), RunFinder()
+        self.visibility_column = visibility_column
+        self.depth_column = depth_column
+        self._progress = Progress(self._mix.census.n_faces)
+        self._find_run = RunFinder()
         self._sees_a_part: dict[tuple[int, ...], bool] = {}
         if verbose:
             print(f"utaam-augment: {self.plan}", file=sys.stderr)
@@ -109,7 +125,7 @@ class FaceMix(FaceTransform):
 
     @property
     def plan(self) -> Plan:
-        """What was chosen: its ``sources``, and their ``shares()``."""
+        """The planned kinds of synthetic face (``sources``) and how often each is made (``shares()``)."""
         return self._mix.plan
 
     def __repr__(self) -> str:
@@ -143,6 +159,7 @@ class FaceMix(FaceTransform):
         out |= {key: flag for key, flag in flags.items() if key in data}
         if not keys.roles:
             return out
+        # Bring the user's own keys up to date: their masks, points and visibility flags.
         shown = changes.visible(keys.with_visibility(before)["visible"])
         after = without(before, own.keys() - data.keys()) | moved_masks(before, changes.mask)
         after |= {"keypoints": changes.faces.reshape(-1, 2), "visible": shown}
@@ -150,6 +167,7 @@ class FaceMix(FaceTransform):
         return out | {key: after[key] for key in own_keys(after)}
 
     def _why_the_same_person(self, data: dict[str, Any], columns: Columns) -> str | None:
+        """Name an input that could not follow a change of person, or return None if there is none."""
         if columns.depth is not None:
             return "the points' depths"
         if len(columns.points) > self._mix.editor.fitter.points.n_points and self.multiple_faces:
@@ -163,18 +181,20 @@ class FaceMix(FaceTransform):
     def _changes(
         self, points: np.ndarray, size: tuple[int, int], seed: int, held: frozenset[str]
     ) -> FaceChanges | None:
-        rng, plan = np.random.default_rng(seed), self._mix.plan_holding(held)
+        rng = np.random.default_rng(seed)
+        plan = self._mix.plan_holding(held)
         epoch = self._progress.serve(self._find_run()) if self.epochs else 0
-        mixes = self._mix.editor.fitter.points
+        point_map = self._mix.editor.fitter.points
 
         def change(face: np.ndarray, others: np.ndarray | None) -> FaceChange | None:
             if len(face):
-                mixes.check_count(len(face))
-            if (source := plan.draw(epoch, rng)) is None:
+                point_map.check_count(len(face))
+            source = plan.draw(epoch, rng)
+            if source is None:
                 return None
             return self._mix.change(source, face, size, rng, self._partner, held, others)
 
-        return change_each(split_faces(points, mixes.n_points, self.multiple_faces), change)
+        return change_each(split_faces(points, point_map.n_points, self.multiple_faces), change)
 
     def _partner(self, points: np.ndarray, rng: np.random.Generator) -> Sample | None:
         if self._partners is None or self._is_read_for_a_part():
@@ -182,11 +202,12 @@ class FaceMix(FaceTransform):
         return self._partners.draw(points, rng)
 
     def _is_read_for_a_part(self) -> bool:
-        """Whether the faces were split after the plan, so that a partner might be a validation face."""
-        reading, n_faces = current_reading(), self._mix.census.n_faces
+        """Return whether ``real`` was split after planning, so that a partner may be a validation face."""
+        reading = current_reading()
         datasets = reading.datasets
         reader = reading.in_loader, *map(id, datasets)
         if reader not in self._sees_a_part:
+            n_faces = self._mix.census.n_faces
             whole = [dataset for dataset in datasets if len(dataset) == n_faces]
             is_part = bool(whole) and (len(datasets[-1]) < n_faces or any(map(is_split, whole)))
             if is_part:

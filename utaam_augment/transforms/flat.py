@@ -1,4 +1,4 @@
-"""Flat transforms that know the points are a face."""
+"""2D transforms that know that the keypoints are a face: a flip and a crop."""
 
 from dataclasses import dataclass
 
@@ -13,19 +13,24 @@ from ..support.arguments import check_margin, check_size
 from .adapter import Change, FaceTransform, split_faces
 
 _ANGLE, _SCALE = 3, 4
-"""Columns of a keypoint inside albumentations."""
+"""The columns of a keypoint's angle and scale inside an albumentations pipeline."""
 
 
 class FlipFace(FaceTransform):
     """Mirror the image and swap left and right points, so that each index keeps its meaning.
 
-    Further keypoint columns and label fields are reordered with their points.
+    Extra keypoint columns and label fields are reordered with their points.
 
     Parameters
     ----------
-    scheme : the keypoints' scheme, which must have a mirror order; 68 by default.
-    model : a model of one's own, to use its mirror order instead.
-    multiple_faces : whether the keypoints may be several faces, one after the other.
+    scheme : Scheme, str or int, optional
+        The keypoints' scheme, which must have a mirror order. By default, the 68-point scheme.
+    model : UTAAM, path or str, optional
+        A model of your own, whose mirror order is used instead.
+    multiple_faces : bool
+        Whether the keypoints may be those of several faces, one after the other.
+    p : float
+        The probability of applying the transform.
 
     Examples
     --------
@@ -39,7 +44,9 @@ class FlipFace(FaceTransform):
         self, scheme: SchemeLike = None, model: ModelLike = None, multiple_faces: bool = False, p: float = 0.5
     ) -> None:
         super().__init__(p=p)
-        self.scheme, self.model, self.multiple_faces = scheme, model, multiple_faces
+        self.scheme = scheme
+        self.model = model
+        self.multiple_faces = multiple_faces
         self._points = point_map(resolve_model(model), scheme)
         if self._points.mirror is None:
             raise ValueError("cannot mirror these points: their scheme or model has no mirror order")
@@ -49,7 +56,8 @@ class FlipFace(FaceTransform):
             return None
         faces = split_faces(points, self._points.n_points, self.multiple_faces)
         self._points.check_count(faces.shape[1])
-        return _Flip(size[1], np.arange(len(points)).reshape(len(faces), -1)[:, self._points.mirror].ravel())
+        indices = np.arange(len(points)).reshape(len(faces), -1)
+        return _Flip(width=size[1], twins=indices[:, self._points.mirror].ravel())
 
 
 @dataclass(frozen=True)
@@ -83,8 +91,12 @@ class CropFace(FaceTransform):
 
     Parameters
     ----------
-    size : the side of the result, in pixels.
-    margin : the room on each side of the points, as a share of their extent.
+    size : int
+        The side of the result, in pixels.
+    margin : float
+        The room on each side of the points, as a share of their extent.
+    p : float
+        The probability of applying the transform.
 
     Examples
     --------
@@ -96,7 +108,8 @@ class CropFace(FaceTransform):
 
     def __init__(self, size: int = 256, margin: float = MARGIN, p: float = 1.0) -> None:
         super().__init__(p=p)
-        self.size, self.margin = check_size(size), check_margin(margin)
+        self.size = check_size(size)
+        self.margin = check_margin(margin)
 
     def change(self, points: np.ndarray, size: tuple[int, int], seed: int) -> "_Crop":
         return _Crop(square_around(points, size, self.size, self.margin), self.size)

@@ -1,4 +1,4 @@
-"""Random streams for albumentations 2.0, whose own repeat in every worker, epoch and transform."""
+"""Random streams for albumentations 2.0, whose own streams repeat across workers, epochs and transforms."""
 
 import os
 import random
@@ -11,11 +11,11 @@ from ..support.callers import RunFinder, outermost_caller, worker_info
 
 
 class PipelineRandom(random.Random):
-    """A pipeline's Python generator. Its first draw in each process gives the whole pipeline a new stream.
+    """A pipeline's Python generator, which reseeds the whole pipeline at its first draw in each process.
 
-    A ``Compose`` gives every member the same seed, so that they fire together, and each DataLoader worker
-    starts from a copy of that state, in every epoch. A ``Compose`` draws before any of its members does, so
-    this is early enough even for a member that is seldom called.
+    Without it, a ``Compose`` gives every member the same seed, so that they fire together, and each
+    DataLoader worker starts every epoch from a copy of that state. A ``Compose`` draws before any of its
+    members does, so the reseeding comes early enough even for a member that is seldom called.
     """
 
     def __init__(self) -> None:
@@ -44,7 +44,8 @@ class PipelineRandom(random.Random):
         if self._process == os.getpid():
             return
         self._process = os.getpid()
-        worker, run = worker_info(), self._find_run()
+        worker = worker_info()
+        run = self._find_run()
         entropy = [*self.seeds, worker.seed if worker else 0, run.rank, run.step]
         rng = np.random.default_rng(entropy if self.seeds else None)
         self.seed(rng.bytes(16))

@@ -1,7 +1,8 @@
-"""Our transforms inside ``torchvision.transforms.v2``. Nothing here is imported until they are called so."""
+"""Running our transforms inside ``torchvision.transforms.v2``. torch is imported only by such a call."""
 
 import copy
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,73 +11,110 @@ from PIL.Image import Image, fromarray
 from ..sample.images import as_array
 from ..support.versions import torchvision_tensors
 
+_VISIBLE, _INDEX = 2, 3
+"""The columns that follow x and y in the keypoint rows that a transform is given."""
+
 
 def call_on_tensors(transform: Any, inputs: tuple[Any, ...]) -> Any:
-    """Apply ``transform`` to any nest of an image, ``KeyPoints``, ``BoundingBoxes`` and ``Mask``s.
+    """Apply ``transform`` to an image, ``KeyPoints``, ``BoundingBoxes`` and masks, however they are nested.
 
-    A tensor under the key ``"visible"`` is kept right, and any other with an entry for each point follows a
-    flip's order. As in torchvision, the draws come from torch's generator.
+    A tensor under the key ``"visible"`` is updated. Any other that has an entry for each point is reordered
+    with the points in a flip. As in torchvision, the random draws come from torch's generator.
     """
     import torch
 
-    tv_tensors = torchvision_tensors()
     given = inputs if len(inputs) > 1 else inputs[0]
-    leaves = _leaves(given)
-
-    def places(*kinds: type) -> list[int]:
-        return [place for place, leaf in enumerate(leaves) if isinstance(leaf, kinds)]
-
-    plain = [place for place, leaf in enumerate(leaves) if type(leaf) is torch.Tensor]
-    images, points = places(tv_tensors.Image, Image) or plain[:1], places(tv_tensors.KeyPoints)
-    if len(images) != 1 or len(points) != 1 or getattr(leaves[images[0]], "ndim", 3) != 3:
-        raise ValueError(
-            "give one image, not a batch, and one tv_tensors.KeyPoints; or, for albumentations, name them"
-        )
+    nest = _Nest(given)
     if torch.rand(()) >= transform.p:
         return given
-    image, keypoints = leaves[images[0]], leaves[points[0]]
-    pixels = as_array(image) if isinstance(image, Image) else _channels_last(image)
-    count = keypoints.numel() // 2
-    flags: Any = next((leaf for leaf in _named(given, "visible") if leaf.numel() == count), None)
-    shown = np.ones(count) if flags is None else np.asarray(flags).ravel()
-    rows = np.column_stack([keypoints.numpy().reshape(-1, 2), shown, np.arange(count)]).astype(np.float32)
-    data = {"image": pixels, "keypoints": rows}
     seed = int(torch.randint(2**62, ()))
-
-    masks, boxes = places(tv_tensors.Mask), places(tv_tensors.BoundingBoxes)
-    targets: dict[str, Any] = {"masks": [_channels_last(leaves[place]) for place in masks]}
-    targets["bboxes"] = np.concatenate([np.zeros((0, 4)), *(_shares(leaves[place]) for place in boxes)])
-    handled = {id(flags), *(id(leaves[place]) for place in images + points + masks + boxes)}
-    own = {
-        key: value
-        for key, value in (given.items() if isinstance(given, dict) else ())
-        if not transform.kind_of(key) and handled.isdisjoint(map(id, _leaves(value)))
-    }
-    out = transform.apply_seeded(own | data | targets, seed, visibility_column=2)
-    size = out["image"].shape[:2]
-    order = out["keypoints"][:, 3].astype(int).tolist()
-
-    for place in plain:
-        leaf = leaves[place]
-        if leaf is flags:
-            leaves[place] = torch.from_numpy(out["keypoints"][:, 2]).to(leaf.dtype).reshape(leaf.shape)
-        elif place not in images and leaf.shape[:1] == (count,):
-            leaves[place] = leaf[order]
-    leaves[images[0]] = like_image(out["image"], image)
-    moved = torch.from_numpy(out["keypoints"][:, :2].copy()).reshape(keypoints.shape)
-    leaves[points[0]] = tv_tensors.KeyPoints(moved, canvas_size=size)
-    for place, mask in zip(masks, out["masks"], strict=True):
-        leaves[place] = like_image(mask, leaves[place])
-    ends = np.cumsum([len(leaves[place]) for place in boxes], dtype=int)
-    for place, shares in zip(boxes, np.split(out["bboxes"], ends), strict=False):
-        leaves[place] = _boxes_like(shares, leaves[place], size)
-    result = _rebuilt(given, iter(leaves))
+    own = {key: value for key, value in nest.other_items().items() if not transform.kind_of(key)}
+    out = transform.apply_seeded(own | nest.targets(), seed, visibility_column=_VISIBLE)
+    result = nest.with_targets(out)
     for key, value in own.items():
         if key not in out:
             del result[key]
         elif out[key] is not value:
             result[key] = out[key]
     return result
+
+
+class _Nest:
+    """torchvision's nested inputs as a flat list of leaves, with the index of each kind of target in it."""
+
+    def __init__(self, given: Any) -> None:
+        import torch
+
+        tv_tensors = torchvision_tensors()
+        self._given = given
+        self._leaves = _leaves(given)
+        self._plain = [index for index, leaf in enumerate(self._leaves) if type(leaf) is torch.Tensor]
+        images = self._indices_of(tv_tensors.Image, Image) or self._plain[:1]
+        points = self._indices_of(tv_tensors.KeyPoints)
+        if len(images) != 1 or len(points) != 1 or getattr(self._leaves[images[0]], "ndim", 3) != 3:
+            raise ValueError(
+                "give one image, not a batch, and one tv_tensors.KeyPoints; or, for albumentations, name them"
+            )
+        self._image = images[0]
+        self._points = points[0]
+        self._masks = self._indices_of(tv_tensors.Mask)
+        self._boxes = self._indices_of(tv_tensors.BoundingBoxes)
+        self._n_points = self._leaves[self._points].numel() // 2
+
+    def _indices_of(self, *kinds: type) -> list[int]:
+        return [index for index, leaf in enumerate(self._leaves) if isinstance(leaf, kinds)]
+
+    @cached_property
+    def _flags(self) -> Any:
+        """The tensor under the key "visible" that has a flag for each point, or None."""
+        return next((leaf for leaf in _named(self._given, "visible") if leaf.numel() == self._n_points), None)
+
+    def other_items(self) -> dict[str, Any]:
+        """Return the items of a top-level dict that hold none of the `targets`."""
+        if not isinstance(self._given, dict):
+            return {}
+        indices = [self._image, self._points, *self._masks, *self._boxes]
+        handled = {id(self._flags), *(id(self._leaves[index]) for index in indices)}
+        return {
+            key: value for key, value in self._given.items() if handled.isdisjoint(map(id, _leaves(value)))
+        }
+
+    def targets(self) -> dict[str, Any]:
+        """Convert the image, keypoints, masks and boxes to albumentations' targets."""
+        image = self._leaves[self._image]
+        points = self._leaves[self._points].numpy().reshape(-1, 2)
+        shown = np.ones(self._n_points) if self._flags is None else np.asarray(self._flags).ravel()
+        boxes = [_shares(self._leaves[index]) for index in self._boxes]
+        return {
+            "image": as_array(image) if isinstance(image, Image) else _channels_last(image),
+            "keypoints": np.column_stack([points, shown, np.arange(self._n_points)]).astype(np.float32),
+            "masks": [_channels_last(self._leaves[index]) for index in self._masks],
+            "bboxes": np.concatenate([np.zeros((0, 4)), *boxes]),
+        }
+
+    def with_targets(self, out: dict[str, Any]) -> Any:
+        """Copy the inputs, with the transformed `targets` converted back and put in their places."""
+        import torch
+
+        leaves = list(self._leaves)
+        rows = out["keypoints"]
+        size = out["image"].shape[:2]
+        order = rows[:, _INDEX].astype(int).tolist()
+        for index in self._plain:
+            leaf = leaves[index]
+            if leaf is self._flags:
+                leaves[index] = torch.from_numpy(rows[:, _VISIBLE]).to(leaf.dtype).reshape(leaf.shape)
+            elif index != self._image and leaf.shape[:1] == (self._n_points,):
+                leaves[index] = leaf[order]
+        leaves[self._image] = like_image(out["image"], self._leaves[self._image])
+        points = torch.from_numpy(rows[:, :2].copy()).reshape(leaves[self._points].shape)
+        leaves[self._points] = torchvision_tensors().KeyPoints(points, canvas_size=size)
+        for index, mask in zip(self._masks, out["masks"], strict=True):
+            leaves[index] = like_image(mask, leaves[index])
+        ends = np.cumsum([len(leaves[index]) for index in self._boxes], dtype=int)
+        for index, shares in zip(self._boxes, np.split(out["bboxes"], ends), strict=False):
+            leaves[index] = _boxes_like(shares, leaves[index], size)
+        return _rebuilt(self._given, iter(leaves))
 
 
 def _leaves(nest: Any) -> list[Any]:
@@ -100,6 +138,7 @@ def _rebuilt(nest: Any, leaves: Iterator[Any]) -> Any:
 
 
 def _named(nest: Any, name: str) -> list[Any]:
+    """List the values under the key ``name`` in the outermost nested dicts that have it."""
     if isinstance(nest, dict):
         return [nest[name]] if name in nest else _named(list(nest.values()), name)
     return [found for part in nest for found in _named(part, name)] if isinstance(nest, list | tuple) else []
@@ -110,7 +149,7 @@ def _channels_last(tensor: Any) -> np.ndarray:
 
 
 def like_image(pixels: np.ndarray, original: Any) -> Any:
-    """An (H, W) or (H, W, C) array as the kind of image that ``original`` is."""
+    """Convert an (H, W) or (H, W, C) array to the type of ``original``: array, PIL image or tensor."""
     if isinstance(original, np.ndarray):
         return pixels
     if isinstance(original, Image):
@@ -122,7 +161,7 @@ def like_image(pixels: np.ndarray, original: Any) -> Any:
 
 
 def _shares(boxes: Any) -> np.ndarray:
-    """(M, 4) corners as shares of the image."""
+    """Convert ``BoundingBoxes`` to (M, 4) corners, as shares of the image's width and height."""
     from torchvision.transforms.v2.functional import convert_bounding_box_format
 
     if boxes.shape[-1] != 4:
@@ -135,9 +174,8 @@ def _boxes_like(shares: np.ndarray, original: Any, size: tuple[int, int]) -> Any
     import torch
     from torchvision.transforms.v2.functional import convert_bounding_box_format
 
-    boxes = convert_bounding_box_format(
-        torch.from_numpy(shares * np.tile(size[::-1], 2)), "XYXY", original.format
-    )
+    corners = torch.from_numpy(shares * np.tile(size[::-1], 2))
+    boxes = convert_bounding_box_format(corners, "XYXY", original.format)
     boxes = (boxes if original.is_floating_point() else boxes.round()).to(original.dtype)
     return type(original)(
         boxes, format=original.format, canvas_size=size, clamping_mode=original.clamping_mode

@@ -1,4 +1,4 @@
-"""The label field ``visible`` of an albumentations pipeline."""
+"""Reading and updating the label field ``visible`` of an albumentations pipeline."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +12,10 @@ _FIELD = "visible"
 
 
 class FlagColumn:
-    """A column of keypoint rows that says which points show. ``encoder`` gave its values their codes."""
+    """A column of the keypoint rows that says which points are visible.
+
+    ``encoder`` is the albumentations label encoder that turned the user's values into the column's numbers.
+    """
 
     def __init__(self, index: int, encoder: Any = None) -> None:
         self._index = index
@@ -20,6 +23,7 @@ class FlagColumn:
 
     @classmethod
     def of_label_field(cls, processor: Any) -> "FlagColumn | None":
+        """Find the column of the label field ``visible``, or return None if the pipeline has none."""
         fields = list(processor.params.label_fields or ())
         if _FIELD not in fields:
             return None
@@ -35,11 +39,12 @@ class FlagColumn:
     def update(
         self, rows: np.ndarray, visible_after: Callable[[np.ndarray], np.ndarray], kept: np.ndarray
     ) -> None:
-        """Write ``visible_after(visible before)`` in the column's own terms, but for the ``kept`` rows."""
+        """Write ``visible_after(visible_before)`` in the column's own encoding, except in ``kept`` rows."""
         flags = self.read(rows)
-        flags = np.where(kept, flags, updated_flags(flags, visible_after(shown_by(flags))))
+        visible = visible_after(shown_by(flags))
+        flags = np.where(kept, flags, updated_flags(flags, visible))
         if self._encoder is not None:
-            # AlbumentationsX numbers the values of a bool array, and an all-true one has no code for false.
+            # AlbumentationsX encodes only the values that it has seen, so False may still need a code.
             values = flags.astype(bool).tolist()
             flags = self._encoder.update(values).transform(values)
         rows[:, self._index] = flags
@@ -52,7 +57,7 @@ def hide_points_off_the_image(processor: Any) -> None:
 
 
 class _HidingFilter:
-    """Stands for the ``filter`` that a pipeline calls on its keypoints after each step, and at its end."""
+    """Replaces the ``filter`` that a pipeline calls on its keypoints after steps and at the end."""
 
     def __init__(self, processor: Any) -> None:
         self._processor = processor
