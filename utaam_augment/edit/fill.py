@@ -1,17 +1,14 @@
-"""Filling what a turn reveals, which the warp would smear: from the face's other side, else the model.
+"""Filling the cheek that a turn toward the front reveals, which the warp would smear, from the other cheek.
 
 A pair of numbers is a ramp: the value at which something starts to count, and that at which it counts fully.
 """
-
-from functools import cached_property
 
 import cv2
 import numpy as np
 
 from ..geometry.warp import areas, resample
-from ..model.multilinear.texture_vector import unpack
 from ..model.utaam import UTAAM
-from .colours import blend_matched, white_of
+from .colours import white_of
 from .warp import FaceWarp
 
 _TURNED_YAW, _FRONTWARD_TURN = 15, 5
@@ -24,11 +21,6 @@ _PROFILE_YAW = (45, 55)
 _OUTLINE_WEIGHT = 0.3
 _GAIN_RANGE, _TINT_RANGE = (0.5, 1.6), (0.93, 1.07)
 """The limits of the brightness and the colour by which one side is matched to the other."""
-_MODEL_STRETCH, _MODEL_WEIGHT = (2.2, 3.6), (0.15, 0.6)
-_MODEL_TURN = (35, 45)
-"""In a smaller turn, a cheek's own stretched pixels look better than the model's."""
-_MODEL_DETAIL = 0.15
-"""The model lends only what is finer than this, in its unit."""
 _EVENING_GAIN = 1.3
 
 
@@ -40,28 +32,13 @@ class Filler:
         """Fill, in place, the parts of ``out`` that its warp from ``window`` has stretched."""
         mesh, source, target = self.mesh, warp.face.rest, warp.target
         toward_front = np.sign(source.yaw) * (source.yaw - target.yaw)
-        if abs(source.yaw) <= _TURNED_YAW or toward_front <= _FRONTWARD_TURN:
+        if mesh.mirror is None or abs(source.yaw) <= _TURNED_YAW or toward_front <= _FRONTWARD_TURN:
             return
         before = self._at_vertices(areas(source.vertices, mesh.face_triangles).clip(0)) + 1e-5
         after = self._at_vertices(areas(target.vertices, mesh.face_triangles).clip(0)) + 1e-5
         fillable = np.ones(mesh.n_face)
         fillable[: mesh.n_points] = source.hidden
-        if mesh.mirror is not None:
-            weights = fillable * self._mirror_weights(warp, before, after)
-            self._blend_other_side(out, window, warp, weights)
-            fillable *= 1 - weights
-        if toward_front > _MODEL_TURN[0]:
-            stretched = self._evened(_ramp(after / before, _MODEL_STRETCH))
-            weights = fillable * _ramp(toward_front, _MODEL_TURN) * stretched
-            weights[mesh.outline] = 0
-            layer = resample(self._mean_texture, warp.spread(mesh.reference, face_only=True))
-            shares = warp.spread(np.column_stack([weights, weights]), face_only=True)[..., 0]
-            layer[..., 3] = 255 * _ramp(shares, _MODEL_WEIGHT)
-            blend_matched(out, layer, _MODEL_DETAIL * warp.face.unit)
-
-    @cached_property
-    def _mean_texture(self) -> np.ndarray:
-        return unpack(self.model.texture.mean, self.mesh.size)
+        self._blend_other_side(out, window, warp, fillable * self._mirror_weights(warp, before, after))
 
     def _mirror_weights(self, warp: FaceWarp, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """How much each vertex takes from its twin, given the areas around it before and after."""
