@@ -36,6 +36,10 @@ ADDED_EXPRESSIONS = {
     "raised_brows": {"browInnerUp": 0.9, "browOuterUp": 0.9},
     "frowning": {"browDown": 0.9, "mouthFrown": 0.6},
     "pursed_lips": {"mouthPucker": 0.6},
+    "yawning": {
+        **{"jawOpen": 1.1, "mouthLowerDown": 0.3, "mouthUpperUp": 0.4, "mouthFunnel": 0.25},
+        **{"eyeSquint": 0.8, "cheekSquint": 0.4, "browInnerUp": 0.5},
+    },
 }
 """Mixes of ICT's expression shapes. Eyes are closed later, by each person's own opening."""
 

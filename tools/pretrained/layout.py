@@ -12,6 +12,12 @@ from .head import Head, rotation
 
 TEXTURE_SIZE = (224, 240)
 _TEXELS_PER_CM = 8.9
+_NECK_HOLD = 0.6
+"""The share of a nod that the neck does not follow."""
+_CARRIED = 0.6
+"""From the front, the share of the inner ring's move in a nod that it takes from the outline."""
+_OUT_OF_SIGHT = (35, 65)
+"""Between these yaws, the far side of the face ceases to show from above or below."""
 _FREEZE_YAW = 50.0
 """Past this yaw the far side turns on behind the face. Kept on the outline, it would web nose to chin."""
 
@@ -109,6 +115,32 @@ class Layout:
         vertices[behind] = reach[behind]
         return vertices if capped == yaw else vertices @ (turn @ rotation(yaw, pitch).T)
 
+    def posed(self, face: np.ndarray, solid: np.ndarray, yaw: float, pitch: float) -> np.ndarray:
+        """Do what `with_rings` does, for a pitch that the level photos do not show.
+
+        The skull's outline and the rings are only loops around a round head. Nodded as one body they would
+        leave its silhouette, and draw hair and neck out into horns. So in a side view the crown and the far
+        side nod as the midline does, and the inner ring mostly keeps its offset from the outline.
+        """
+        level = self.with_rings(face @ rotation(0, pitch), solid, yaw, 0)
+        midline = solid * (0, 1, 1)
+        midline_moves = midline @ (rotation(yaw, pitch) - rotation(yaw, 0)).T
+        sideways = min(abs(yaw) / _FREEZE_YAW, 1.0) ** 2
+        on_crown = np.clip((-solid[:, 1] - 6) / 5, 0, 1) * (pitch < 0)
+        is_behind, _ = self._past_outline(solid @ rotation(yaw, 0).T, self.mesh.edges, yaw)
+        shares = np.maximum(sideways * on_crown, is_behind * np.interp(abs(yaw), _OUT_OF_SIGHT, (0, 1)))
+        moves = face - level[: len(face)]
+        moves[:, 1] += shares * (midline_moves[:, 1] - moves[:, 1])
+
+        vertices = self.with_rings(level[: len(face)] + moves, solid, yaw, pitch)
+        ring = self.mesh.inner_ring
+        # In front of the throat lies background, whose edge would fray if it were stretched.
+        before_throat = sideways * (self.side[self.mesh.outline] != -np.sign(yaw))
+        holds = _NECK_HOLD * self._neck * (1 - before_throat)
+        carried = level[ring] + moves[self.mesh.outline] * (1 - holds[:, None])
+        vertices[ring, :2] += (_CARRIED + (1 - _CARRIED) * sideways) * (carried - vertices[ring])[:, :2]
+        return vertices
+
     def with_rings(self, face: np.ndarray, solid: np.ndarray, yaw: float, pitch: float) -> np.ndarray:
         """All the mesh's vertices, from the posed ``face`` and the ``solid`` that it came from."""
         outline, normals, neck = self.mesh.outline, self._normals, self._neck
@@ -118,7 +150,7 @@ class Layout:
             [solid[outline, :2] + (2.4 + 1.4 * neck[:, None]) * normals, -3.5 + 9.0 * neck + 3.0 * self._top]
         )
         nodded, level = ring @ rotation(yaw, pitch).T, ring @ rotation(yaw, 0).T
-        ring = nodded + 0.6 * neck[:, None] * (level - nodded)
+        ring = nodded + _NECK_HOLD * neck[:, None] * (level - nodded)
         side, edge = self.side[outline], face[outline, :2]
         far = side == np.sign(yaw)
         ring[:, 0] += far * side * np.maximum(0.6 - side * (ring[:, 0] - edge[:, 0]), 0) * (abs(yaw) > 5)

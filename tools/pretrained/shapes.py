@@ -1,6 +1,7 @@
 """The grid of shapes: each person's fitted head at every pose, corrected to their real landmarks."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from tqdm import tqdm
@@ -16,8 +17,10 @@ from .head import ADDED_EXPRESSIONS, Head, View, fit_person, rotation
 from .layout import Layout
 from .london import VIEWS, Photo
 
-POSES = np.array([(yaw, pitch) for yaw in np.linspace(-85, 85, 21) for pitch in np.linspace(-25, 25, 7)])
-_RANKS = (40, 26, 7, 130)
+_YAWS = np.linspace(-85, 85, 21)
+POSES = np.array([*product(_YAWS, np.linspace(-25, 25, 7)), *product(_YAWS, (-45, -35, 35, 45))])
+"""The steep poses come last, so that the states of fitters saved without their model keep their meaning."""
+_RANKS = (40, 34, 8, 140)
 STRANGERS = 50
 """Random ICT identities, which widen the range of shapes past the London Set's."""
 
@@ -75,6 +78,10 @@ def fit_people(head: Head, people: list[dict[tuple[int, int], Photo]]) -> People
     return People(layout, solids, views, corrections, (yaws - yaws[::-1]) / 2)
 
 
+def _nearest_pose(yaw: float, pitch: float) -> int:
+    return int(np.abs(POSES - (yaw, pitch)).sum(axis=1).argmin())
+
+
 def shape_tensor(head: Head, people: People, n_strangers: int = STRANGERS) -> ShapeTensor:
     layout, mirror = people.layout, head.mirror
     # What the labels do on one side and not the other is the labeller's bias, not the face's.
@@ -97,14 +104,15 @@ def shape_tensor(head: Head, people: People, n_strangers: int = STRANGERS) -> Sh
             for pose, (yaw, pitch) in enumerate(POSES):
                 face = layout.face(solid, yaw, pitch)
                 face[:, :2] += by_pose[pose, int(state == 1)]
-                shapes[person, pose, state] = layout.with_rings(face, solid, yaw, pitch)
+                shapes[person, pose, state] = layout.posed(face, solid, yaw, pitch)
         hidden += np.array([layout.hidden(neutral, *pose) for pose in POSES]) / len(solids)
-    hidden = (hidden + hidden.reshape(21, 7, 68)[::-1, :, mirror[:68]].reshape(-1, 68)) / 2
+    mirrored_poses = [_nearest_pose(-yaw, pitch) for yaw, pitch in POSES]
+    hidden = (hidden + hidden[mirrored_poses][:, mirror[:68]]) / 2
 
     closed = shapes[:, :, 2 + list(ADDED_EXPRESSIONS).index("closed_eyes")]
     upper, lower = [37, 38, 43, 44], [41, 40, 47, 46]
     closed[..., upper, 1] = closed[..., lower, 1] = 0.1 * closed[..., upper, 1] + 0.9 * closed[..., lower, 1]
 
-    frontal = shapes[:, len(POSES) // 2, :2, :68, :2].mean(axis=(0, 1))
+    frontal = shapes[:, _nearest_pose(0, 0), :2, :68, :2].mean(axis=(0, 1))
     shapes /= np.sqrt(((frontal - frontal.mean(axis=0)) ** 2).sum(axis=1).mean())
     return ShapeTensor.from_samples(shapes, Views(POSES), hidden, _RANKS)

@@ -1,7 +1,6 @@
 """Fit a UT-AAM to a face by cascaded regression (paper, IV-D and Algorithm 1)."""
 
 import tempfile
-import zlib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -36,6 +35,8 @@ STAGES = ((40, 24), (68, 36), (96, 52), (120, 68), (144, 68))
 STARTS = 10_000
 MIN_FACES = 5
 
+_FIRST_PRETRAINED = 4235138770
+"""The checksum by which a file of version 1 names the pretrained model, which it does not hold."""
 _MODES = ("identity", "pose", "expression")
 _MAX_STARTS_PER_FACE = 100
 _RIDGE = 0.06
@@ -233,8 +234,12 @@ class CascadedFitter:
                 model = load_model(file)
         else:
             model = load_pretrained(meta["pretrained"])
-            if zlib.crc32(model.shape.core.tobytes()) != meta["checksum"]:
+            if meta["checksum"] != _FIRST_PRETRAINED:
                 raise ValueError("it was trained on another version of its model; train it again")
+            # The pretrained model has since gained poses and an expression, which come after the old ones.
+            for mode, factor in zip(_MODES, model.shape.factors, strict=False):
+                mixer = arrays[f"{mode}_mixer"]
+                arrays[f"{mode}_mixer"] = np.pad(mixer, ((0, 0), (0, len(factor) - mixer.shape[1])))
         fitter = cls(model, scheme=meta["scheme"] and Scheme.from_dict(meta["scheme"]), stages=meta["stages"])
         mixers = [arrays[f"{mode}_mixer"] for mode in _MODES]
         n_points = fitter._points.n_points
