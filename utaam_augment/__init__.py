@@ -23,7 +23,8 @@ __version__ = "0.2.0.dev0"
 __all__ = [
     "CCR", "SDM", "UTAAM", "AugmentedDataset", "BlendedDataset", "CascadedFitter", "CropFace", "FaceMix",
     "FlipFace", "LandmarkDataset", "MixedDataset", "RandomExpression", "RandomFaceLighting", "RandomHeadPose",
-    "RandomVirtualFace", "ReposedDataset", "Scheme", "VirtualFaceDataset", "build_model", "estimate_pose",
+    "RandomOcclusion", "RandomVirtualFace",
+    "ReposedDataset", "Scheme", "VirtualFaceDataset", "build_model", "estimate_pose",
     "infer_scheme", "load_detector", "load_model", "load_pretrained", "repose", "train_detector",
     "uniform_landmarks",
 ]
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
         RandomExpression,
         RandomFaceLighting,
         RandomHeadPose,
+        RandomOcclusion,
         RandomVirtualFace,
     )
 else:

@@ -131,7 +131,8 @@ def test_wflws_pose_attribute_follows(points, tmp_path):
 @pytest.mark.parametrize("lighting", [0, 1])
 def test_light_and_expression_can_be_left_alone(portrait, points, tmp_path, lighting):
     write_annotations(source := tmp_path / "in" / "f.csv", [Face(tmp_path / "in" / "a.png", points)])
-    _, copy = augmented(source, "--yaw", 0, 0, "--pitch", 0, 0, "--lighting", lighting, "--expression=0")
+    still = "--yaw", 0, 0, "--pitch", 0, 0, "--expression=0", "--occluders=0"
+    _, copy = augmented(source, *still, "--lighting", lighting)
     assert np.array_equal(read_image(copy.image), portrait["image"]) == (lighting == 0)
 
 

@@ -170,7 +170,9 @@ def test_a_crop_has_the_face_in_its_middle_and_its_mask_on_it(real, size, margin
         points = item["keypoints"]
         assert np.allclose(points.min(axis=0) + points.max(axis=0), size - 1, atol=1.5)
         assert np.ptp(points, axis=0).max() == pytest.approx(size / (1 + 2 * margin), rel=0.1)
-        assert item["mask"][tuple(np.rint(points[30, ::-1]).astype(int))] and not item["virtual"]
+        x, y = np.rint(points[30]).astype(int)
+        # The tip of a turned nose lies on the silhouette, so its nearest pixel may be past that.
+        assert item["mask"][y - 1 : y + 2, x - 1 : x + 2].any() and not item["virtual"]
 
 
 @pytest.mark.parametrize(

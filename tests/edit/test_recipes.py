@@ -40,7 +40,7 @@ def test_occluders_change_pixels_and_not_labels():
         VirtualRecipe(occluders=share, camera=False)(np.random.default_rng(3)) for share in (0, 1)
     )
     assert np.array_equal(plain["keypoints"], covered["keypoints"])
-    assert 0.002 < (plain["image"] != covered["image"]).any(axis=2).mean() < 0.2
+    assert 0.002 < (plain["image"] != covered["image"]).any(axis=2).mean() < 0.5
 
 
 def test_an_annotation_bias_is_learnt_and_a_shared_one_is_none():

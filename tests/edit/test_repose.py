@@ -10,7 +10,7 @@ import utaam_augment as ua
 from benchmarks.labels import SIZE, label_errors, own_coordinates, pose_gains, turn_errors
 from tools.pretrained.london import read_people
 from utaam_augment.geometry.schemes import resolve_scheme
-from utaam_augment.geometry.similarity import fit_similarity, similarity, transform_points
+from utaam_augment.geometry.similarity import similarity, transform_points
 from utaam_augment.io.formats.pts import read_pts
 from utaam_augment.model.render.renderer import placed_in_square
 
@@ -53,7 +53,7 @@ def test_a_turned_front_shape_is_close_to_the_real_three_quarter_one(data):
     assert after < 0.25 * before
 
 
-@given(st.integers(0, 10**6), st.floats(-35, 35), st.floats(-15, 15), st.floats(-180, 180), st.floats(12, 70))
+@given(st.integers(0, 10**6), st.floats(-35, 35), st.floats(-35, 35), st.floats(-180, 180), st.floats(12, 70))
 def test_any_turn_of_any_face_keeps_visible_labels_exact(
     pretrained, coordinates, seed, yaw, pitch, roll, unit
 ):
@@ -196,8 +196,8 @@ def test_bad_input(portrait):
     for count, cause in (60, "remove_invisible"), (136, "reflecting border"), (98, "another scheme"):
         with pytest.raises(ValueError, match=cause):
             ua.repose(image, np.resize(points, (count, 2)), 10)
-    with pytest.raises(ValueError, match="pitch from -25 to 25"):
-        ua.repose(image, points, pitch=40)
+    with pytest.raises(ValueError, match="pitch from -45 to 45"):
+        ua.repose(image, points, pitch=60)
     with pytest.warns(UserWarning, match="unchanged"):
         assert np.array_equal(ua.repose(image, np.full((68, 2), 9), 10)["image"], image)
     with pytest.raises(ValueError, match="fractions"):
@@ -205,20 +205,59 @@ def test_bad_input(portrait):
     assert np.array_equal(ua.repose(image, [], 10)["image"], image)
 
 
-@pytest.mark.parametrize("yaw", [-80, 55])
-def test_a_wide_turn_gives_the_head_a_side_in_the_photos_colours(pretrained, yaw):
+def painted_head(pretrained, hair, hair_length):
+    """A frontal face with a plain cap of hair and a yellow shirt, on white."""
     face = pretrained.synthesize(20, size=384, margin=0.9)
-    green = (face["image"] * (0.5, 0.9, 0.5)).astype(np.uint8)
-    turned = ua.repose(green, face["keypoints"], yaw)
-    real = pretrained.synthesize(20, yaw, size=384, margin=0.9)
-    matrix = fit_similarity(real["keypoints"], turned["keypoints"])
-    expected = cv2.warpAffine(real["image"], matrix, (384, 384)) * (0.5, 0.9, 0.5)
-    x, y = np.rint(turned["keypoints"][1 if yaw > 0 else 15] - (np.sign(yaw) * 20, 0)).astype(int)
-    ear = np.s_[y - 30 : y + 30, x - 20 : x + 20]
-    assert np.corrcoef(turned["image"][ear][..., 1].ravel(), expected[ear][..., 1].ravel())[0, 1] > 0.7
-    assert turned["image"][ear].mean(axis=(0, 1)) == pytest.approx(expected[ear].mean(axis=(0, 1)), rel=0.25)
-    grey = ua.repose(face["image"][..., [1, 1, 1]], face["keypoints"], yaw)["image"]
-    assert np.ptp(grey, axis=2).max() == 0
+    points, image = face["keypoints"], np.full((384, 384, 3), 255, np.uint8)
+    (left, _), (right, chin) = face["box"].reshape(2, 2).astype(int)
+    brows = int(points[19, 1])
+    cv2.ellipse(image, (192, brows), ((right - left) // 2 + 25, 105), 0, 180, 360, hair, -1)
+    image[brows : brows + hair_length, left - 25 : right + 25] = hair
+    image[chin + 15 :] = 250, 220, 0
+    skin = np.vstack([points, points[17:27] - (0, 25)]).astype(np.int32)
+    inside = cv2.fillConvexPoly(np.zeros((384, 384), np.uint8), cv2.convexHull(skin), 1) > 0
+    image[inside] = face["image"][inside]
+    return image, points
+
+
+@pytest.mark.parametrize("yaw", [-80, 60])
+def test_a_wide_turn_gives_the_head_a_back_in_its_own_hair_colour(pretrained, yaw):
+    image, points = painted_head(pretrained, (20, 30, 120), 10)
+    turned = ua.repose(image, points, yaw)
+    x, y = np.rint(turned["keypoints"][0 if yaw > 0 else 16] - (np.sign(yaw) * 48, 30)).astype(int)
+    red, _, blue = turned["image"][y - 4 : y + 4, x - 4 : x + 4].mean(axis=(0, 1))
+    assert blue > 2 * red
+    assert np.array_equal(turned["image"][-70:], image[-70:])
+    assert np.ptp(ua.repose(image[..., [1, 1, 1]], points, yaw)["image"], axis=2).max() == 0
+
+
+def test_hair_that_hangs_over_the_ear_stays_there(pretrained):
+    image, points = painted_head(pretrained, (20, 30, 120), 170)
+    turned = ua.repose(image, points, 75)
+    x, y = np.rint(turned["keypoints"][2] - (25, 0)).astype(int)
+    assert np.abs(turned["image"][y - 8 : y + 8, x - 8 : x + 8].astype(int) - (20, 30, 120)).max() < 5
+
+
+def test_the_borrowed_side_comes_in_gradually(pretrained):
+    image, points = painted_head(pretrained, (20, 30, 120), 10)
+    sweep = np.array([ua.repose(image, points, yaw)["image"] for yaw in range(28, 60, 2)], float)
+    steps = np.abs(np.diff(sweep, axis=0)).mean(axis=(1, 2, 3))
+    assert steps.max() < 2.5 * steps[:2].mean()
+
+
+@pytest.mark.parametrize("pitch", [-44, -32, 32, 44])
+def test_a_steep_pitch_is_made_and_measured(pretrained, pitch):
+    level = pretrained.synthesize(11)
+    for face in pretrained.synthesize(11, 15, pitch), ua.repose(level["image"], level["keypoints"], 0, pitch):
+        assert ua.estimate_pose(face["keypoints"])[1] == pytest.approx(pitch, abs=3)
+
+
+def test_a_yawn_opens_the_mouth_wider_than_any_other_expression(portrait):
+    def opening(expression):
+        points = ua.repose(portrait["image"], portrait["keypoints"], expression=expression)["keypoints"]
+        return points[66, 1] - points[62, 1]
+
+    assert opening("yawning") > 1.5 * opening("open_mouth")
 
 
 def test_inner_labels_stay_on_their_pixels_in_a_wide_turn(real_shapes):

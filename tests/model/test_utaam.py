@@ -16,7 +16,7 @@ BUNDLED = Path(storage.__file__).with_name("london.npz")
 
 
 def test_the_pretrained_model_is_what_the_model_card_says(pretrained):
-    assert (pretrained.yaw_range, pretrained.pitch_range) == ((-85, 85), (-25, 25))
+    assert (pretrained.yaw_range, pretrained.pitch_range) == ((-85, 85), (-45, 45))
     assert len(pretrained.identities) == 102 and len(pretrained.illuminations) >= 9
     assert pretrained.expressions[:2] == ("neutral", "smiling")
     assert BUNDLED.stat().st_size <= 30e6
@@ -37,7 +37,7 @@ face = model.synthesize()
 ua.repose(face["image"], face["keypoints"], yaw=70)
 assert not {"torch", "albumentations", "tensorly"} & set(sys.modules)
 """
-    assert 50e6 < int(subprocess.check_output([sys.executable, "-c", script])) < 140e6
+    assert 50e6 < int(subprocess.check_output([sys.executable, "-c", script])) < 155e6
 
 
 def test_a_face_is_a_sample(pretrained):
@@ -79,7 +79,7 @@ def test_every_mode_interpolates(pretrained):
     def left_cheek(state):
         return pretrained.synthesize(3, illumination=state)["image"][130:150, 75:95].mean()
 
-    assert mouth("neutral") + 2 < mouth([1, 1, 0, 0, 0, 0, 0]) < mouth("smiling") - 2
+    assert mouth("neutral") + 2 < mouth([1, 1, 0, 0, 0, 0, 0, 0]) < mouth("smiling") - 2
     assert left_cheek("right") + 15 < left_cheek({"left": 1, "right": 1}) < left_cheek("left") - 15
     one, other, both = (
         pretrained.renderer.head(pretrained.weights(i)).vertices for i in (0, 9, {0: 1, 9: 1})
@@ -112,7 +112,7 @@ def test_faces_come_in_built_in_schemes(pretrained, scheme):
 
 
 def test_impossible_requests_are_refused(pretrained):
-    for arguments in {"yaw": 95}, {"pitch": -30}, {"identity": 102}, {"size": 10**6}, {"expression": "sad"}:
+    for arguments in {"yaw": 95}, {"pitch": -50}, {"identity": 102}, {"size": 10**6}, {"expression": "sad"}:
         with pytest.raises(ValueError, match=next(iter(arguments))):
             pretrained.synthesize(**arguments)
     with pytest.raises(ValueError, match="point 3"):

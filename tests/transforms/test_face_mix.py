@@ -58,7 +58,9 @@ def test_in_a_large_photo_only_the_faces_surroundings_change(real):
 
 
 def test_a_turned_faces_labels_stay_on_their_pixels(real, coordinates, read_at):
-    mix = ua.FaceMix(real, seed=0, describes={"mood": "expression", "sun": "light"})
+    mix = ua.FaceMix(
+        real, seed=0, max_pitch=25, occluders=0, describes={"mood": "expression", "sun": "light"}
+    )
     points, misses = real[0][1], []
     with pytest.warns(UserWarning, match="no change of"):
         for _ in range(60):
@@ -200,7 +202,7 @@ def test_no_draw_repeats_in_the_users_own_dataset(real, seed, wrap):
 
 
 def test_with_epochs_it_fades_with_the_items_that_all_workers_serve(real):
-    mix = ua.FaceMix(real * 10, seed=0, epochs=2)
+    mix = ua.FaceMix(real * 10, seed=0, epochs=2, occluders=0)
     loader = DataLoader(Photos(real * 10, mix), 50, num_workers=2)
     torch.manual_seed(0)
     for epoch in range(2):

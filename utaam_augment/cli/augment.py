@@ -1,4 +1,4 @@
-"""Write copies of labelled photos in new head poses, some with a new light or expression.
+"""Write copies of labelled photos in new head poses, some with a new light, expression or occluder.
 
 They are written in the format that they came in.
 Run the same command again to resume a stopped job.
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..edit.plan import covered_share
 from ..edit.recipes import ReposeRecipe
 from ..geometry.schemes import SchemeLike
 from ..io.annotations import WRITABLE
@@ -72,11 +73,17 @@ def run(args: argparse.Namespace) -> None:
 
 
 def repose_recipe(
-    args: argparse.Namespace, model: UTAAM, scheme: SchemeLike, shapes: list[np.ndarray], keys: Keys
+    args: argparse.Namespace,
+    model: UTAAM,
+    scheme: SchemeLike,
+    shapes: list[np.ndarray],
+    n_faces: int,
+    keys: Keys,
 ) -> ReposeRecipe:
     """Make the recipe that the arguments ask for, and say which changes the user's own fields rule out."""
     changes = {name: getattr(args, name) for name in ("yaw", "pitch", "max_yaw", "lighting", "expression")}
-    recipe = ReposeRecipe(model, scheme, **changes, labelled_like=shapes, held=keys.held)
+    occluders = covered_share(n_faces) if args.occluders is None else args.occluders
+    recipe = ReposeRecipe(model, scheme, **changes, occluders=occluders, labelled_like=shapes, held=keys.held)
     for note in keys.notes(recipe.barred, "--describes '{}={}'"):
         print(note, file=sys.stderr)
     return recipe
@@ -85,7 +92,7 @@ def repose_recipe(
 def _job(args: argparse.Namespace, copies: Copies, scheme: SchemeLike, keys: Keys) -> Job:
     model = resolve_model(args.model)
     with one_thread():
-        recipe = repose_recipe(args, model, scheme, list(copies.shapes), keys)
+        recipe = repose_recipe(args, model, scheme, list(copies.shapes), copies.n_faces, keys)
     # The keys are worded for the message "another job, whose <key> differs".
     settings = {
         "command": "augment",
@@ -96,6 +103,7 @@ def _job(args: argparse.Namespace, copies: Copies, scheme: SchemeLike, keys: Key
         "choice of --columns": args.columns,
         "lighting": args.lighting,
         "expression": args.expression,
+        "choice of --occluders": args.occluders,
         "choice of --describes": keys.describes,
         **shared_settings(args.model, scheme, args.yaw, args.pitch),
     }

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 
 from ..edit.recipes import VirtualRecipe
-from ..edit.virtual import OCCLUDERS
 from ..io.annotations import FORMATS
 from ..io.face import NO_POINTS, Face
 from ..io.formats import yolo
@@ -19,22 +18,20 @@ from ..io.paths import files_under
 from ..pose.fit import shape_fitter
 from ..sample.sample import Sample
 from .jobs.job import Job, Task, check_outside, digest, run_job, shared_settings
-from .options import add_angle_arguments, add_job_arguments, add_model_arguments, whole_number
+from .options import (
+    add_angle_arguments,
+    add_job_arguments,
+    add_model_arguments,
+    add_occluders_argument,
+    whole_number,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("out", metavar="OUT", type=Path, help="a new or empty folder")
     parser.add_argument("--count", type=whole_number(1, 10**7), default=1000, help="faces (default: 1000)")
     parser.add_argument("--size", type=int, default=256, help="side of the images, pixels (default: 256)")
-    parser.add_argument(
-        "--occluders",
-        type=float,
-        nargs="?",
-        const=OCCLUDERS,
-        default=0.0,
-        metavar="SHARE",
-        help="cover part of this share of the faces (0.3 if no number follows; default: none)",
-    )
+    add_occluders_argument(parser, default=0.0)
     parser.add_argument("--backgrounds", type=Path, metavar="FOLDER", help="photos with no faces in them")
     parser.add_argument("--format", choices=FORMATS, default="pts", help="the labels' format (default: pts)")
     parser.add_argument("--image-format", choices=("jpg", "png"), default="jpg", help="(default: jpg)")

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from ..edit.occluders.kinds import VIRTUAL_SHARE, Occluders
 from ..edit.random_edits import EXPRESSION_SHARE, LIGHTING_SHARE
 from ..io.annotations import Annotations, read_annotations
 from ..model.multilinear.weights import MAX_YAW
@@ -78,6 +79,7 @@ def add_look_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FIELD=WHAT",
         help=f"what a field of your own describes: {', '.join(DESCRIPTIONS)}; give it once for each field",
     )
+    add_occluders_argument(parser)
 
 
 def _described_field(text: str) -> tuple[str, str]:
@@ -85,6 +87,32 @@ def _described_field(text: str) -> tuple[str, str]:
     if not name or described not in DESCRIPTIONS:
         raise argparse.ArgumentTypeError(f"give FIELD= and one of {', '.join(DESCRIPTIONS)}, not {text!r}")
     return name, described
+
+
+def add_occluders_argument(parser: argparse.ArgumentParser, default: float | None = None) -> None:
+    """Add --occluders. With a ``default`` of None, the share follows the number of real faces."""
+    parser.add_argument(
+        "--occluders",
+        type=_occluders,
+        nargs="?",
+        const=VIRTUAL_SHARE,
+        default=default,
+        metavar="SHARE",
+        help=f"cover part of this share of the new faces ({VIRTUAL_SHARE} if no number follows), or name the "
+        f"kinds, as in mask=0.2,hand=0.1 (default: {'more for fewer photos' if default is None else 'none'})",
+    )
+
+
+def _occluders(text: str) -> Occluders:
+    try:
+        if "=" not in text:
+            return float(text)
+        pairs = (part.split("=") for part in text.split(","))
+        return {kind.strip().lower(): float(share) for kind, share in pairs}
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"give a share, or shares like mask=0.2,hand=0.1, not {text!r}"
+        ) from None
 
 
 def add_angle_arguments(parser: argparse.ArgumentParser, angles: str) -> None:

@@ -2,12 +2,14 @@
 
 import argparse
 import sys
+import textwrap
 from pathlib import Path
 
 import cv2
 import numpy as np
 from tqdm import tqdm
 
+from ..edit.change import FaceChange
 from ..edit.face_mix import Mix
 from ..edit.fitted_face import self_occluded
 from ..geometry.crop import MARGIN
@@ -28,7 +30,8 @@ from .augment import repose_recipe
 from .options import MAX_SEED, whole_number
 
 _TILE = 192
-_TITLE_HEIGHT = 21
+_LINE_HEIGHT = 14
+_LINE_LETTERS = 30
 _MAX_PLOTTED_POSES = 2000
 _SUBPIXEL_BITS = 4
 _MAX_DRAWN_COORDINATE = 10_000
@@ -56,14 +59,14 @@ def run(args: argparse.Namespace) -> None:
     faces = [annotations.faces[i] for i in rng.permutation(len(annotations.faces))[:_MAX_PLOTTED_POSES]]
     shapes = [face.keypoints for face in faces]
     keys, _ = judge_fields(annotations, dict(args.describes))
-    recipe = repose_recipe(args, model, scheme, shapes, keys)
+    recipe = repose_recipe(args, model, scheme, shapes, len(annotations.faces), keys)
 
     rows = []
     for face in tqdm(faces[: args.rows], "Turning", unit="face"):
         shown = ~self_occluded(recipe.editor.fitter, face.keypoints)
         sample = make_sample(face.read_photo(), face.keypoints, visible=shown)
-        samples = [sample, *(recipe(sample, rng) for _ in range(args.copies))]
-        rows.append(np.hstack([with_points(crop_sample(one, _TILE, MARGIN)) for one in samples]))
+        changes = [None, *(recipe.change(sample, rng) for _ in range(args.copies))]
+        rows.append(np.hstack([_tile(sample, change) for change in changes]))
     rows += _mix_rows(Photos(annotations.faces), model, scheme, args)
     before = recipe.editor.fitter.poses(shapes)
     repeats = min(args.copies, _MAX_PLOTTED_POSES // len(shapes))
@@ -76,24 +79,36 @@ def run(args: argparse.Namespace) -> None:
 def _mix_rows(real: Samples, model: UTAAM, scheme: SchemeLike, args: argparse.Namespace) -> list[np.ndarray]:
     """Draw a row of tiles for each source that `FaceMix` chooses for these photos, and print its plan."""
     survey = Survey(real)
-    mix = Mix.for_survey(survey, model, scheme, args.max_yaw, None)
+    mix = Mix.for_survey(survey, model, scheme, max_yaw=args.max_yaw, occluders=args.occluders)
     partners = mix.partners_from(survey)
     find_partner = partners.draw if partners else None
     print(f"utaam-augment: {mix.plan}", file=sys.stderr)
     rng = np.random.default_rng(args.seed)
     rows = []
     for source, share in zip(mix.plan.sources, mix.plan.shares(), strict=True):
-        samples = []
+        tiles = []
         for index in rng.integers(len(real), size=args.copies + 1).tolist():
             face = real[index]
             change = mix.change(source, face["keypoints"], face["image"].shape, rng, find_partner)
-            samples.append(crop_sample(change.sample(face) if change else face, _TILE, MARGIN))
-        title = f"{source}: {share:.0%}"
-        tile = samples[0]["image"]
-        tile[:_TITLE_HEIGHT] = 0
-        cv2.putText(tile, title, (4, 15), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 255), 1, cv2.LINE_AA)
-        rows.append(np.hstack([with_points(sample) for sample in samples]))
+            tiles.append(_tile(face, change))
+        _write(tiles[0], f"{source}: {share:.0%}", top=0)
+        rows.append(np.hstack(tiles))
     return rows
+
+
+def _tile(photo: Sample, change: FaceChange | None) -> np.ndarray:
+    """Draw a face with its points, above a caption that says what was done to it."""
+    face = with_points(crop_sample(change.sample(photo) if change else photo, _TILE, MARGIN))
+    tile = np.pad(face, ((0, 2 * _LINE_HEIGHT), (0, 0), (0, 0)))
+    _write(tile, change.description if change else "your photo", top=_TILE)
+    return tile
+
+
+def _write(tile: np.ndarray, text: str, top: int) -> None:
+    for line in textwrap.wrap(text, _LINE_LETTERS):
+        tile[top : top + _LINE_HEIGHT] = 0
+        top += _LINE_HEIGHT
+        cv2.putText(tile, line, (3, top - 4), cv2.FONT_HERSHEY_SIMPLEX, 0.36, (255, 255, 255), 1, cv2.LINE_AA)
 
 
 def with_points(sample: Sample) -> np.ndarray:

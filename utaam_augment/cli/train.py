@@ -14,7 +14,14 @@ from ..io.face import Face
 from ..io.paths import copies_among
 from ..model.utaam import resolve_model
 from .evaluate import labelled_faces, report
-from .options import MAX_SEED, SOURCE_HELP, add_model_arguments, add_reading_arguments, whole_number
+from .options import (
+    MAX_SEED,
+    SOURCE_HELP,
+    add_model_arguments,
+    add_occluders_argument,
+    add_reading_arguments,
+    whole_number,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,6 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="also train on the real faces alone, and measure both detectors on these labelled faces",
     )
     parser.add_argument("--seed", type=whole_number(0, MAX_SEED), help="makes the result repeatable")
+    add_occluders_argument(parser)
     add_model_arguments(parser)
     add_reading_arguments(parser)
 
@@ -82,7 +90,18 @@ def run(args: argparse.Namespace) -> None:
     if test and len(real) < MIN_FACES:
         raise ValueError(f"--compare needs at least {MIN_FACES} real faces to train on, not {len(real)}")
 
-    settings = ("seed", "method", "copies", "virtual", "blends", "starts", "max_yaw", "model", "scheme")
+    settings = (
+        "seed",
+        "method",
+        "copies",
+        "virtual",
+        "blends",
+        "starts",
+        "occluders",
+        "max_yaw",
+        "model",
+        "scheme",
+    )
     detector = train_detector(real, weights=weights, **{name: getattr(args, name) for name in settings})
     with new_file(args.out) as path:
         detector.save(path)

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from ..edit.face_mix import Mix
+from ..edit.occluders.kinds import Occluders
 from ..edit.partners import Partners, can_blend
 from ..edit.plan import TURNED, Plan, Source
 from ..geometry.crop import MARGIN, centred_on, square_around
 from ..geometry.schemes import SchemeLike
-from ..model.multilinear.weights import MAX_YAW
+from ..model.multilinear.weights import MAX_PITCH, MAX_YAW
 from ..model.utaam import ModelLike
 from ..pose.dataset_scheme import settle_scheme
 from ..sample.keys import GEOMETRY, PER_POINT, Describes
@@ -59,7 +60,8 @@ class AugmentedDataset(FaceDataset):
     outside a loader, a virtual face is made instead.
 
     ``size``, ``transform``, ``seed``, ``margin`` and ``pose`` are as in `LandmarkDataset`. ``epochs``,
-    ``max_yaw``, ``describes``, ``model``, ``scheme`` and ``verbose`` are as in `FaceMix`.
+    ``max_yaw``, ``max_pitch``, ``occluders``, ``describes``, ``model``, ``scheme`` and ``verbose`` are as in
+    `FaceMix`.
 
     Parameters
     ----------
@@ -84,6 +86,8 @@ class AugmentedDataset(FaceDataset):
         seed: int | None = None,
         *,
         max_yaw: float = MAX_YAW,
+        max_pitch: float = MAX_PITCH,
+        occluders: Occluders | None = None,
         margin: float = MARGIN,
         pose: bool = False,
         describes: Describes = None,
@@ -98,7 +102,15 @@ class AugmentedDataset(FaceDataset):
         self.scheme = settle_scheme(survey, model, scheme)
         self.take_sides(survey)
         self.take_keys(survey.keys, GEOMETRY, PER_POINT)
-        self._mix = Mix.for_survey(survey, model, self.scheme, max_yaw, epochs)
+        self._mix = Mix.for_survey(
+            survey,
+            model,
+            self.scheme,
+            max_yaw=max_yaw,
+            max_pitch=max_pitch,
+            occluders=occluders,
+            epochs=epochs,
+        )
         self._batch = _Batch()
         if verbose:
             print(f"utaam-augment: {self.plan}", file=sys.stderr)
@@ -115,15 +127,14 @@ class AugmentedDataset(FaceDataset):
         sample: Sample = self.fetch(self.real, index) | {"weight": np.float32(1)}
         self._batch.add(draw.batch, index, sample["keypoints"])
         source = self.plan.draw(draw.epoch, draw.rng)
-        if source is None:
-            return sample if self.size is None else self.cropped(sample, self.size)
         if self.size is None:
             return self._changed(sample, source, index, draw.rng)
         # The new face lies where the old one did, so crop first. The cost then follows the crop's size.
         face_size = self.size / (1 + 2 * self.margin)
         zoom = max(1.0, _LEAST_FACE / face_size)
         side = round(self.size * zoom)
-        padding = round(max(_TURN_MARGIN - self.margin, 0) * face_size * zoom) if source.kind == TURNED else 0
+        is_turned = source is not None and source.kind == TURNED
+        padding = round(max(_TURN_MARGIN - self.margin, 0) * face_size * zoom) if is_turned else 0
         padded_side = side + 2 * padding
         matrix = square_around(sample["keypoints"], sample["image"].shape, side, self.margin)
         matrix[:, 2] += padding
@@ -137,7 +148,7 @@ class AugmentedDataset(FaceDataset):
     def _cut(self, sample: Sample, matrix: np.ndarray, size: int) -> Sample:
         return self._keys.following(sample, cut_sample(sample, matrix, size))
 
-    def _changed(self, sample: Sample, source: Source, index: int, rng: np.random.Generator) -> Sample:
+    def _changed(self, sample: Sample, source: Source | None, index: int, rng: np.random.Generator) -> Sample:
         points = sample["keypoints"]
         partner = partial(self._partner, index)
         change = self._mix.change(source, points, sample["image"].shape, rng, partner, self._keys.held)

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..edit.fitted_face import self_occluded
+from ..edit.occluders.kinds import VIRTUAL_SHARE, Occluders
 from ..edit.random_edits import EXPRESSION_SHARE, LIGHTING_SHARE
 from ..edit.recipes import ReposeRecipe, VirtualRecipe
-from ..edit.virtual import OCCLUDERS
 from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike
 from ..io.annotations import read_annotations
@@ -105,15 +105,16 @@ class VirtualFaceDataset(FaceDataset):
     length : int
         The number of items.
     yaw, pitch : float or (float, float), optional
-        The ranges of the pose, in degrees. By default, every pose that the model reaches.
+        The ranges of the pose, in degrees. By default, every pose that the model reaches, though seldom
+        a pitch of over 25 degrees.
     min_yaw : float
         The least yaw of the default range, to the left and to the right alike.
     max_yaw : float
         The greatest yaw of the default range.
     backgrounds : path or sequence, optional
         A folder of images, or a sequence of paths or images. By default, scenes are generated.
-    occluders : float
-        The share of faces that are partly covered. Half as many wear glasses.
+    occluders : float or mapping of str to float
+        The share of faces that are partly covered, 0.3 by default, or that share for each kind of occluder.
     camera : bool
         Whether to vary exposure, colour, blur and noise.
     labelled_like : sequence, optional
@@ -145,7 +146,7 @@ class VirtualFaceDataset(FaceDataset):
         min_yaw: float = 0.0,
         max_yaw: float = MAX_YAW,
         backgrounds: Backgrounds = None,
-        occluders: float = OCCLUDERS,
+        occluders: Occluders = VIRTUAL_SHARE,
         camera: bool = True,
         labelled_like: Samples | None = None,
         model: ModelLike = None,
@@ -190,6 +191,8 @@ class ReposedDataset(FaceDataset):
         The share of items that also get a new expression.
     expressions : mapping of str to float, optional
         The chance of each expression among the items that get a new one, as in `RandomExpression`.
+    occluders : float or mapping of str to float
+        The share of the items that are partly covered, or that share for each kind, as in `FaceMix`.
     describes : mapping of str to str, optional
         As in `FaceMix`. A change that would make one of the samples' own keys false is not made.
     model : UTAAM, path or str, optional
@@ -220,6 +223,7 @@ class ReposedDataset(FaceDataset):
         lighting: float = LIGHTING_SHARE,
         expression: float = EXPRESSION_SHARE,
         expressions: Mapping[str, float] | None = None,
+        occluders: Occluders = 0.0,
         describes: Describes = None,
         model: ModelLike = None,
         scheme: SchemeLike = None,
@@ -247,6 +251,7 @@ class ReposedDataset(FaceDataset):
             min_yaw=min_yaw,
             expressions=expressions,
             held=survey.keys.held,
+            occluders=occluders,
         )
         for note in survey.keys.notes(self.recipe.barred):
             warnings.warn(note, stacklevel=2)

@@ -4,7 +4,8 @@ import sys
 from typing import Any
 
 from ..datasets import BlendedDataset, ReposedDataset, VirtualFaceDataset
-from ..edit.plan import BLENDED, TURNED, VIRTUAL, detector_amounts, impossible_kinds
+from ..edit.occluders.kinds import Occluders
+from ..edit.plan import BLENDED, TURNED, VIRTUAL, covered_share, detector_amounts, impossible_kinds
 from ..geometry.schemes import SchemeLike, resolve_scheme
 from ..model.multilinear.weights import MAX_YAW
 from ..model.utaam import ModelLike
@@ -29,6 +30,7 @@ def train_detector(
     blends: int | None = None,
     weights: Schedule = "auto",
     starts: int | None = None,
+    occluders: Occluders | None = None,
     max_yaw: float = MAX_YAW,
     model: ModelLike = None,
     scheme: SchemeLike = None,
@@ -56,6 +58,8 @@ def train_detector(
         The synthetic faces' weights, as in `CCR`.
     starts : int, optional
         How many starting shapes to train on, as in `SDM`. Fewer is quicker.
+    occluders : float or mapping of str to float, optional
+        The share of the re-posed and virtual faces that are partly covered, as in `FaceMix`.
     max_yaw : float
         The widest yaw of a synthetic face, in degrees. Lower it if the detector never sees profiles.
     model : UTAAM, path or str, optional
@@ -87,7 +91,7 @@ def train_detector(
     if not len(faces):
         raise ValueError("there is no real face whose points lie on its image")
     asked = {TURNED: copies, VIRTUAL: virtual, BLENDED: blends}
-    sources = synthetic_sources(faces.samples, seed, asked, max_yaw, model, scheme)
+    sources = synthetic_sources(faces.samples, seed, asked, max_yaw, model, scheme, occluders)
     trainer.fit(faces, list(sources.values()))
     trainer.source_sizes = {"real": len(faces)} | {kind: len(source) for kind, source in sources.items()}
     return trainer
@@ -100,6 +104,7 @@ def synthetic_sources(
     max_yaw: float = MAX_YAW,
     model: ModelLike = None,
     scheme: SchemeLike = None,
+    occluders: Occluders | None = None,
 ) -> dict[str, Samples]:
     """Make a Dataset for each kind of synthetic face that a detector should train on.
 
@@ -121,6 +126,7 @@ def synthetic_sources(
 
     sources: dict[str, Samples] = {}
     posing: dict[str, Any] = {"seed": seed, "max_yaw": max_yaw, "model": model, "scheme": own_scheme}
+    posing["occluders"] = covered_share(len(real)) if occluders is None else occluders
     if amounts[TURNED]:
         sources[TURNED] = ReposedDataset(real, amounts[TURNED], **posing)
     if amounts[VIRTUAL]:

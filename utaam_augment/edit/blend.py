@@ -21,17 +21,25 @@ from .colours import colour_match, is_monochrome, skin_colour, white_of
 from .framing import in_place
 
 _RING = 0.9 * np.exp(2j * np.pi * np.arange(10) / 10)[:, None].view(np.float64)
-"""In face sizes from the face's centre. The photo stays still from here on."""
-_COARSE_FACE = 20
-"""The size of the face in the maps of shading and weight, in their pixels."""
-_SHADING_BLUR, _EDGE_BLUR = 0.09 * _COARSE_FACE, 0.04 * _COARSE_FACE
-_FIELD_CELLS, _FIELD_SPREAD = 4, 0.25
+"""Points around the face, in face sizes from its centre. Beyond them the photo does not move."""
+_COARSE_FACE = 40
+"""The size of the face in the maps of shading and of the partner's share, in their pixels."""
+_SHADING_BLUR = 0.09 * _COARSE_FACE
+_EDGE_BLUR = 0.04 * _COARSE_FACE
+_FIELD_CELLS = 4
+_FIELD_SPREAD = 0.25
 _BLACK = 0.04
 """This share of the skin's brightness is added to the shading, so that a dark patch's detail is not noise."""
+_FEATURE_REACH = np.ones((5, 5), np.uint8)
+"""Within this neighbourhood of a landmark two faces may differ freely, as eyes, brows and lips do."""
+_UNLIKE_DETAIL = 0.38
+_UNLIKE_SHADING = 0.65
+"""Elsewhere, a larger difference of log brightness means that one face has hair, a hand or glasses there."""
+_FOREIGN_REACH = np.ones((9, 9), np.uint8)
 
 
 class BlendWeights(NamedTuple):
-    """How much of each aspect is the partner's, from 0 to 1."""
+    """The partner's share, from 0 to 1, of the blend's shape, broad shading and fine detail."""
 
     shape: float
     shading: float
@@ -49,6 +57,8 @@ class Blend(FaceChange):
 
     The blend lies at the old face's place and size, and has the photo's colours.
     """
+
+    description = "blended"
 
     def __init__(
         self, points: np.ndarray, shape: tuple[int, ...], partner: Sample, weights: BlendWeights
@@ -71,7 +81,7 @@ class Blend(FaceChange):
         points[self._labelled] = self._target
         return points
 
-    def visible_given(self, before: np.ndarray) -> np.ndarray:
+    def facing_given(self, before: np.ndarray) -> np.ndarray:
         return before & self._partner["visible"] & on_image(self.landmarks, self._shape)
 
     def painted(self, window: np.ndarray) -> np.ndarray:
@@ -105,33 +115,59 @@ class Blend(FaceChange):
     def _gains(
         self, first: np.ndarray, second: np.ndarray, match: np.ndarray, points: np.ndarray, black: float
     ) -> list[np.ndarray]:
-        """The (H, W, C) factors on the two warped pictures, whose sum is the blend.
+        """Work out the (H, W, C) factors by which the two warped pictures add up to the blend.
 
-        Shading is mixed geometrically. Detail, a picture over its shading, is mixed inside the points alone.
+        Shading is mixed geometrically. Detail, a picture divided by its shading, is mixed only inside
+        the points. Neither is mixed where something other than skin would come through as a ghost.
         """
         size = first.shape[1::-1]
         coarse = tuple(max(round(length * _COARSE_FACE / self._side), 1) for length in size)
-        small_first, small_second = (
-            np.atleast_3d(cv2.resize(image, coarse)).astype(np.float32) for image in (first, second)
-        )
-        hull = cv2.convexHull(np.rint(points * np.divide(coarse, size) - 0.5).astype(np.int32))
+        small_first, small_second = (np.atleast_3d(_shrunk(image, coarse)) for image in (first, second))
+        smalls = small_first[..., : len(match)], small_second @ match.T
+        places = np.rint(points * np.divide(coarse, size) - 0.5).astype(np.int32)
+        hull = cv2.convexHull(places)
         inside = cv2.fillConvexPoly(np.zeros(coarse[::-1], np.float32), hull, 1)[..., None]
         # Taken over the face alone, the shading has no halo of the backgrounds.
         weights = inside + np.float32(1e-3)
         total = _blurred(weights, _SHADING_BLUR)
         own, other = (
-            np.maximum(_blurred(image * weights, _SHADING_BLUR) / total, 0) + black
-            for image in (small_first[..., : len(match)], small_second @ match.T)
+            np.maximum(_blurred(image * weights, _SHADING_BLUR) / total, 0) + black for image in smalls
         )
-        shading = own * (other / own) ** (self._weights.shading * np.clip(3 * total, 0, 1))
+        brightness_gap = np.log(
+            (smalls[1].sum(axis=2).clip(0) + black) / (smalls[0].sum(axis=2).clip(0) + black)
+        )
+        shading_gap = np.log(other.sum(axis=2) / own.sum(axis=2))
+        mixed = _where_both_are_skin(brightness_gap, shading_gap, inside[..., 0] > 0, places)
+        shading = own * (other / own) ** (self._weights.shading * _blurred(mixed, _SHADING_BLUR))
         field = cv2.resize(self._weights.detail.astype(np.float32), coarse, interpolation=cv2.INTER_CUBIC)
-        share = field.clip(0, 1)[..., None] * _blurred(inside, _EDGE_BLUR)
+        share = field.clip(0, 1)[..., None] * _blurred(mixed, _EDGE_BLUR)
         gains = (1 - share) * shading / own, share * shading / other
         return [np.atleast_3d(cv2.resize(gain, size)) for gain in gains]
 
 
+def _shrunk(image: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """Shrink an image by way of twice the ``size``, so that thin lines are not skipped."""
+    return cv2.resize(cv2.resize(image, (2 * size[0], 2 * size[1])), size).astype(np.float32)
+
+
+def _where_both_are_skin(
+    brightness_gap: np.ndarray, shading_gap: np.ndarray, inside: np.ndarray, landmarks: np.ndarray
+) -> np.ndarray:
+    """Map as (H, W, 1), with 1 and 0, the part ``inside`` the face where two faces may be mixed.
+
+    The gaps are the logarithms of the ratios of their brightness and of their shading.
+    """
+    near_landmark = np.zeros(inside.shape, np.uint8)
+    x, y = landmarks[on_image(landmarks, inside.shape)].T
+    near_landmark[y, x] = 1
+    is_skin = cv2.erode(inside.view(np.uint8), None) > cv2.dilate(near_landmark, _FEATURE_REACH)
+    is_unlike = (abs(brightness_gap - shading_gap) > _UNLIKE_DETAIL) | (abs(shading_gap) > _UNLIKE_SHADING)
+    foreign = cv2.dilate((is_skin & is_unlike).view(np.uint8), _FOREIGN_REACH)
+    return (inside > foreign).astype(np.float32)[..., None]
+
+
 def _completed(shape: np.ndarray, like: np.ndarray) -> np.ndarray:
-    """``shape``, with each unlabelled point placed among its neighbours as it is in the shape ``like``."""
+    """Fill in each unlabelled point of ``shape``, placing it among its neighbours as it lies in ``like``."""
     known = np.isfinite(shape).all(axis=1)
     if known.all():
         return shape
@@ -153,7 +189,7 @@ def _mix(
     white: np.float32,
     rounding: np.float32,
 ) -> None:
-    """Put in ``first`` the sum of both pictures times their gains. ``match`` recolours the RGB ``second``."""
+    """Overwrite ``first`` with the weighted sum of both pictures. ``match`` recolours the RGB ``second``."""
     for y in range(first.shape[0]):
         for x in range(first.shape[1]):
             red = np.float32(second[y, x, 0])

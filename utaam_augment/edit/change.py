@@ -27,20 +27,27 @@ class FaceChange:
         The rows and columns of the image that may change.
     virtual : bool
         Whether the new face is rendered by a model.
+    description : str
+        What is done to the face, in a few words.
     """
 
     given: np.ndarray
     window: Window
     virtual = False
+    description: str
 
     @property
     def landmarks(self) -> np.ndarray:
         """The face's new (n, 2) points."""
         raise NotImplementedError
 
+    def facing_given(self, before: np.ndarray) -> np.ndarray:
+        """Return which of the new `landmarks` would be visible but for an occluder that this change adds."""
+        raise NotImplementedError
+
     def visible_given(self, before: np.ndarray) -> np.ndarray:
         """Return which of the new `landmarks` are visible, given the (n,) flags of the old ones."""
-        raise NotImplementedError
+        return self.facing_given(before)
 
     def painted(self, window: np.ndarray) -> np.ndarray:
         """Return the edited copy of the (H, W, C) pixels in the window."""

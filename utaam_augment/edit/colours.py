@@ -45,7 +45,12 @@ def skin_colour(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Measure the (3,) median colour of the face that has these (N, 2) points in an (H, W, C) image."""
     points = points[np.isfinite(points[:, 0] + points[:, 1])]
     centre = points.mean(axis=0)
-    places = (centre + _SKIN_PROBES * (points - centre)).reshape(-1, 2)
+    return colour_at(image, centre + _SKIN_PROBES * (points - centre))
+
+
+def colour_at(image: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Measure the (3,) median colour at those (..., 2) places that lie on an image."""
+    places = places.reshape(-1, 2)
     shown = on_image(places, image.shape)
     places = places[shown] if shown.any() else places.clip(0, np.subtract(image.shape[1::-1], 1))
     x, y = (places + 0.5).astype(np.intp).T

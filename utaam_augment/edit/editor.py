@@ -11,7 +11,7 @@ from .fill import Filler
 from .fitted_face import PhotoFace
 from .head_side import SideFiller
 from .light import Relighter
-from .warp import WIDE_TURN
+from .warp import SIDE_YAWS
 from .warp_mesh import Layers
 
 
@@ -31,7 +31,7 @@ class Editor:
 
     def prepare(self, max_yaw: float) -> None:
         """Load what turns up to ``max_yaw`` need now, so that workers forked later share it."""
-        if max_yaw > WIDE_TURN:
+        if max_yaw > SIDE_YAWS[0]:
             self.add_side.prepare()
 
     def face(self, points: np.ndarray) -> PhotoFace | None:

@@ -1,78 +1,48 @@
 """The training mix for a network: which real faces to replace with synthetic ones, and making those."""
 
-import contextlib
 import operator
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..geometry.schemes import SchemeLike
 from ..model.multilinear.anatomy import CLOSED_EYES
-from ..model.render.lids import CLOSED_RATIO, eye_aspect_ratio
+from ..model.multilinear.weights import MAX_PITCH, MAX_YAW
 from ..model.utaam import ModelLike
-from ..pose.annotation_bias import learn_offset
-from ..pose.fit import ShapeFitter, UnfittableShape, shape_fitter
-from ..sample.keys import ASPECTS, EXPRESSION, LIGHT, POSE, Keys
+from ..pose.fit import shape_fitter
+from ..sample.keys import ASPECTS, EXPRESSION, LIGHT, OCCLUSION, POSE, Keys
 from ..sample.sample import Sample
 from ..sample.survey import Survey, small_crop
 from ..support.arguments import check_max_yaw
 from .blend import Blend, BlendWeights
+from .census import Census
 from .change import FaceChange
 from .editor import Editor
-from .fitted_face import PhotoFace
 from .framing import in_place
+from .occluders.covering import cover
+from .occluders.kinds import Occluders, kind_shares
 from .partners import Partners, can_blend
-from .plan import BAND_EDGES, BLENDED, CLOSED, LEAST_TO_BLEND, TURNED, VIRTUAL, Plan, Source, impossible_kinds
+from .plan import (
+    BLENDED,
+    CLOSED,
+    LEAST_TO_BLEND,
+    TURNED,
+    VIRTUAL,
+    Plan,
+    Source,
+    covered_share,
+    impossible_kinds,
+)
 from .random_edits import EXPRESSION_SHARE, LIGHTING_SHARE, Turns
 from .retouch import clear_of
-from .virtual import OCCLUDERS, People, Replacement
+from .virtual import People, Replacement
 
 _PARTNER_CROP = 1.5
 """The side of the crop that is stored for each blending partner, in face sizes."""
 
 FindPartner = Callable[[np.ndarray, np.random.Generator], Sample | None]
 """A function that finds a face to blend with the one at these points, or returns None."""
-
-
-@dataclass(frozen=True)
-class Census:
-    """The statistics of the real faces that the mix is planned from.
-
-    Attributes
-    ----------
-    n_faces : int
-        The number of real faces.
-    counts : list of int
-        The number in each band of yaw.
-    n_closed : float or None
-        The number with closed eyes, or None if the points do not outline the eyelids.
-    offset : list
-        Their annotation bias, from `learn_offset`.
-    """
-
-    n_faces: int
-    counts: list[int]
-    n_closed: float | None
-    offset: list[Any]
-
-    @classmethod
-    def of_shapes(cls, fitter: ShapeFitter, shapes: list[np.ndarray], n_faces: int) -> "Census":
-        """Estimate the statistics of ``n_faces`` faces from the (n, 2) ``shapes`` of some of them."""
-        yaws, eye_ratios = [], []
-        for points in filter(len, shapes):
-            with contextlib.suppress(UnfittableShape):
-                face = PhotoFace(fitter, points)
-                yaws.append(abs(face.fit.yaw))
-                if face.lids is not None:
-                    eye_ratios.append(eye_aspect_ratio(face.rest.vertices))
-        counts = np.histogram(yaws, [*BAND_EDGES[:-1], np.inf])[0] * n_faces / max(len(yaws), 1)
-        n_closed = None
-        if len(eye_ratios) > len(yaws) / 2:
-            n_closed = n_faces * float(np.mean(np.less(eye_ratios, CLOSED_RATIO)))
-        offset = learn_offset(fitter, shapes).tolist()
-        return cls(n_faces, np.rint(counts).astype(int).tolist(), n_closed, offset)
 
 
 class Mix:
@@ -87,9 +57,13 @@ class Mix:
         keys: Keys,
         model: ModelLike,
         scheme: SchemeLike,
-        max_yaw: float,
-        epochs: int | None,
+        max_yaw: float = MAX_YAW,
+        max_pitch: float = MAX_PITCH,
+        occluders: Occluders | None = None,
+        epochs: int | None = None,
     ) -> None:
+        if not max_pitch >= 0:
+            raise ValueError(f"max_pitch must be zero or more degrees, not {max_pitch!r}")
         if epochs is not None and operator.index(epochs) < 1:
             raise ValueError(f"epochs must be 1 or more, not {epochs}")
         self.census = census
@@ -98,6 +72,10 @@ class Mix:
         self.editor = Editor(model, scheme)
         self.editor.offset = np.array(census.offset)
         self._max_yaw = min(check_max_yaw(max_yaw), max(map(abs, self.editor.model.yaw_range)))
+        down, up = np.clip((-max_pitch, max_pitch), *self.editor.model.pitch_range).tolist()
+        self._pitches = down, up
+        occluders = covered_share(census.n_faces) if occluders is None else occluders
+        self._occluders = kind_shares(self.editor.model, occluders)
         self._plans: dict[frozenset[str], Plan] = {}
         self._makers: dict[tuple[Any, ...], Any] = {}
         self.plan = self.plan_holding(keys.held)
@@ -106,13 +84,11 @@ class Mix:
             self.editor.model.renderer.appearance.prepare()
 
     @classmethod
-    def for_survey(
-        cls, survey: Survey, model: ModelLike, scheme: SchemeLike, max_yaw: float, epochs: int | None
-    ) -> "Mix":
+    def for_survey(cls, survey: Survey, model: ModelLike, scheme: SchemeLike, **settings: Any) -> "Mix":
         if not survey.n_faces:
             raise ValueError("there are no real faces")
         census = Census.of_shapes(shape_fitter(model, scheme), survey.shapes, survey.n_faces)
-        return cls(census, survey.keys, model, scheme, max_yaw, epochs)
+        return cls(census, survey.keys, model, scheme, **settings)
 
     def partners_from(self, survey: Survey) -> Partners | None:
         """Store small crops of some real faces as blending partners. Return None if no blends are made."""
@@ -138,27 +114,41 @@ class Mix:
             }
             kinds = [kind for kind, can in possible.items() if can]
             notes = self.keys.notes(ASPECTS)
+            occluders = {} if OCCLUSION in held else self._occluders
             self._plans[held] = Plan.for_faces(
-                census.counts, census.n_closed or 0, self._max_yaw, kinds, self.epochs, notes
+                census, self._max_yaw, self._pitches, kinds, occluders, self.epochs, notes
             )
         return self._plans[held]
 
     def change(
+        self,
+        source: Source | None,
+        points: np.ndarray,
+        shape: tuple[int, ...],
+        rng: np.random.Generator,
+        find_partner: FindPartner | None,
+        held: frozenset[str] = frozenset(),
+        others: np.ndarray | None = None,
+    ) -> FaceChange | None:
+        """Draw a change of the kind that ``source`` names for the face at ``points``, and perhaps cover it.
+
+        ``shape`` is the image's, and ``others`` are the (K, n, 2) points of its other faces. The result is
+        None if the face stays as it is, as it must if the points form no face.
+        """
+        edit = self._edit(source, points, shape, rng, find_partner, held, others) if source else None
+        return cover(edit, self.plan_holding(held).occluders, self.editor, points, shape, rng, others)
+
+    def _edit(
         self,
         source: Source,
         points: np.ndarray,
         shape: tuple[int, ...],
         rng: np.random.Generator,
         find_partner: FindPartner | None,
-        held: Collection[str] = (),
-        others: np.ndarray | None = None,
+        held: frozenset[str],
+        others: np.ndarray | None,
     ) -> FaceChange | None:
-        """Draw a change of the kind that ``source`` names, for the face at ``points``.
-
-        ``shape`` is the image's, and ``others`` are the (K, n, 2) points of its other faces. If a blend finds
-        no partner, the face is replaced by a virtual one, which is also a new person. The result is None if
-        the points form no face, or if the face cannot be changed.
-        """
+        """Draw the new face. If a blend finds no partner it becomes a virtual face, also a new person."""
         face = self.editor.face(points)
         if face is None:
             return None
@@ -168,7 +158,7 @@ class Mix:
             if partner:
                 return Blend(points, shape, partner, BlendWeights.draw(rng))
             kind = VIRTUAL if self.makes(VIRTUAL) else TURNED
-        key = kind, source.yaws, frozenset(held)
+        key = kind, source, held
         if key not in self._makers:
             self._makers[key] = self._maker(*key)
         if kind == VIRTUAL:
@@ -176,17 +166,15 @@ class Mix:
         edit = self._makers[key].draw(face, rng)
         return clear_of(others, self.editor, face, edit, shape, framing=in_place) if edit else None
 
-    def _maker(self, kind: str, yaws: tuple[float, float] | None, held: Collection[str]) -> People | Turns:
-        """Build the sampler for one kind of face. With no ``yaws``, it keeps the pose and closes the eyes."""
+    def _maker(self, kind: str, source: Source, held: frozenset[str]) -> People | Turns:
+        """Build the sampler for one kind of face, in the poses of ``source``."""
         model = self.editor.model
-        if yaws is None:
-            return Turns(
-                model, yaw=0, pitch=0, max_yaw=0, lighting=0, expression=1, expressions={CLOSED_EYES: 1}
-            )
-        min_yaw, max_yaw = yaws
+        if source.yaws is None:
+            return Turns(model, 0, 0, max_yaw=0, lighting=0, expression=1, expressions={CLOSED_EYES: 1})
+        min_yaw, max_yaw = source.yaws
         if kind == VIRTUAL:
             scheme = self.editor.fitter.points.scheme
-            return People(model, scheme, None, None, max_yaw, min_yaw, OCCLUDERS, self.editor.offset)
+            return People(model, scheme, None, source.pitches, max_yaw, min_yaw, self.editor.offset)
         lighting = 0 if LIGHT in held else LIGHTING_SHARE
         expression = 0 if EXPRESSION in held else EXPRESSION_SHARE
-        return Turns(model, None, None, max_yaw, lighting, expression, min_yaw)
+        return Turns(model, None, None, max_yaw, lighting, expression, min_yaw, to_pitch=source.pitches)

@@ -12,9 +12,14 @@ from ..model.multilinear.anatomy import CLOSED_EYES
 from ..model.multilinear.hidden_points import place_landmarks
 from ..pose.annotation_bias import offset_at
 from ..pose.fit import ShapeFitter, UnfittableShape
+from ..sample.images import on_image
+from .colours import colour_at
 
 _NOSE_REACH = 0.1
 """A hidden label farther than this from its vertex, in model units, has moved onto the nose or lips."""
+_SCALP_PROBES = np.array([0.9, 0.94, 0.98])[:, None, None]
+"""Hair is read at these shares of the way from the face's centre to the outline of the skull."""
+_UNSEEN_HAIR = 0.3
 _MOSTLY_SHOWN = 0.3
 """A point counts as visible if less than this share of the landmarks that it mixes are hidden."""
 
@@ -119,6 +124,19 @@ class PhotoFace:
         yaw, pitch = self.angles(edit)
         return -yaw if self.fit.mirrored else yaw, pitch
 
+    def describe(self, edit: Edit) -> str:
+        """Say in a few words what ``edit`` makes of this face."""
+        words = (
+            ["yaw {:.0f}, pitch {:.0f}".format(*self.shown_angles(edit))] if edit.yaw or edit.pitch else []
+        )
+        if edit.expression is not None:
+            strongest = int(np.abs(edit.expression).argmax())
+            name = self.model.expressions[1 + strongest].replace("_", " ")
+            words.append(name if edit.expression[strongest] >= 0 else f"less {name}")
+        if edit.illumination is not None:
+            words.append("light")
+        return ", ".join(words)
+
     @cached_property
     def lids(self) -> int | None:
         """The index of closed eyes in `Edit.expression`, or None if the eyelids cannot be painted."""
@@ -166,6 +184,33 @@ class PhotoFace:
     def rigid(self, posed: Posed) -> np.ndarray:
         """Return the model's (N, 3) landmarks at their true places in space, hidden or not."""
         return self.fitter.shapes.rigid(posed.yaw, posed.pitch, posed.coefficients)
+
+    def in_space(self) -> np.ndarray:
+        """Return the (N, 3) landmarks of the face as the photo shows it. Visible ones lie on their labels."""
+        shown = self.rest.vertices[: self.model.n_points]
+        return (
+            np.where(self.rest.hidden[:, None], self.rigid(self.rest), shown)
+            if self.rest.hidden.any()
+            else shown
+        )
+
+    def hair_colour(self, image: np.ndarray, corner: np.ndarray, skin: np.ndarray) -> np.ndarray:
+        """Measure the (3,) colour of the scalp in an image whose top left pixel is the photo's ``corner``.
+
+        If the scalp lies off the image, or the model has none, the hair is a darker shade of the ``skin``.
+        """
+        mesh = self.model.mesh
+        scalp = self.rest.vertices[mesh.outline[mesh.outline >= mesh.n_points], :2]
+        centre = self.rest.vertices[: mesh.n_points, :2].mean(axis=0)
+        places = transform_points(self.fit.placement, centre + _SCALP_PROBES * (scalp - centre)) - corner
+        places = places.reshape(-1, 2)
+        places = places[on_image(places, image.shape)]
+        if not len(places):
+            return _UNSEEN_HAIR * skin
+        # A high forehead reaches some of those places, so the half that is least like the skin is taken.
+        x, y = (places + 0.5).astype(np.intp).T
+        unlikeness = np.abs(image[y, x, :3] - skin[: image.shape[2]]).sum(axis=1)
+        return colour_at(image, places[unlikeness.argsort()[len(places) // 2 :]])
 
     def labels(self, posed: Posed) -> np.ndarray:
         """Return the model's (N, 2) landmarks, with hidden ones placed as this face's scheme places them."""

@@ -5,7 +5,6 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ..geometry.warp import interpolate
 from ..model.multilinear.regions import spread
 from ..model.utaam import UTAAM
 from ..support.compiled import kernel
@@ -32,11 +31,7 @@ class Relighter:
         """Relight the warped (H, W, C) window ``out`` in place. ``illumination`` mixes the model's lights."""
         change = (self.model.lights.gain(illumination) - 1) * self._head_share
         texels = (self.model.mesh.reference - 0.5) / 2
-        if warp.shows_new_side:
-            vertices, triangles = warp.whole_head
-            places = interpolate(vertices, texels, triangles, warp.size)
-        else:
-            places = warp.spread(texels[warp.layers.origin])
+        places = warp.spread(texels[warp.layers.origin])
         rounding = 0.0 if out.dtype.kind == "f" else 0.5
         _scale(out, cv2.remap(change, places, None, cv2.INTER_LINEAR), white_of(out), rounding)
 

@@ -1,17 +1,18 @@
 """How much of each kind of synthetic face a network or a cascade should train on, given the real faces."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from ..model.multilinear.point_map import PointMap
+from ..model.multilinear.weights import USUAL_PITCH
+from ..support.arguments import Range
+from .census import BAND_EDGES, Census
 
 BLENDED, TURNED, VIRTUAL, CLOSED = "blended", "re-posed", "virtual", "closed eyes"
 
-BAND_EDGES = (0.0, 30.0, 60.0, 90.0)
-"""Degrees of yaw, either way."""
 _HALF_NEEDED = 560
 """A band with this many real faces needs half as many synthetic ones as an empty band."""
 _STEEPNESS = 1.7
@@ -25,6 +26,11 @@ _TURNED_SHARE = (0.035, 0.09)
 A small share of a missing pose brings nearly all the gain at that pose. It costs more, the better the real
 faces that it replaces.
 """
+_PITCHED_SHARE = 0.8
+"""The share of steeply pitched faces, up or down, relative to that of a band of turned ones."""
+_PITCHED_YAW = 40.0
+_COVERED_SHARE = 0.4
+"""The share of items that are partly covered, for a user with very few faces."""
 _KEPT = 0.7
 """In a fading plan, a band keeps at most this much of its share. With none, a network forgets the pose."""
 _FADE = (0.3, 0.8)
@@ -44,6 +50,11 @@ def _need(count: float) -> float:
     return float(1 / (1 + (count / _HALF_NEEDED) ** _STEEPNESS))
 
 
+def covered_share(n_faces: int) -> float:
+    """Choose the share of faces to cover. Labels seldom say what is covered, so it goes by their count."""
+    return _COVERED_SHARE * _need(n_faces)
+
+
 def impossible_kinds(points: PointMap | None) -> dict[str, str]:
     """Tell which kinds of face cannot be labelled with these points, and why. None is an unknown scheme."""
     if points is None:
@@ -61,17 +72,68 @@ def detector_amounts(n_faces: int) -> dict[str, int]:
 
 @dataclass(frozen=True)
 class Source:
-    """One kind of face in one band of yaw, and its share of all items."""
+    """One kind of face in one range of poses, and its share of all items.
+
+    Attributes
+    ----------
+    yaws, pitches : pair of float or None
+        The ranges in degrees, of which yaw is to either side. None means that the faces keep their poses.
+    start, end : float
+        The share at the start of a run, and at its end if the plan fades.
+    """
 
     kind: str
-    yaws: tuple[float, float] | None
-    """The band in degrees, or None if the faces keep their own poses."""
+    yaws: Range | None
+    pitches: Range | None
     start: float
     end: float
-    """The share at the end of a run, if the plan fades."""
+
+    @property
+    def is_steep(self) -> bool:
+        return self.pitches is not None and max(map(abs, self.pitches)) > USUAL_PITCH
 
     def __str__(self) -> str:
+        if self.pitches and self.is_steep:
+            low, high = sorted(map(abs, self.pitches))
+            return f"{self.kind}, pitched {low:g}-{high:g} {'up' if self.pitches[0] > 0 else 'down'}"
         return self.kind if self.yaws is None else f"{self.kind} at {self.yaws[0]:g}-{self.yaws[1]:g}"
+
+
+def _sources(census: Census, max_yaw: float, pitches: Range, kinds: Collection[str]) -> list[Source]:
+    """Give each group of faces a share by its need, and split that among the ``kinds`` that can be made."""
+    sources = []
+
+    def add(wanted: dict[str, float], yaws: Range, band: Range, share: float, need: float) -> None:
+        parts = {kind: part for kind, part in wanted.items() if kind in kinds}
+        for kind, part in parts.items():
+            start = share * part / sum(parts.values())
+            sources.append(Source(kind, yaws, band, start, start * _KEPT * need))
+
+    lowest, highest = pitches
+    usual = min(max(-USUAL_PITCH, lowest), highest), min(max(USUAL_PITCH, lowest), highest)
+    front_need, *side_needs = map(_need, census.counts)
+    # Near the front, a synthetic face takes the place of a real one of the same pose, which is worth more the
+    # more such faces there are. So the need counts twice.
+    add(_FRONT_KINDS, (0, min(BAND_EDGES[1], max_yaw)), usual, _FRONT_SHARE * front_need**2, front_need)
+    turned_share = float(np.interp(front_need, (0, 1), _TURNED_SHARE))
+    for (low, high), need in zip(pairwise(BAND_EDGES[1:]), side_needs, strict=True):
+        if low < max_yaw:
+            add(_TURNED_KINDS, (low, min(high, max_yaw)), usual, need * turned_share, need)
+    steep_bands = (lowest, usual[0]), (usual[1], highest)
+    for band, need in zip(steep_bands, map(_need, census.n_pitched), strict=True):
+        if band[0] < band[1]:
+            add(
+                _TURNED_KINDS,
+                (0, min(_PITCHED_YAW, max_yaw)),
+                band,
+                need * _PITCHED_SHARE * turned_share,
+                need,
+            )
+    if CLOSED in kinds:
+        need = _need(census.n_closed or 0)
+        sources.append(Source(CLOSED, None, None, _CLOSED_SHARE * need, _CLOSED_SHARE * need**2))
+    scale = _MOST_SYNTHETIC / max(sum(source.start for source in sources), _MOST_SYNTHETIC)
+    return [replace(source, start=scale * source.start, end=scale * source.end) for source in sources]
 
 
 @dataclass(frozen=True)
@@ -82,67 +144,39 @@ class Plan:
     ----------
     counts : tuple of int
         The number of real faces in each band of yaw.
+    n_pitched : tuple of int
+        The number that are pitched down, and up, by more than 25 degrees.
     sources : tuple of Source
-        The kinds of synthetic face, each with its band and its share.
+        The kinds of synthetic face, each with its poses and its share.
+    occluders : mapping of str to float
+        The share of the items that each kind of occluder covers, whichever source they come from.
     epochs : int or None
-        The length of the run over which the shares fade, or None if they are constant.
+        The length of the run over which the sources' shares fade, or None if they are constant.
     notes : tuple of str
         The reasons why some kinds of face are not made.
     """
 
     counts: tuple[int, ...]
+    n_pitched: tuple[int, ...]
     sources: tuple[Source, ...]
+    occluders: Mapping[str, float]
     epochs: int | None
     notes: tuple[str, ...] = ()
 
     @classmethod
     def for_faces(
         cls,
-        counts: Collection[int],
-        n_closed: float,
+        census: Census,
         max_yaw: float,
+        pitches: Range,
         kinds: Collection[str],
+        occluders: Mapping[str, float],
         epochs: int | None,
         notes: Collection[str] = (),
     ) -> "Plan":
-        """Plan the synthetic faces for a set of real ones.
-
-        Parameters
-        ----------
-        counts : collection of int
-            The number of real faces in each band of yaw.
-        n_closed : float
-            The number of them that have closed eyes.
-        max_yaw : float
-            The largest yaw of a synthetic face, in degrees.
-        kinds : collection of str
-            The kinds of synthetic face that can be made.
-        epochs : int or None
-            The length of the run over which the shares fade.
-        notes : collection of str
-            The reasons why other kinds are not made.
-        """
-        needs = list(map(_need, counts))
-        turned_share = float(np.interp(needs[0], (0, 1), _TURNED_SHARE))
-        rows: list[tuple[str, tuple[float, float] | None, float, float]] = []
-        for (low, high), need in zip(pairwise(BAND_EDGES), needs, strict=True):
-            is_frontal = low == 0
-            if not is_frontal and low >= max_yaw:
-                break
-            wanted = _FRONT_KINDS if is_frontal else _TURNED_KINDS
-            parts = {kind: part for kind, part in wanted.items() if kind in kinds}
-            # Near the front, a synthetic face takes the place of a real one of the same pose, which is worth
-            # more the more such faces there are. So the need counts twice.
-            share = need * (_FRONT_SHARE * need if is_frontal else turned_share)
-            yaws = low, min(high, max_yaw)
-            for kind, part in parts.items():
-                rows.append((kind, yaws, share * part / sum(parts.values()), _KEPT * need))
-        if CLOSED in kinds:
-            rows.append((CLOSED, None, _CLOSED_SHARE * _need(n_closed), _need(n_closed)))
-        total = sum(share for _, _, share, _ in rows)
-        scale = _MOST_SYNTHETIC / max(total, _MOST_SYNTHETIC)
-        sources = [Source(kind, band, scale * size, scale * size * kept) for kind, band, size, kept in rows]
-        return cls(tuple(counts), tuple(sources), epochs, tuple(notes))
+        """Plan faces of these ``kinds``, up to ``max_yaw`` and within the range of ``pitches``."""
+        sources = tuple(_sources(census, max_yaw, pitches, kinds))
+        return cls(tuple(census.counts), tuple(census.n_pitched), sources, occluders, epochs, tuple(notes))
 
     def shares(self, epoch: int = 0) -> np.ndarray:
         """Return each source's share of the items in this epoch."""
@@ -150,8 +184,8 @@ class Plan:
         return np.array([source.start + faded * (source.end - source.start) for source in self.sources])
 
     def total(self, epoch: int = 0) -> float:
-        """Return the share of the items that are synthetic in this epoch."""
-        return float(self.shares(epoch).sum())
+        """Return the share of the items that are synthetic or covered in this epoch."""
+        return float(1 - (1 - self.shares(epoch).sum()) * (1 - sum(self.occluders.values())))
 
     def draw(self, epoch: int, rng: np.random.Generator) -> Source | None:
         """Draw the source of one item. None means that the real face is kept."""
@@ -161,9 +195,14 @@ class Plan:
     def __str__(self) -> str:
         bands = zip(self.counts, pairwise(BAND_EDGES), strict=True)
         counts = ", ".join(f"{n:,} at {low:g}-{high:g}" for n, (low, high) in bands)
-        lines = [f"real faces by degrees of yaw: {counts}"]
+        down, up = self.n_pitched
+        pitched = f"pitched past {USUAL_PITCH:g}: {up:,} up, {down:,} down"
+        lines = [f"real faces by degrees of yaw: {counts}; {pitched}"]
         first, last = self.shares(0), self.shares((self.epochs or 1) - 1)
         for source, start, end in zip(self.sources, first, last, strict=True):
             shares = f"{start:.1%}" + (f", fading to {end:.1%}" if self.epochs else "")
             lines.append(f"  {source}: {shares}")
+        if self.occluders:
+            kinds = ", ".join(f"{kind} {share:.1%}" for kind, share in self.occluders.items())
+            lines.append(f"  covered, among all items: {kinds}")
         return "\n".join([*lines, *(f"  {note}" for note in self.notes)])

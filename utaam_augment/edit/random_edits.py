@@ -4,18 +4,16 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..model.multilinear.anatomy import CLOSED_EYES
-from ..model.multilinear.weights import random_light
+from ..model.multilinear.anatomy import CLOSED_EYES, OPEN_MOUTH, YAWNING
+from ..model.multilinear.weights import MAX_PITCH, default_pitch, random_light
 from ..model.utaam import UTAAM
 from ..support.arguments import Range, as_range, check_max_yaw, check_min_yaw, check_share
 from .fitted_face import Edit, PhotoFace
 from .repose import by_expression, check_turn
-from .warp import WIDE_TURN
 
-AWAY = (-5.0, WIDE_TURN)
+AWAY = (-5.0, 35.0)
 """The default range of turns away from the front. A turn toward it would reveal what the photo lacks."""
 PITCH = (-15.0, 15.0)
-_ANY_PITCH = (-np.inf, np.inf)
 WIDE_SHARE = 0.3
 """The share of default turns that go farther than `AWAY`: to any yaw up to the limit, and any pitch."""
 _FRONTAL_YAW = 8
@@ -26,11 +24,12 @@ LIGHTING_SHARE, EXPRESSION_SHARE = 0.4, 0.3
 
 _EXPRESSION_CHANGES = {
     "smiling": (0.3, -0.4, 0.7),
-    "open_mouth": (0.4, 0.0, 0.9),
+    OPEN_MOUTH: (0.4, 0.0, 0.9),
     CLOSED_EYES: (0.4, 0.5, 2.5),
     "raised_brows": (0.25, 0.0, 0.9),
     "frowning": (0.2, 0.0, 0.9),
     "pursed_lips": (0.15, 0.0, 0.8),
+    YAWNING: (0.07, 0.6, 1.0),
 }
 """For each expression: the chance that its weight changes, and the lowest and the highest change."""
 _OTHER_CHANGE = (0.4, -0.5, 0.8)
@@ -51,6 +50,8 @@ class Turns:
         The shares of the edits that also change the light and the expression.
     expressions : mapping of str to float, optional
         See `expression_chances`.
+    to_pitch : pair of float, optional
+        If given, every turn is a wide one, and ends at a pitch in this range.
     """
 
     def __init__(
@@ -63,7 +64,10 @@ class Turns:
         expression: float,
         min_yaw: float = 0.0,
         expressions: Mapping[str, float] | None = None,
+        to_pitch: Range | None = None,
     ) -> None:
+        self.to_pitch = to_pitch
+        self.always_wide = bool(min_yaw or to_pitch)
         self.chances = expression_chances(model, expressions)
         check_share(lighting, "lighting")
         check_share(expression, "expression")
@@ -83,22 +87,24 @@ class Turns:
         # The draws come first and in fixed number, so that a replay on another face repeats them.
         yaw_luck, pitch_luck, side_luck, wide_luck, expression_luck, light_luck, look = rng.random(7).tolist()
         limit = max(self.max_yaw, abs(yaw))
-        nods = PITCH
+        is_wide = False
         if self.yaw is not None:
             turn = _within(self.yaw, -limit - yaw, limit - yaw, yaw_luck)
         else:
             side = 1.0 if yaw > _FRONTAL_YAW * (2 * side_luck - 1) else -1.0
             room = limit - side * yaw
             turns = AWAY
-            if self.min_yaw:
-                turns = max(self.min_yaw - side * yaw, AWAY[0]), room
-                nods = _ANY_PITCH
-            elif wide_luck < WIDE_SHARE and room > AWAY[1]:
-                turns = AWAY[1], room
-                nods = _ANY_PITCH
+            is_wide = self.always_wide or (wide_luck < WIDE_SHARE and room > AWAY[1])
+            if is_wide:
+                least = max(self.min_yaw - side * yaw, AWAY[0]) if self.always_wide else AWAY[1]
+                turns = least, room
             turn = side * _within(turns, -np.inf, room, yaw_luck)
         lowest, highest = face.model.pitch_range
-        nod = _within(self.pitch or nods, lowest - pitch, highest - pitch, pitch_luck)
+        if is_wide and self.pitch is None:
+            wanted = self.to_pitch or (default_pitch(face.model, pitch_luck, yaw + turn),) * 2
+            nod = min(max(_within(wanted, lowest, highest, pitch_luck) - pitch, -MAX_PITCH), MAX_PITCH)
+        else:
+            nod = _within(self.pitch or PITCH, lowest - pitch, highest - pitch, pitch_luck)
         is_expressive = expression_luck < self.expression
         expression = draw_expression(face, rng, chances=self.chances) if is_expressive else None
         light = draw_light(face.model, rng) if light_luck < self.lighting else None
@@ -145,6 +151,9 @@ def draw_expression(
         chosen = luck < chances
     if not chosen.any():
         return None
+    if YAWNING in names and chosen[names.index(YAWNING)]:
+        # A yawn takes up the whole face, and by default shuts the eyes.
+        chosen = np.isin(names, [YAWNING, CLOSED_EYES]) & (chosen | (chances is None))
     # An expression is not taken past its full extent, nor a face made less than neutral.
     own = face.expression(Edit())
     room = np.array([_FULLY_CLOSED if name == CLOSED_EYES else _FULL_EXTENT for name in names]) - own

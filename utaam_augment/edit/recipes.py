@@ -13,11 +13,13 @@ from ..model.render.scene import Backdrops, Backgrounds, photograph
 from ..model.utaam import ModelLike, resolve_model
 from ..pose.annotation_bias import learn_offset
 from ..pose.fit import shape_fitter
-from ..sample.keys import EXPRESSION, LIGHT, POSE, Keys
+from ..sample.keys import EXPRESSION, LIGHT, OCCLUSION, POSE, Keys
 from ..sample.sample import Sample, make_sample
 from ..support.arguments import Range, check_margin, check_size
 from .change import FaceChange
 from .editor import Editor
+from .occluders.covering import cover
+from .occluders.kinds import Occluders, kind_shares
 from .random_edits import EXPRESSION_SHARE, LIGHTING_SHARE, Turns
 from .retouch import clear_of
 from .virtual import People
@@ -37,7 +39,7 @@ class VirtualRecipe:
         yaw: float | Range | None = None,
         pitch: float | Range | None = None,
         backgrounds: Backgrounds = None,
-        occluders: float = 0.0,
+        occluders: Occluders = 0.0,
         margin: float = MARGIN,
         camera: bool = True,
         labelled_like: Sequence[np.ndarray] = (),
@@ -49,7 +51,9 @@ class VirtualRecipe:
         self.margin = check_margin(margin)
         self.camera = camera
         offset = learn_offset(shape_fitter(model, scheme), labelled_like) if len(labelled_like) else None
-        self.people = People(self.model, scheme, yaw, pitch, max_yaw, min_yaw, occluders, offset)
+        self.people = People(self.model, scheme, yaw, pitch, max_yaw, min_yaw, offset)
+        self._editor = Editor(self.model, scheme)
+        self._occluders = kind_shares(self.model, occluders)
         self.backdrops = Backdrops(backgrounds)
 
     def __call__(self, rng: np.random.Generator) -> Sample:
@@ -59,11 +63,14 @@ class VirtualRecipe:
         placement = placed_in_square(all_points, self.size, roll, self.margin)
         image = self.backdrops.draw(self.size, rng)
         self.model.renderer.draw(person.weights, person.head, placement, image)
-        self.people.cover(image, transform_points(placement, person.head.points), rng)
+        points = transform_points(placement, person.labels)
+        visible = person.visible
+        if occlusion := cover(None, self._occluders, self._editor, points, image.shape, rng):
+            image = occlusion.image(image)
+            visible = occlusion.visible_given(visible)
         if self.camera:
             image = photograph(image, rng, self.size / (1 + 2 * self.margin))
-        points = transform_points(placement, person.labels)
-        return make_sample(image, points, visible=person.visible, virtual=True)
+        return make_sample(image, points, visible=visible, virtual=True)
 
 
 class ReposeRecipe:
@@ -82,8 +89,9 @@ class ReposeRecipe:
         min_yaw: float = 0.0,
         expressions: Mapping[str, float] | None = None,
         held: Collection[str] = (),
+        occluders: Occluders = 0.0,
     ) -> None:
-        wanted = {POSE: True, LIGHT: lighting, EXPRESSION: expression}
+        wanted = {POSE: True, LIGHT: lighting, EXPRESSION: expression, OCCLUSION: occluders}
         self.barred = {aspect for aspect in held if wanted.get(aspect)}
         """The changes that were asked for, but that would make one of the user's keys false."""
         if POSE in held:
@@ -91,6 +99,7 @@ class ReposeRecipe:
         lighting = 0 if LIGHT in held else lighting
         expression = 0 if EXPRESSION in held else expression
         self.editor = Editor(model, scheme)
+        self._occluders = kind_shares(self.editor.model, 0 if OCCLUSION in held else occluders)
         self.turns = Turns(self.editor.model, yaw, pitch, max_yaw, lighting, expression, min_yaw, expressions)
         if len(labelled_like):
             self.editor.offset = learn_offset(self.editor.fitter, labelled_like)
@@ -110,7 +119,9 @@ class ReposeRecipe:
         face = self.editor.face(sample["keypoints"])
         if face is None:
             return None
-        return clear_of(others, self.editor, face, self.turns.draw(face, rng), sample["image"].shape)
+        shape = sample["image"].shape
+        turn = clear_of(others, self.editor, face, self.turns.draw(face, rng), shape)
+        return cover(turn, self._occluders, self.editor, face.points, shape, rng, others)
 
     def __call__(self, sample: Sample, rng: np.random.Generator, keys: Keys | None = None) -> Sample:
         """Return the sample with its face turned. ``keys`` describes the user's own labels in it."""

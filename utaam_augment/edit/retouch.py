@@ -46,6 +46,7 @@ class Retouch(FaceChange):
         self.face = face
         self.edit = edit
         self.given = face.points
+        self.description = face.describe(edit)
         self.warp = FaceWarp(editor.layers, face, self._target(), shape)
         if framing and (matrix := framing(face.points, self.landmarks, shape)) is not None:
             self.warp.reframe(matrix)
@@ -75,7 +76,7 @@ class Retouch(FaceChange):
     def visible(self) -> np.ndarray:
         return self.warp.visible
 
-    def visible_given(self, before: np.ndarray) -> np.ndarray:
+    def facing_given(self, before: np.ndarray) -> np.ndarray:
         """Update the flags. A point that an object covered stays hidden; one the head hid is judged again."""
         if self.warp.target is self.face.rest:
             return before
@@ -126,8 +127,8 @@ class Retouch(FaceChange):
             out = resample(window, warp.sources)
             self.editor.fill(out, window, warp)
             soften_seams(out, warp.sources, _SEAM)
-            if warp.shows_new_side:
-                self.editor.add_side(out, window, warp)
+            if warp.borrowed_side:
+                self.editor.add_side(out, window, warp, self.edit.look)
         if self.edit.expression is not None:
             lip_gap = face.model.anatomy.lip_gap
             opened = lip_gap(warp.target.vertices) - lip_gap(face.rest.vertices)

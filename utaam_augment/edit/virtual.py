@@ -10,19 +10,17 @@ from ..geometry.similarity import transform_points
 from ..model.multilinear.point_map import point_map
 from ..model.multilinear.weights import FaceWeights, pose_ranges, random_face
 from ..model.render.renderer import Head
-from ..model.render.scene import occlude, photograph, wear_glasses
+from ..model.render.scene import photograph
 from ..model.utaam import UTAAM
 from ..pose.annotation_bias import offset_at
 from ..sample.images import on_image
-from ..support.arguments import Range, check_min_yaw, check_share
+from ..support.arguments import Range, check_min_yaw
 from .change import FaceChange, window_around
 from .colours import colour_match, is_monochrome, lay_over, skin_colour, white_of
 from .erase import erase
 from .fitted_face import PhotoFace
 from .framing import chained, in_place
 
-OCCLUDERS = 0.3
-"""The share of virtual faces that get an occluder when they are made for training."""
 _HEAD_REACH = 0.25
 """The old head is painted out up to this share of the way from the mesh's inner ring to its outer one."""
 
@@ -54,7 +52,6 @@ class People:
         pitch: float | Range | None,
         max_yaw: float,
         min_yaw: float,
-        occluders: float,
         offset: np.ndarray | None,
     ) -> None:
         self.model = model
@@ -65,7 +62,6 @@ class People:
         self._sides = [(left, right)]
         if check_min_yaw(min_yaw, max(-left, right), yaw):
             self._sides = [(low, high) for low, high in [(left, -min_yaw), (min_yaw, right)] if low <= high]
-        self.occluders = check_share(occluders, "occluders")
 
     def draw(self, rng: np.random.Generator) -> Person:
         yaws = self._sides[rng.integers(len(self._sides))]
@@ -74,13 +70,6 @@ class People:
         points, visible = self.points.convert(head.points, head.visible)
         labels = points if self.offset is None else points + offset_at(self.offset, weights.yaw)
         return Person(weights, head, points, labels, visible)
-
-    def cover(self, image: np.ndarray, landmarks: np.ndarray, rng: np.random.Generator) -> None:
-        """Put glasses or an object on the face at random, in place. ``landmarks`` are the model's own."""
-        if rng.random() < self.occluders / 2 and len(self.model.anatomy.eyes):
-            wear_glasses(image, landmarks, rng)
-        if rng.random() < self.occluders:
-            occlude(image, landmarks, rng)
 
 
 class Replacement(FaceChange):
@@ -95,10 +84,12 @@ class Replacement(FaceChange):
         self, people: People, face: PhotoFace, shape: tuple[int, ...], rng: np.random.Generator
     ) -> None:
         self.given = face.points
-        self._people = people
         self._face = face
         self._shape = shape
         self._person = people.draw(rng)
+        self.description = (
+            f"virtual, yaw {self._person.weights.yaw:.0f}, pitch {self._person.weights.pitch:.0f}"
+        )
         self._seed = int(rng.integers(2**62))
         self._placement = face.fit.placement
         if (matrix := in_place(face.points, self.landmarks, shape)) is not None:
@@ -117,7 +108,7 @@ class Replacement(FaceChange):
         points = transform_points(self._placement, self._person.labels)
         return np.where(self._face.labelled[:, None], points, self.given)
 
-    def visible_given(self, before: np.ndarray) -> np.ndarray:
+    def facing_given(self, before: np.ndarray) -> np.ndarray:
         return self._person.visible & on_image(self.landmarks, self._shape)
 
     @cached_property
@@ -129,9 +120,7 @@ class Replacement(FaceChange):
         landmarks = transform_points(placement, person.head.points)
         layer = self._face.model.renderer.cutout(person.weights, person.head, placement, self._size)
         layer = photograph(layer, rng, np.ptp(landmarks, axis=0).max())
-        skin = skin_colour(layer, landmarks)
-        self._people.cover(layer, landmarks, rng)
-        return layer, skin
+        return layer, skin_colour(layer, landmarks)
 
     def painted(self, window: np.ndarray) -> np.ndarray:
         layer, own_skin = self._layer

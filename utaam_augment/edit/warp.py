@@ -2,32 +2,28 @@
 
 from functools import cached_property
 
-import cv2
 import numpy as np
-from scipy.ndimage import distance_transform_edt
 
 from ..geometry.mesh import covered, locate
 from ..geometry.silhouette import rounding_triangles
 from ..geometry.similarity import invert, transform_points
-from ..geometry.warp import drawing_order, identity_map, interpolate, rasterize, triangle_index
+from ..geometry.warp import drawing_order, identity_map, interpolate, rasterize
 from ..sample.images import on_image
 from .change import window_around
 from .fitted_face import PhotoFace, Posed
 from .framing import Pan, chained
 from .warp_mesh import Layers
 
-WIDE_TURN = 35.0
-"""A turn of more degrees than this away from the front may need a borrowed side of the head."""
-_SIDE_SEEN = 28.0
-"""A head with less yaw than this shows too little of its own side for a wide turn."""
+SIDE_YAWS = (35.0, 55.0)
+"""A side of the head starts to be borrowed in a turn of the first size, and is whole at the second."""
+_SIDE_SEEN = (20.0, 40.0)
+"""Between these yaws, a photo comes to show enough of its own side that none is borrowed."""
 _LARGE_FACE = 80
 """Above this many pixels per model unit, the corners of the mesh's silhouette would show, and are rounded."""
 _MAX_OUTLINE_GAP = 0.1
 """A hidden label keeps up to this distance from the outline, so that a slight turn moves it only slightly."""
 _HIDDEN_SHARE, _PROJECTED_SHARE = 0.7, 0.3
 """A point between landmarks is hidden once this share of them is: in the outline and the 3D convention."""
-_MASK_SPILL = 0.1
-"""How far a face's mask may reach past its landmarks, in model units."""
 _EDGE_SHARE = 0.75
 """A point just off the face moves with the landmarks around it if their weights add up to more than this."""
 
@@ -40,8 +36,8 @@ class FaceWarp:
         self.face = face
         self.target = target
         self.shape = shape
-        self.shows_new_side = _shows_new_side(face, target)
-        vertices = layers.vertices(face, target, self.shows_new_side)
+        self.borrowed_side = _borrowed_side(face, target)
+        vertices = layers.vertices(face, target)
         self._before, self._after = vertices
         self._order = drawing_order(self._after, layers.triangles, layers.n_top)
         self.drawn = layers.triangles.take(self._order, axis=0)
@@ -52,33 +48,28 @@ class FaceWarp:
         """The length of one model unit on the new face, in pixels."""
         self._pan: Pan | None = None
         self._pixels = transform_points(self.placement, vertices[..., :2])
-        self._set_window(self._reach())
+        self._set_window(self._pixels)
 
     def reframe(self, matrix: np.ndarray) -> None:
         """Also scale and shift the new head by a `Framing`'s matrix. Call it before anything is drawn."""
-        self._pan = Pan(matrix, np.vstack([self._reach().reshape(-1, 2), *self._pixels]))
+        self._pan = Pan(matrix, self._pixels)
         self.placement = chained(self.placement, matrix)
         self.unit *= float(matrix[0, 0])
         self._pixels[1] = transform_points(matrix, self._pixels[1])
         self._set_window(self._pan.after)
-
-    def _reach(self) -> np.ndarray:
-        """Return the points, in the image's pixels, that the window must hold."""
-        return self._head_pixels() if self.shows_new_side else self._pixels
 
     def _set_window(self, reach: np.ndarray) -> None:
         self.window, self.corner, self.size = window_around(reach, self.shape)
         self.before, self.after = self._pixels - self.corner
         """The vertices of `Layers`, in the window's pixels."""
 
-    def _head_pixels(self) -> np.ndarray:
-        points = self.target.vertices[:, :2] - self.face.model.anatomy.jaw_shifts(self.target.yaw)
-        return transform_points(self.placement, points)
-
     @cached_property
     def whole_head(self) -> tuple[np.ndarray, np.ndarray]:
         """The model's own mesh at the target: its vertices in the window, and its depth-sorted triangles."""
-        return self._head_pixels() - self.corner, self.layers.mesh.drawn(self.target.vertices)
+        points = self.target.vertices[:, :2] - self.face.model.anatomy.jaw_shifts(self.target.yaw)
+        return transform_points(self.placement, points) - self.corner, self.layers.mesh.drawn(
+            self.target.vertices
+        )
 
     @property
     def _drawn_face(self) -> np.ndarray:
@@ -112,16 +103,7 @@ class FaceWarp:
     def _label_sources(self) -> tuple[np.ndarray, np.ndarray]:
         """The row and column from which each pixel of a mask comes."""
         x, y = np.rint(self.sources).astype(np.intp).transpose(2, 0, 1)
-        x, y = x.clip(0, self.size[1] - 1), y.clip(0, self.size[0] - 1)
-        if self.shows_new_side:
-            # The old face lies under the borrowed side. There a mask takes the nearest value from around it.
-            top = self.layers.triangles[: self.layers.n_top]
-            old_face, new_face = (triangle_index(at, top, self.size) >= 0 for at in (self.before, self.after))
-            distances = cv2.distanceTransform((~old_face).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-            stale = distances <= _MASK_SPILL * self.face.unit
-            around = distance_transform_edt(stale, return_distances=False, return_indices=True)
-            y, x = np.where(new_face, (y, x), around[:, y, x].clip(0))
-        return y, x
+        return y.clip(0, self.size[0] - 1), x.clip(0, self.size[1] - 1)
 
     def move(self, points: np.ndarray) -> np.ndarray:
         """Move any (M, 2) points of the image with the pixels under them."""
@@ -206,8 +188,10 @@ class FaceWarp:
         return moved, hidden
 
 
-def _shows_new_side(face: PhotoFace, target: Posed) -> bool:
-    """Return whether the turn reveals a side of the head that must be borrowed from the model."""
-    old_yaw = np.sign(target.yaw) * face.rest.yaw  # Positive toward the side that the head turns to.
-    is_wide = abs(target.yaw) > max(old_yaw, 0) + WIDE_TURN
-    return bool(is_wide and old_yaw < _SIDE_SEEN and face.model.anatomy.has_whole_heads)
+def _borrowed_side(face: PhotoFace, target: Posed) -> float:
+    """Rate, from 0 to 1, how much of the side of the head that a turn reveals is borrowed from the model."""
+    if abs(target.yaw) <= SIDE_YAWS[0] or not face.model.anatomy.has_whole_heads:
+        return 0.0
+    old_yaw = max(np.sign(target.yaw) * face.rest.yaw, 0)  # Counted toward the side that the head turns to.
+    revealed = np.interp(abs(target.yaw) - old_yaw, SIDE_YAWS, (0, 1))
+    return float(revealed * np.interp(old_yaw, _SIDE_SEEN, (1, 0)))

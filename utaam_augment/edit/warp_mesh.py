@@ -35,8 +35,6 @@ _FOLLOW_COSINES = (0.0, 0.4)
 """The surroundings stop following a move as its cosine with the outward normal crosses this range."""
 _BODY_HOLD = 0.85
 """The share of a move that the neck and the top of the hair resist: they do not turn with the face."""
-_CLEARED_NORMALS = (0.5, 0.85)
-"""How far sideways the outline must face for a wide turn to cover what lies beside it."""
 _EAR_FOLLOW = 0.45
 """An ear widens as it turns to the camera, but follows at least this share of the cheek's move."""
 
@@ -62,7 +60,7 @@ class Layers:
         self.origin = np.concatenate([index, mesh.outline, mesh.outline])
         """For each vertex of this mesh, the model's vertex that it derives from."""
 
-    def vertices(self, face: PhotoFace, target: Posed, new_side: bool) -> np.ndarray:
+    def vertices(self, face: PhotoFace, target: Posed) -> np.ndarray:
         """Compute this mesh's V vertices for ``face`` at rest and at ``target``, as one (2, V, 3) array."""
         outline = self.mesh.outline
         both = np.array([face.rest.vertices, target.vertices]).take(self.origin, axis=1)
@@ -73,19 +71,7 @@ class Layers:
         margins = self._margins(face, target)
         overhangs = self._overhangs(face, far)
         _place_loops(before, after, outline, self._normals, holds, margins, overhangs, face.has_outline)
-        if new_side:
-            self._clear_far_side(before, after, np.sign(target.yaw))
         return both
-
-    def _clear_far_side(self, before: np.ndarray, after: np.ndarray, side: float) -> None:
-        """Hold the photo still behind a head that gets a new side, and cover its far ear with background."""
-        n_loop = len(self._normals)
-        inner, outer, _, edge = before[self.mesh.n_face :].reshape(4, n_loop)
-        loops = after[self.mesh.n_face :].reshape(4, n_loop)
-        loops[0], loops[3] = inner, edge
-        cleared = np.interp(side * self._normals.real, _CLEARED_NORMALS, (0, 1))
-        edge += cleared * (inner - edge)
-        inner += cleared * (outer - inner) / 2
 
     def _margins(self, face: PhotoFace, target: Posed) -> np.ndarray:
         """Find the margin's width at each outline vertex.

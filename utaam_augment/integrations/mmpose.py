@@ -40,6 +40,7 @@ class _FaceEdit(BaseTransform):
         self.supervise_hidden = supervise_hidden
         self._channels = {"bgr": slice(None, None, -1), "rgb": slice(None)}[channel_order]
         self._edit = getattr(transforms, type(self).__name__)(multiple_faces=True, **settings)
+        self._edit.column_is_loss_weight = True
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         # MMPose seeds numpy's global generator in each worker and epoch.
@@ -98,6 +99,11 @@ class RandomExpression(_FaceEdit):
 @TRANSFORMS.register_module()
 class RandomFaceLighting(_FaceEdit):
     """The MMPose step for `utaam_augment.RandomFaceLighting`."""
+
+
+@TRANSFORMS.register_module()
+class RandomOcclusion(_FaceEdit):
+    """The MMPose step for `utaam_augment.RandomOcclusion`. A covered point stays in ``keypoints_visible``."""
 
 
 @TRANSFORMS.register_module()

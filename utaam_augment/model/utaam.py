@@ -29,7 +29,7 @@ class UTAAM(MultilinearModel):
     Examples
     --------
     >>> ua.load_pretrained()
-    UTAAM(68 points, 102 people, 147 poses, 12 lights, 7 expressions)
+    UTAAM(68 points, 102 people, 231 poses, 12 lights, 8 expressions)
     """
 
     name: str | None = None

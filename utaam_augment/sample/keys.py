@@ -19,9 +19,10 @@ PERSON = "person"
 POSE = "pose"
 EXPRESSION = "expression"
 LIGHT = "light"
+OCCLUSION = "occlusion"
 POINTS = "points"
 VISIBILITY = "visibility"
-ASPECTS = (PERSON, POSE, EXPRESSION, LIGHT)
+ASPECTS = (PERSON, POSE, EXPRESSION, LIGHT, OCCLUSION)
 """What an edit may change."""
 DESCRIPTIONS = (NOTHING, *ASPECTS, POINTS, VISIBILITY)
 
@@ -34,13 +35,14 @@ GEOMETRY = "geometry"  # Coordinates or angles that cannot be updated.
 UNKNOWN = "unknown"
 
 _HOLDS = {
-    PERSON: {PERSON},
+    PERSON: {PERSON, OCCLUSION},  # A beard or glasses would change what is said of a person.
     POSE: {POSE},
     EXPRESSION: {EXPRESSION},
     LIGHT: {LIGHT},
+    OCCLUSION: {OCCLUSION},
     POINTS: {PERSON},
-    MASK: {PERSON},
-    UNKNOWN: {PERSON, EXPRESSION, LIGHT},
+    MASK: {PERSON, OCCLUSION},
+    UNKNOWN: {PERSON, EXPRESSION, LIGHT, OCCLUSION},
 }
 """For each role, the aspects that must not change if a key is to stay true."""
 

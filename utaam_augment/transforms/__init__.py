@@ -3,6 +3,7 @@
 from .edits import RandomExpression, RandomFaceLighting, RandomHeadPose, RandomVirtualFace
 from .face_mix import FaceMix
 from .flat import CropFace, FlipFace
+from .occlusion import RandomOcclusion
 
 __all__ = [
     "CropFace",
@@ -11,5 +12,6 @@ __all__ = [
     "RandomExpression",
     "RandomFaceLighting",
     "RandomHeadPose",
+    "RandomOcclusion",
     "RandomVirtualFace",
 ]

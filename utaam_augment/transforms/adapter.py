@@ -58,6 +58,10 @@ class Change:
         """Return which of the faces' points are visible after the change, given which were before."""
         return before
 
+    def facing(self, before: np.ndarray) -> np.ndarray:
+        """Do what `visible` does, but count the points under a new occluder as visible."""
+        return self.visible(before)
+
 
 class FaceTransform(A.DualTransform):
     """A transform whose only random parameter is a seed, from which `change` works out the rest.
@@ -72,6 +76,8 @@ class FaceTransform(A.DualTransform):
     """The seed given to the constructor. It is kept here because a ``Compose`` overwrites ``seed``."""
     edits_faces = False
     """Whether it changes the face itself, and not only the picture's frame."""
+    column_is_loss_weight = False
+    """Whether the visibility column says which points are trained on. A covered point then keeps its flag."""
 
     def __init__(self, p: float) -> None:
         self._further_targets: dict[str, str] = {}
@@ -139,7 +145,9 @@ class FaceTransform(A.DualTransform):
                 out[key] = changed if isinstance(value, list) else np.stack(changed)
             elif key == "keypoints":
                 out[key] = change.keypoints(columns.labelled_rows(), are_faces=True)
-                columns.update_visibility(out[key], change.visible)
+                columns.update_visibility(
+                    out[key], change.facing if self.column_is_loss_weight else change.visible
+                )
                 if columns.depth is not None:
                     out[key][:, columns.depth] = change.depths(out[key][:, columns.depth])
                 columns.restore_placeholders(out[key], change.order())

@@ -45,15 +45,21 @@ class FaceChanges(Change):
         return corners
 
     def depths(self, before: np.ndarray) -> np.ndarray:
-        after = before.reshape(len(self.faces), -1).copy()
-        for number, step in zip(self.numbers, self.steps, strict=True):
-            after[number] = step.depths(after[number])
-        return after.ravel()
+        return self._for_each_face([step.depths for step in self.steps], before)
 
     def visible(self, before: np.ndarray) -> np.ndarray:
+        return self._for_each_face([step.visible_given for step in self.steps], before)
+
+    def facing(self, before: np.ndarray) -> np.ndarray:
+        return self._for_each_face([step.facing_given for step in self.steps], before)
+
+    def _for_each_face(
+        self, updates: list[Callable[[np.ndarray], np.ndarray]], before: np.ndarray
+    ) -> np.ndarray:
+        """Put each edited face's part of a value for every point through its step's update."""
         after = before.reshape(len(self.faces), -1).copy()
-        for number, step in zip(self.numbers, self.steps, strict=True):
-            after[number] = step.visible_given(after[number])
+        for number, update in zip(self.numbers, updates, strict=True):
+            after[number] = update(after[number])
         return after.ravel()
 
 

@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from ..edit.census import Census
 from ..edit.change import FaceChange
-from ..edit.face_mix import Census, Mix
+from ..edit.face_mix import Mix
+from ..edit.occluders.kinds import Occluders
 from ..edit.partners import Partners
 from ..edit.plan import BLENDED, Plan
 from ..geometry.schemes import SchemeLike
-from ..model.multilinear.weights import MAX_YAW
+from ..model.multilinear.weights import MAX_PITCH, MAX_YAW
 from ..model.utaam import ModelLike
 from ..pose.crossed_sides import Sides
 from ..pose.dataset_scheme import settle_scheme
-from ..sample.keys import GEOMETRY, PER_POINT, PERSON, Describes, Keys
+from ..sample.keys import GEOMETRY, OCCLUSION, PER_POINT, PERSON, Describes, Keys
 from ..sample.sample import BOOKKEEPING, Sample, make_sample, moved_masks, own_keys, without
 from ..sample.sequences import Samples
 from ..sample.survey import Survey
@@ -34,7 +36,7 @@ _FOLLOWING_KINDS = ("image", "images", "bboxes")
 class FaceMix(FaceTransform):
     """Keep the face, or replace it by a turned, blended or virtual one, at rates planned from ``real``.
 
-    The plan favours what the real faces lack: poses, closed eyes and, if there are few faces, other people.
+    The plan favours what the real faces lack: poses, closed eyes and, if they are few, people and occluders.
     The new face lies in the same frame, at the old one's place and size and in the photo's colours. So a
     centre, scale or box that was worked out beforehand still holds.
 
@@ -54,14 +56,19 @@ class FaceMix(FaceTransform):
         The greatest yaw of a new face, in degrees. Lower it if your detector never sees profiles.
     describes : mapping of str to str, optional
         What each of the samples' own keys describes, such as ``{"age": "person"}``. The choices are
-        ``"nothing"``, ``"person"``, ``"pose"``, ``"expression"``, ``"light"``, ``"points"`` and
-        ``"visibility"``. A change is made only if every key stays true or can be updated.
+        ``"nothing"``, ``"person"``, ``"pose"``, ``"expression"``, ``"light"``, ``"occlusion"``,
+        ``"points"`` and ``"visibility"``. A change is made only if every key stays true or is updated.
     model : UTAAM, path or str, optional
         The face model, its file, or the name of a pretrained one.
     scheme : Scheme, str or int, optional
         The keypoints' scheme. By default it is inferred from ``real``.
     verbose : bool
         Whether to print the plan on standard error.
+    max_pitch : float
+        The greatest pitch of a new face, up or down. The default is 45 degrees.
+    occluders : float or mapping of str to float, optional
+        The share of the faces that are partly covered, as by `RandomOcclusion`, or that share for each kind,
+        such as ``{"mask": 0.2, "hand": 0.1}``. By default it falls from 40% as the real faces grow in number.
 
     Examples
     --------
@@ -88,26 +95,33 @@ class FaceMix(FaceTransform):
         visibility_column: int | None = None,
         depth_column: int | None = None,
         p: float = 1.0,
+        max_pitch: float = MAX_PITCH,
+        occluders: Occluders | None = None,
     ) -> None:
         self.own_seed = seed
         super().__init__(p=p)
         self.set_random_seed(seed)
         self._partners: Partners | None = None
+        settings: dict[str, Any] = dict(
+            max_yaw=max_yaw, max_pitch=max_pitch, occluders=occluders, epochs=epochs
+        )
         if isinstance(real, Mapping):
             census = Census(**real["census"])
             keys = Keys.with_roles(real["keys"], describes)
-            self._mix = Mix(census, keys, model, scheme, max_yaw, epochs)
+            self._mix = Mix(census, keys, model, scheme, **settings)
             self._partners = real.get("partners")
         else:
             survey = Survey(real, describes)
             scheme = settle_scheme(survey, model, scheme)
-            self._mix = Mix.for_survey(survey, model, scheme, max_yaw, epochs)
+            self._mix = Mix.for_survey(survey, model, scheme, **settings)
             self._partners = self._mix.partners_from(survey)
             Sides(self._mix.editor.fitter, survey.shapes).report(survey.names, "renumber their points")
         # Keep the census in place of the samples, so that the transform can be saved.
         self.real = {"census": asdict(self._mix.census), "keys": self._mix.keys.roles}
         self.epochs = epochs
         self.max_yaw = max_yaw
+        self.max_pitch = max_pitch
+        self.occluders = occluders
         self.describes = self._mix.keys.describes
         self.model = model
         self.scheme = scheme
@@ -148,6 +162,11 @@ class FaceMix(FaceTransform):
         if PERSON not in held and (reason := self._why_the_same_person(data, columns)):
             warnings.warn(f"no blended or virtual faces, since {reason} could not follow", stacklevel=1)
             held |= {PERSON}
+        if any(
+            self.kind_of(key) in ("mask", "masks") and value is not None and len(value)
+            for key, value in data.items()
+        ):
+            held |= {OCCLUSION}  # The mask would go on naming what the occluder hides.
 
         changes = self._changes(columns.points, picture.shape[:2], seed, held)
         if changes is None:
@@ -190,8 +209,6 @@ class FaceMix(FaceTransform):
             if len(face):
                 point_map.check_count(len(face))
             source = plan.draw(epoch, rng)
-            if source is None:
-                return None
             return self._mix.change(source, face, size, rng, self._partner, held, others)
 
         return change_each(split_faces(points, point_map.n_points, self.multiple_faces), change)

@@ -50,6 +50,7 @@ class Copies:
         self._numbers = range(0 if originals else 1, copies + 1)  # Copy 0 is the unturned photo.
         self._digits = len(str(copies))
         faces = annotations.faces
+        self.n_faces = len(faces)
         picks = np.random.default_rng(0).permutation(len(faces))[:_SHAPES_KEPT]
         self.shapes = np.stack([faces[index].keypoints for index in picks])
         wanted = {face.image for face in faces}

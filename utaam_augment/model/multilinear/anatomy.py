@@ -13,6 +13,7 @@ from .shape import ShapeTensor
 
 CLOSED_EYES = "closed_eyes"
 OPEN_MOUTH = "open_mouth"
+YAWNING = "yawning"
 EYES = np.arange(36, 48).reshape(2, 6)
 """The six points around each eye, among iBUG's 68."""
 UPPER_LIDS, LOWER_LIDS = EYES[:, [1, 2]].ravel(), EYES[:, [5, 4]].ravel()
@@ -105,7 +106,7 @@ class WholeHeadAnatomy(IbugAnatomy):
     at the chin. Labellers end it at the ear, and space its points as they do from the front.
     """
 
-    painted = (CLOSED_EYES, OPEN_MOUTH)
+    painted = (CLOSED_EYES, OPEN_MOUTH, YAWNING)
     # The sitters smiled politely, but people in the wild also grin.
     expression_range = (0.85, 1.6)
     has_whole_heads = True

@@ -13,7 +13,7 @@ from ...geometry.warp import interpolate, soften_seams
 from ...sample.sample import Sample, make_sample
 from ...support.arguments import check_margin, check_size
 from ...support.compiled import kernel
-from ..multilinear.anatomy import CLOSED_EYES, EYES, OPEN_MOUTH
+from ..multilinear.anatomy import CLOSED_EYES, EYES, OPEN_MOUTH, YAWNING
 from ..multilinear.hidden_points import place_landmarks
 from ..multilinear.model import MultilinearModel
 from ..multilinear.point_map import point_map
@@ -26,8 +26,8 @@ _BACKDROP_GREY = 205
 _LEAST_PIXELS_PER_TEXEL = 0.6
 """Below this the texture is halved first, or it would alias."""
 _SEAM_TEXELS = 3.0
-_FULLY_OPEN = 0.45
-"""How far the open mouth parts the lips, in the model's unit."""
+_LIP_GAPS = {OPEN_MOUTH: 0.45, YAWNING: 0.8}
+"""How far each of these expressions parts the lips, in the model's unit."""
 _GOLDEN_RATIO = 1.618
 """Its multiples, modulo 1, spread the people evenly over the styles of teeth and lashes."""
 
@@ -121,9 +121,9 @@ class Renderer:
             texture[..., 3] = 255 * self.appearance.face_mask
         pixels = transform_points(placement, head.vertices[:, :2])
         layer, sources = self.warp_texture(texture, pixels, head.drawn, unit, shape)
-        amount = self._amount(face, OPEN_MOUTH)
-        if amount > 0:
-            opened = min(_FULLY_OPEN * amount, self.model.anatomy.lip_gap(head.vertices))
+        opened = sum(gap * self._amount(face, name) for name, gap in _LIP_GAPS.items())
+        if opened > 0:
+            opened = min(opened, self.model.anatomy.lip_gap(head.vertices))
             paint_mouth(layer, head.drawn, pixels, unit, opened, look)
         return layer, sources
 

@@ -1,4 +1,4 @@
-"""What surrounds a virtual face: backgrounds, occluders, and the camera's colour, blur and noise.
+"""What surrounds a virtual face: backgrounds, and the camera's colour, blur and noise.
 
 Fresh random pixels would cost more than the face, so all of these are cut from small fixed banks.
 """
@@ -87,47 +87,6 @@ class Backdrops:
         if self.own is not None:
             image = as_rgb(read_image(image) if isinstance(image, str | os.PathLike) else image)
         return _cut(image, (size, size), rng, 0.45)
-
-
-def occlude(image: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> None:
-    """Lay a patterned blob or bar, like a hand, hair or a microphone, over a part of the face, in place."""
-    extent = np.ptp(points, axis=0).max()
-    centre = points[rng.integers(len(points))] + rng.normal(0, 0.1 * extent, 2)
-    angles = np.linspace(0, 2 * np.pi, 14, endpoint=False)
-    radii = extent * rng.uniform(0.85, 1.15, len(angles))
-    blob = radii * (rng.uniform(0.1, 0.35) * np.cos(angles) + 1j * rng.uniform(0.03, 0.16) * np.sin(angles))
-    blob = blob * np.exp(1j * rng.uniform(0, np.pi)) + complex(*centre)
-    corners = np.column_stack([blob.real, blob.imag])
-    low = np.clip(corners.min(axis=0) - 1, 0, image.shape[1::-1]).astype(int)
-    high = np.clip(corners.max(axis=0) + 2, 0, image.shape[1::-1]).astype(int)
-    window, scenes = image[low[1] : high[1], low[0] : high[0]], _scenes()
-    if window.size:
-        mask = np.zeros(window.shape[:2], np.uint8)
-        cv2.fillPoly(mask, [np.rint(16 * (corners - low)).astype(np.int32)], 255, cv2.LINE_AA, 4)
-        pattern = _cut(scenes[rng.integers(len(scenes))][:128, :128], window.shape[1::-1], rng, 0.3)
-        pattern = cv2.cvtColor(pattern, cv2.COLOR_RGB2RGBA) if image.shape[2] == 4 else pattern
-        share = mask * np.float32(1 / 255)
-        window[:] = cv2.blendLinear(pattern, window, share, 1 - share)
-
-
-def wear_glasses(image: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> None:
-    """Draw spectacles or sunglasses, in place, on a face with these 68 points."""
-    eyes = points[36:48].reshape(2, 6, 2)
-    down = (points[33] - points[27]) * rng.uniform(0.26, 0.42)
-    angles = np.linspace(0, 2 * np.pi, 20, endpoint=False)
-    circle = np.column_stack([np.cos(angles), np.sin(angles)])
-    circle = np.sign(circle) * np.abs(circle) ** rng.uniform(0.45, 1)
-    width = rng.uniform(0.8, 1.0)
-    lenses = [eye.mean(axis=0) + 0.2 * down + circle @ [width * (eye[3] - eye[0]), down] for eye in eyes]
-    lines = [[lenses[0][19], lenses[1][11]], [lenses[0][11], points[0]], [lenses[1][19], points[16]]]
-    strokes = [np.rint(16 * np.array(stroke)).astype(np.int32) for stroke in lenses + lines]
-    colour = [*(rng.uniform(0, 1) ** 3 * 200 + rng.uniform(0, 30, 3)).tolist(), 255]
-    if rng.random() < 0.3:
-        tinted = cv2.fillPoly(image.copy(), strokes[:2], (15, 12, 12, 255), cv2.LINE_AA, 4)
-        shade = rng.uniform(0.4, 0.95)
-        cv2.addWeighted(tinted, shade, image, 1 - shade, 0, image)
-    thickness = max(round(np.hypot(*down) * rng.uniform(0.04, 0.25)), 1)
-    cv2.polylines(image, strokes, True, colour, thickness, cv2.LINE_AA, 4)
 
 
 def photograph(image: np.ndarray, rng: np.random.Generator, face_size: float) -> np.ndarray:
