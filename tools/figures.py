@@ -62,6 +62,16 @@ def main():
         rows.append([pipeline(image=image, keypoints=points)["image"] for _ in range(7)])
     sheet("transforms.jpg", rows)
 
+    rows = []
+    for name, yaw, pitch in ("008_neutral", 0, 0), ("018_smiling", 45, -10):
+        face = crop_sample(ua.repose(*photo(name), yaw, pitch), SIZE, 0.35)
+        rows.append([])
+        for seed, kind in enumerate(["hand", "hair", "hair", "glasses", "glasses", "mask", "object"]):
+            occlude = ua.RandomOcclusion({kind: 1}, p=1)
+            occlude.set_random_seed(seed + yaw)
+            rows[-1].append(with_points(occlude(**face)))
+    sheet("occluders.jpg", rows)
+
 
 if __name__ == "__main__":
     main()

@@ -54,6 +54,14 @@ def test_the_turn_is_reposes_and_the_box_and_flags_follow(root):
     assert first(root, TURN | {"supervise_hidden": True})["keypoints_visible"].all()
 
 
+def test_a_covered_point_stays_supervised(root):
+    before = first(root)
+    masked = first(root, {"type": "RandomOcclusion", "kinds": {"mask": 1}, "prob": 1})
+    x, y = before["keypoints"][0, 57].astype(int)
+    assert (masked["img"][y - 3 : y + 3, x - 3 : x + 3] != before["img"][y - 3 : y + 3, x - 3 : x + 3]).any()
+    assert masked["keypoints_visible"].all() and np.array_equal(masked["keypoints"], before["keypoints"])
+
+
 def test_a_whole_training_pipeline(root):
     codec = {"type": "MSRAHeatmap", "input_size": (64, 64), "heatmap_size": (16, 16), "sigma": 1}
     rest = [

@@ -79,7 +79,7 @@ def placeholders(points: np.ndarray, shown: np.ndarray | None = None) -> np.ndar
         if np.count_nonzero(found) == 1 and _is_beside_its_neighbour(points, int(found.argmax())):
             found[:] = False
     suspects = found | ~shown if shown is not None and shown.mean() > 0.5 else found
-    pairs = x + 1j * y
+    pairs = np.ascontiguousarray(points, np.float64).view(complex)[:, 0]
     if len(set(pairs.tolist())) < len(pairs):
         _, places, counts = np.unique(pairs, return_inverse=True, return_counts=True)
         suspects = suspects | (counts[places] > 1)

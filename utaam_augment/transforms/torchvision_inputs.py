@@ -67,7 +67,10 @@ class _Nest:
     @cached_property
     def _flags(self) -> Any:
         """The tensor under the key "visible" that has a flag for each point, or None."""
-        return next((leaf for leaf in _named(self._given, "visible") if leaf.numel() == self._n_points), None)
+        named = _named(self._given, "visible")
+        if not all(hasattr(leaf, "numel") for leaf in named):
+            raise ValueError("beside torchvision's KeyPoints, 'visible' must be a tensor")
+        return next((leaf for leaf in named if leaf.numel() == self._n_points), None)
 
     def other_items(self) -> dict[str, Any]:
         """Return the items of a top-level dict that hold none of the `targets`."""
