@@ -7,6 +7,7 @@ import torch
 from examples import train_resnet
 from examples.train_resnet import INPUT, INPUT_MARGIN
 from utaam_augment import metrics
+from utaam_augment.geometry.boxes import tight_box
 from utaam_augment.geometry.crop import crop_image, square_around
 from utaam_augment.geometry.similarity import invert, transform_points
 from utaam_augment.sample.sample import crop_sample
@@ -28,13 +29,18 @@ def in_memory(faces):
     return [crop_sample(face, KEPT_SIZE, KEPT_MARGIN) for face in faces]
 
 
-def predictions(net, faces):
-    """A face with unlabelled points is cut around its box, and any other around its points."""
-    arounds = [f["box"].reshape(2, 2) if np.isnan(f["keypoints"]).any() else f["keypoints"] for f in faces]
-    matrices = [square_around(around, (1, 1), INPUT, INPUT_MARGIN) for around in arounds]
-    crops = np.stack([crop_image(f["image"], m, INPUT) for f, m in zip(faces, matrices, strict=True)])
+def in_boxes(net, images, boxes):
+    """The network's points in each image, from a crop around its box."""
+    matrices = [square_around(box.reshape(2, 2), (1, 1), INPUT, INPUT_MARGIN) for box in boxes]
+    crops = np.stack([crop_image(image, m, INPUT) for image, m in zip(images, matrices, strict=True)])
     found = zip(matrices, train_resnet.predict(net, crops), strict=True)
     return np.array([transform_points(invert(matrix), points) for matrix, points in found])
+
+
+def predictions(net, faces):
+    """A face with unlabelled points is cut around its box, and any other around its points."""
+    boxes = [f["box"] if np.isnan(f["keypoints"]).any() else tight_box(f["keypoints"]) for f in faces]
+    return in_boxes(net, [face["image"] for face in faces], boxes)
 
 
 def _scores(net, sets, split):

@@ -24,9 +24,9 @@ __all__ = [
     "CCR", "SDM", "UTAAM", "AugmentedDataset", "BlendedDataset", "CascadedFitter", "CropFace", "FaceMix",
     "FlipFace", "LandmarkDataset", "MixedDataset", "RandomExpression", "RandomFaceLighting", "RandomHeadPose",
     "RandomOcclusion", "RandomVirtualFace",
-    "ReposedDataset", "Scheme", "VirtualFaceDataset", "build_model", "estimate_pose",
-    "infer_scheme", "load_detector", "load_model", "load_pretrained", "repose", "train_detector",
-    "uniform_landmarks",
+    "ReposedDataset", "Scheme", "VirtualFaceDataset", "build_model", "check", "estimate_pose",
+    "infer_scheme", "load_detector", "load_model", "load_pretrained", "repose", "stress_test",
+    "train_detector", "uniform_landmarks",
 ]
 # fmt: on
 
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
         VirtualFaceDataset,
     )
     from .detectors.recipe import train_detector
+    from .diagnosis import check, stress_test
     from .transforms import (
         CropFace,
         FaceMix,
@@ -55,10 +56,8 @@ else:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        if name == "train_detector":
-            home = ".detectors.recipe"
-        else:
-            home = ".datasets" if name.endswith("Dataset") else ".transforms"
+        homes = {"train_detector": ".detectors.recipe", "check": ".diagnosis", "stress_test": ".diagnosis"}
+        home = homes.get(name, ".datasets" if name.endswith("Dataset") else ".transforms")
         return getattr(importlib.import_module(home, __name__), name)
 
 

@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from .geometry.schemes import SchemeLike, check_count, resolve_scheme
-from .io.atomic import atomic_picture
+from .io.images import write_figure
 from .support.arguments import FilePath
 
 if TYPE_CHECKING:
@@ -149,6 +149,18 @@ def auc(errors: Any, threshold: float = THRESHOLD) -> float:
     return float(np.maximum(1 - _measured(errors) / threshold, 0).mean())
 
 
+def mean_and_margin(errors: Any) -> tuple[float, float]:
+    """Compute the mean of the errors that are not NaN, and half the width of its 95% confidence interval.
+
+    Given two detectors' differences on the same faces, the interval is that of a paired t-test.
+    """
+    errors = _measured(errors)
+    if len(errors) < 2:
+        return float(errors[0]), np.inf
+    standard_error = errors.std(ddof=1) / np.sqrt(len(errors))
+    return float(errors.mean()), float(stdtrit(len(errors) - 1, 0.975) * standard_error)
+
+
 def error_by_yaw(errors: Any, yaws: Any, edges: Sequence[float] = YAW_EDGES) -> list[YawBand]:
     """Compute the mean error in each band of absolute yaw.
 
@@ -198,8 +210,7 @@ def save_ced(
 
     figure = Figure(figsize=(6, 4), layout="constrained")
     draw_ced(figure.subplots(), curves, by, limit)
-    with atomic_picture(path) as file:
-        figure.savefig(file, format=Path(path).suffix[1:].lower() or "png", dpi=150)
+    write_figure(path, figure)
 
 
 def _measured(errors: Any) -> np.ndarray:

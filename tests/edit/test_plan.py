@@ -8,7 +8,7 @@ KINDS = {"re-posed", "blended", "virtual"}
 
 
 def planned(counts, epochs=None, kinds=KINDS, n_pitched=(0, 0), n_closed=0, max_pitch=45):
-    census = Census(sum(counts), counts, n_pitched, n_closed, [])
+    census = Census(sum(counts), counts, n_pitched, n_closed, None, [])
     return Plan.for_faces(census, 85, (-max_pitch, max_pitch), kinds, {}, epochs)
 
 

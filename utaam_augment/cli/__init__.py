@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .. import __version__
-from . import augment, build, evaluate, generate, info, predict, preview, scheme, train
+from . import augment, build, check, evaluate, generate, info, predict, preview, scheme, train
 
-COMMANDS = (generate, augment, preview, scheme, train, predict, evaluate, build, info)
+COMMANDS = (generate, augment, preview, check, scheme, train, predict, evaluate, build, info)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -11,6 +11,7 @@ from ..model.utaam import PRETRAINED, resolve_model
 from ..pose.crossed_sides import uncross_faces
 from ..pose.fit import shape_fitter
 from ..pose.scheme_matching import find_scheme
+from ..support.arguments import printable
 from .options import add_reading_arguments
 
 
@@ -29,8 +30,7 @@ def run(args: argparse.Namespace) -> None:
     print(f"utaam-augment {__version__}")
     for name, value in facts.items():
         if value:
-            printable = "".join(character if character.isprintable() else " " for character in str(value))
-            print(f"{name + ':':<15}{printable}")
+            print(f"{name + ':':<15}{printable(value)}")
 
 
 def _model_facts(path: str | None) -> dict[str, object]:
@@ -66,5 +66,6 @@ def _photo_facts(args: argparse.Namespace) -> dict[str, object]:
         uncross_faces(annotations, fitter)
         yaws = np.abs(fitter.poses(face.keypoints for face in faces)[:, 0])
         facts["turned"] = f"{(yaws > 30).sum() / len(faces):.0%} by more than 30 degrees of yaw"
-        facts["not a face"] = np.isnan(yaws).sum()
+        if misshapen := [face.image for face, yaw in zip(faces, yaws, strict=True) if np.isnan(yaw)]:
+            facts["not a face"] = f"{len(misshapen):,} (first: {misshapen[0]}); the check command lists them"
     return facts

@@ -8,11 +8,14 @@ from pathlib import Path
 from ..edit.occluders.kinds import VIRTUAL_SHARE, Occluders
 from ..edit.random_edits import EXPRESSION_SHARE, LIGHTING_SHARE
 from ..io.annotations import Annotations, read_annotations
+from ..io.atomic import refuse_existing
 from ..model.multilinear.weights import MAX_YAW
 from ..sample.keys import DESCRIPTIONS
 
 MAX_SEED = 2**64 - 1
+PLOT_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 SOURCE_HELP = "a folder of .pts files, or an annotation file"
+_INFERRED = "inferred from the points"
 
 
 def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
@@ -46,13 +49,31 @@ def read_labels(source: Path, images: Path | None, columns: str | None) -> Annot
     return annotations
 
 
-def add_model_arguments(parser: argparse.ArgumentParser, scheme: str = "inferred from the points") -> None:
-    """Add --model, --scheme and --max-yaw. ``scheme`` describes the default scheme in the help."""
-    parser.add_argument("--model", help="a model file or a pretrained name (default: the bundled model)")
+def columns_for(other: Path, args: argparse.Namespace) -> str | None:
+    """Return --columns if a second set of labels comes in the same kind of file as IN, and else None."""
+    return args.columns if other.suffix.lower() == args.source.suffix.lower() else None
+
+
+def check_plot_path(path: Path | None) -> None:
+    """Refuse, before any long work, a picture that exists or that matplotlib cannot write."""
+    if path:
+        refuse_existing(path)
+        if path.suffix.lower() not in PLOT_SUFFIXES:
+            raise ValueError(f"{path}: a plot's name must end in one of {', '.join(PLOT_SUFFIXES)}")
+
+
+def add_scheme_argument(parser: argparse.ArgumentParser, default: str = _INFERRED) -> None:
+    """Add --scheme. ``default`` describes the default scheme in the help."""
     parser.add_argument(
         "--scheme",
-        help=f"a built-in scheme, such as 68, wflw, lapa or 478, or a JSON file (default: {scheme})",
+        help=f"a built-in scheme, such as 68, wflw, lapa or 478, or a JSON file (default: {default})",
     )
+
+
+def add_model_arguments(parser: argparse.ArgumentParser, scheme: str = _INFERRED) -> None:
+    """Add --model, --scheme and --max-yaw. ``scheme`` describes the default scheme in the help."""
+    parser.add_argument("--model", help="a model file or a pretrained name (default: the bundled model)")
+    add_scheme_argument(parser, scheme)
     parser.add_argument(
         "--max-yaw",
         type=float,

@@ -13,13 +13,14 @@ from ..io.atomic import new_file, refuse_existing
 from ..io.face import Face
 from ..io.paths import copies_among
 from ..model.utaam import resolve_model
-from .evaluate import labelled_faces, report
+from .evaluate import labelled_faces, predictions_of, report
 from .options import (
     MAX_SEED,
     SOURCE_HELP,
     add_model_arguments,
     add_occluders_argument,
     add_reading_arguments,
+    columns_for,
     whole_number,
 )
 
@@ -80,9 +81,8 @@ def run(args: argparse.Namespace) -> None:
     photos = LandmarkDataset(args.source, images=args.images, columns=args.columns, scheme=scheme)
     test = []
     if args.compare:
-        # --columns applies to the test faces too, if they come in the same kind of file.
-        columns = args.columns if args.compare.suffix.lower() == args.source.suffix.lower() else None
-        test = labelled_faces(args.compare, None, columns, {len(photos.keypoints(0))})
+        columns = columns_for(args.compare, args)
+        test = labelled_faces(args.compare, None, columns, {len(photos.keypoints(0))})[0].faces
     training_photos = Subset(photos, _not_among(test, photos.faces))
     real = crop_faces(training_photos, "real faces", True, n_points)
     if not len(real):
@@ -113,7 +113,8 @@ def run(args: argparse.Namespace) -> None:
     if test:
         starts = detector.count_starts(list(detector.source_sizes.values()))
         baseline = SDM(args.seed, scheme=args.scheme, starts=sum(starts)).fit(real)
-        report({"real only": baseline, args.out.name: detector}, test)
+        predicted = predictions_of({"real only": baseline, args.out.name: detector}, test)
+        report(predicted, test, detector.scheme)
 
 
 def _not_among(test: Sequence[Face], faces: Sequence[Face]) -> list[int]:

@@ -76,7 +76,7 @@ class LandmarkDataset(FaceDataset):
         self.annotations = read_annotations(path, images, columns)
         super().__init__(len(self.annotations.faces), size, margin, transform, seed, pose)
         self.scheme = settle_scheme(Photos(self.annotations.faces), None, scheme, required=pose)
-        uncross_faces(self.annotations, self.fitter())
+        self.crossed = frozenset(uncross_faces(self.annotations, self.fitter()))
         self.faces = self.annotations.faces
         if report := self.annotations.report():
             warnings.warn(f"{path}: {report}", stacklevel=2)

@@ -140,12 +140,15 @@ class PhotoFace:
     @cached_property
     def lids(self) -> int | None:
         """The index of closed eyes in `Edit.expression`, or None if the eyelids cannot be painted."""
-        mixes = self.fitter.points
         names = self.model.expressions[1:]
-        anchors = mixes.shares[mixes.anchored & self.labelled]
-        eyes = self.model.anatomy.eyes
-        outlined = len(eyes) and (anchors[:, eyes].max(axis=0, initial=0) > 0.5).all()
+        outlined = self.has_labels_at(self.model.anatomy.eyes)
         return names.index(CLOSED_EYES) if outlined and CLOSED_EYES in names else None
+
+    def has_labels_at(self, landmarks: np.ndarray) -> bool:
+        """Tell whether a label lies at or near each of the model's ``landmarks``, of which there are some."""
+        mixes = self.fitter.points
+        anchors = mixes.shares[mixes.anchored & self.labelled]
+        return bool(len(landmarks) and (anchors[:, landmarks].max(axis=0, initial=0) > 0.5).all())
 
     def closing(self, edit: Edit) -> float:
         """Return the share of the eyes' opening that painted eyelids cover after ``edit``."""

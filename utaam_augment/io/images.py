@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import cv2
 import numpy as np
@@ -18,6 +18,9 @@ from ..sample.images import as_rgb, depth_of, eight_bit
 from ..support.arguments import FilePath
 from .atomic import atomic_picture, atomic_write
 from .embedded import frame_size, is_embedded, is_frame, labelme_picture, read_frame
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MAX_PIXELS = 120_000_000
 
@@ -203,6 +206,12 @@ def write_image(path: FilePath, image: np.ndarray) -> None:
         raise ValueError(f"{path}: an image's name must end in one of {', '.join(WRITTEN)}")
     with atomic_picture(path) as file:
         Image.fromarray(as_rgb(image)).save(file, kind, **_SAVE_OPTIONS.get(kind, {}))
+
+
+def write_figure(path: FilePath, figure: "Figure") -> None:
+    """Save a matplotlib figure atomically, in the format of its suffix."""
+    with atomic_picture(path) as file:
+        figure.savefig(file, format=Path(path).suffix[1:].lower() or "png", dpi=150)
 
 
 @contextmanager

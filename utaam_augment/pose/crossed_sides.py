@@ -80,8 +80,11 @@ class Sides:
             )
 
 
-def uncross_faces(annotations: Annotations, fitter: ShapeFitter | None) -> None:
-    """Warn about the crossed faces in ``annotations``, and renumber them there. Their file is not changed."""
+def uncross_faces(annotations: Annotations, fitter: ShapeFitter | None) -> list[int]:
+    """Warn about the crossed faces in ``annotations``, renumber them there, and return their indices.
+
+    Their file is not changed.
+    """
     faces = annotations.faces
     sides = Sides(fitter, [face.keypoints for face in faces])
     sides.report([face.source or face.image for face in faces])
@@ -89,6 +92,7 @@ def uncross_faces(annotations: Annotations, fitter: ShapeFitter | None) -> None:
         annotations.change_records(
             lambda face: _renumbered(face, sides.order(face.keypoints)) if face in crossed else face
         )
+    return sides.crossed.tolist()
 
 
 def _renumbered(face: Face, order: np.ndarray | slice) -> Face:

@@ -55,6 +55,11 @@ def shortened(text: object) -> str:
     return line if len(line) <= _MAX_QUOTE else f"{line[: _MAX_QUOTE // 2]} ... {line[-_MAX_QUOTE // 2 :]}"
 
 
+def printable(text: object) -> str:
+    """Replace the control characters in a user's text with spaces, so that a terminal shows it as it is."""
+    return "".join(character if character.isprintable() else " " for character in str(text))
+
+
 def check_min_yaw(min_yaw: float, max_yaw: float, yaw: object) -> float:
     if min_yaw and (yaw is not None or not 0 < min_yaw <= max_yaw):
         raise ValueError(f"min_yaw must lie from 0 to {max_yaw:g} degrees, and does not go with yaw=")

@@ -90,7 +90,7 @@ def crop_faces(
             raise ValueError(f"a face must have 2 to {MAX_POINTS} points, but the {name} have {n_points}")
         if len(shape) != n_points:
             raise ValueError(f"sample {index} of the {name} has {len(shape)} points, not {n_points}")
-        if not _placeable(shape, sample["image"].shape):
+        if not is_placeable(shape, sample["image"].shape):
             continue
         if np.isfinite(shape).all():
             keep(index, sample, shape)
@@ -103,7 +103,7 @@ def crop_faces(
         filler = GapFiller().fit(np.stack([*complete, *partial.values()]))
         for index in tqdm(partial, desc="filling gaps", unit="face", disable=not progress):
             sample = relabel(as_sample(samples[index]))
-            if _placeable(sample["keypoints"], sample["image"].shape):
+            if is_placeable(sample["keypoints"], sample["image"].shape):
                 keep(index, sample, filler.fill(sample["keypoints"]))
 
     if len(found) < len(samples):
@@ -119,7 +119,7 @@ def crop_faces(
     return CroppedFaces(samples, np.array(indices, int), [found[i][0] for i in indices], shapes, boxes)
 
 
-def _placeable(shape: np.ndarray, image_shape: tuple[int, ...]) -> bool:
+def is_placeable(shape: np.ndarray, image_shape: tuple[int, ...]) -> bool:
     """Return whether the labelled points span at least two pixels and lie at least partly on the image."""
     labelled = shape[np.isfinite(shape).all(axis=1)].astype(np.float64)
     if len(labelled) < min(3, len(shape)) or not on_image(labelled, image_shape).any():

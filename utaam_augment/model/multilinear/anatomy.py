@@ -19,6 +19,7 @@ EYES = np.arange(36, 48).reshape(2, 6)
 UPPER_LIDS, LOWER_LIDS = EYES[:, [1, 2]].ravel(), EYES[:, [5, 4]].ravel()
 
 _UPPER_LIP, _LOWER_LIP = [61, 62, 63], [67, 66, 65]
+_LIPS = np.array([62, 66])
 _UPPER, _LOWER = np.r_[UPPER_LIDS, _UPPER_LIP], np.r_[LOWER_LIDS, _LOWER_LIP]
 _LEAST_GAP = 0.006
 """Closed lids and lips stay this far apart, in the model's unit, so that their triangles do not flip."""
@@ -39,6 +40,8 @@ class Anatomy:
         The layout of the points, if other schemes can be mapped onto it.
     eyes : (2, 6) or (0, 6) ndarray
         The points around each eye.
+    lips : (2,) or (0,) ndarray
+        The middles of the upper and the lower lip's inner edges.
     agreement : (N,) ndarray
         How well datasets agree on where each point lies, from 0 to 1.
     painted : tuple of str
@@ -51,6 +54,7 @@ class Anatomy:
 
     scheme: Scheme | None = None
     eyes = EYES[:0]
+    lips = _LIPS[:0]
     painted: tuple[str, ...] = ()
     expression_range = (1.0, 1.0)
     has_whole_heads = False
@@ -79,6 +83,7 @@ class IbugAnatomy(Anatomy):
     """The anatomy of iBUG's 68 points."""
 
     eyes = EYES
+    lips = _LIPS
 
     def __init__(self, mesh: Mesh, shape: ShapeTensor) -> None:
         super().__init__(mesh, shape)
@@ -87,7 +92,8 @@ class IbugAnatomy(Anatomy):
         self.agreement[17:27] = _BROW_AGREEMENT
 
     def lip_gap(self, vertices: np.ndarray) -> float:
-        return float(vertices[66, 1] - vertices[62, 1])
+        upper, lower = vertices[_LIPS, 1]
+        return float(lower - upper)
 
     def uncross(self, vertices: np.ndarray, at_rest: np.ndarray | None = None) -> None:
         least = np.full(len(_UPPER), _LEAST_GAP)
