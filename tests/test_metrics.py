@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.stats import ttest_1samp
 
 from utaam_augment import metrics
 from utaam_augment.geometry.similarity import similarity, transform_points
@@ -70,3 +71,9 @@ def test_bad_arguments_are_named(face):
 def test_a_plot_takes_any_name_as_text(tmp_path):
     metrics.save_ced(tmp_path / "ced.png", {r"$\notatex$": [1, 2, 3]})
     assert Image.open(tmp_path / "ced.png").size == (900, 600)
+
+
+def test_the_margin_of_a_mean_is_that_of_scipys_t_test():
+    errors = np.random.default_rng(0).gamma(3, size=12)
+    low, high = ttest_1samp(errors, 0).confidence_interval()
+    assert metrics.mean_and_margin([*errors, np.nan]) == pytest.approx(((low + high) / 2, (high - low) / 2))

@@ -196,3 +196,52 @@ def test_train_leaves_a_file_that_appears_while_it_runs(photos, tmp_path, monkey
     monkeypatch.setattr(trainers.SDM, "fit", lambda *arguments: out.write_text("theirs") and fit(*arguments))
     message = refusal("train", photos, out, "--copies=0", "--virtual=0", "--starts=100")
     assert out.read_text() == "theirs" and load_detector(message.split()[-1]).n_points == 68
+
+
+def test_a_comparison_says_whether_it_is_beyond_chance(trained):
+    assert re.search(r"detector.npz against real only: NME [-+]\d.* (within|beyond) chance", trained[1])
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xml", "out.json", "out"])
+def test_a_file_of_predictions_scores_as_its_detector_does(photos, trained, tmp_path, name):
+    assert command("predict", trained[0], photos, tmp_path / name)[0] == 0
+    status, out, err = command("evaluate", trained[0], tmp_path / name, photos)
+    assert status == 0, err
+    ours, theirs = map(float, re.search(r"NME +(\S+) +(\S+)", out).groups())
+    assert theirs == pytest.approx(ours, abs=0.25 if name == "out.xml" else 0.01)  # dlib has whole pixels.
+
+
+def test_predictions_are_matched_by_photo_and_place_and_missing_ones_fail(photos, tmp_path):
+    first = read_annotations(photos).faces
+    faces = [*first, replace(first[0], keypoints=first[0].keypoints / 3, box=None)]
+    write_annotations(truth := tmp_path / "truth.json", faces)
+    for name, offset in ("near", 0.01), ("far", 0.03):
+        with open(tmp_path / f"{name}.txt", "w") as file:
+            for face in reversed(faces[:20] + faces[24:]):
+                eyes_apart = np.linalg.norm(face.keypoints[36] - face.keypoints[45])
+                x, y = face.keypoints.T
+                print(*(x + offset * eyes_apart), *y, face.image.name, file=file)
+    files = tmp_path / "near.txt", tmp_path / "far.txt"
+    status, out, err = command("evaluate", *files, truth, "--prediction-columns", "x:68 y:68 image")
+    assert status == 0, err
+    assert re.search(r"NME +1.00 +3.00\nfailures above 10 +16.0% +16.0%", out)
+    assert re.search(r"faces with no points +4 +4", out)
+    assert "NME +2.00 +/- 0.00" in out and "worse beyond chance" in out
+
+
+def test_predictions_for_other_photos_or_points_are_refused(photos, tmp_path):
+    others = write_photos(tmp_path / "others", 2, 1)
+    (others / "00.png").rename(others / "a.png")
+    write_annotations(tmp_path / "a.csv", [Face(others / "a.png", read_pts(others / "00.pts"))])
+    assert "no prediction for any photo" in refusal("evaluate", tmp_path / "a.csv", photos)
+    faces = [Face(face.image, face.keypoints[::6]) for face in read_annotations(photos).faces]
+    write_annotations(tmp_path / "b.json", faces)
+    assert "68 points per face, but" in refusal("evaluate", tmp_path / "b.json", photos)
+    assert "ua.stress_test" in refusal("evaluate", tmp_path / "b.json", photos, "--stress")
+
+
+def test_evaluate_runs_the_stress_test(photos, trained, tmp_path):
+    status, out, err = command("evaluate", trained[0], photos, "--stress", "--plot", tmp_path / "stress.png")
+    assert status == 0, err
+    assert re.search(r"yaw 60-90 +24 .*\+/-", out)
+    assert Image.open(tmp_path / "stress.png").width > 1000

@@ -22,7 +22,7 @@ _ENOUGH_FACES, _ENOUGH_SHARE = 100, 0.02
 """A set lacks a kind of face unless it has both this many of them and this share."""
 MOST_SHOWN = 60
 _COLUMNS = 6
-_CAPTION_LETTERS = 34
+_CAPTION_LETTERS = 31
 
 
 class CheckReport:
@@ -55,6 +55,7 @@ class CheckReport:
         self._faces = faces
         self._test = test
         self._found = {index: found[index].copy() for index in reasons}
+        self._was_compared = bool(np.isfinite(found).any())
         self.reasons = reasons
         self.suspects = list(reasons)
         self.counts = _counts(census) if census else {}
@@ -70,11 +71,14 @@ class CheckReport:
             lines.append("Their poses are unknown, since the points fit no scheme; give scheme= or --scheme.")
         if self.lacks:
             lines.append("ua.FaceMix adds such faces.")
+        lines.append("")
+        if not self._was_compared:
+            lines.append("The labels were not compared with their photos, since the faces are too few.")
         if self.suspects:
-            lines += ["", f"{len(self.suspects):,} face(s) whose labels may be wrong, worst first:"]
+            lines += [f"{len(self.suspects):,} face(s) whose labels may be wrong, worst first:"]
             lines += [f"  {_name(self._faces, index)}: {reason}" for index, reason in self.reasons.items()]
         else:
-            lines += ["", "No wrong label was found."]
+            lines.append("No wrong label was found.")
         if self._test is not None:
             lines += ["", *self._shared_lines(self._test)]
         return "\n".join(map(printable, lines))

@@ -16,8 +16,11 @@ _KEY_FREQUENCIES = 4
 _KEY_DISTANCE = 0.3
 _CANDIDATES = 4
 _DETAIL_BLUR = 1.5
-_LEAST_CORRELATION = 0.9
-"""Two thumbnails show the same photo if their fine detail is correlated at least so strongly."""
+_LEAST_CORRELATIONS = (0.98, 0.9)
+"""Two thumbnails, of whole photos or of faces, match if their fine detail is correlated so strongly.
+
+Whole photos from a fixed camera are much alike. Two labellings of one face give slightly different crops.
+"""
 
 
 def thumbnails(sample: Sample) -> np.ndarray:
@@ -36,20 +39,20 @@ def blank_thumbnails(n_faces: int) -> np.ndarray:
 def shared_photos(first: np.ndarray, second: np.ndarray) -> list[tuple[int, int]]:
     """Pair the indices of faces from the same photo, given the `thumbnails` of each face of two sets."""
     pairs = set()
-    for ours, theirs in zip(first.swapaxes(0, 1), second.swapaxes(0, 1), strict=True):
-        for version in theirs, theirs[..., ::-1]:
-            pairs |= _matches(ours, version)
+    for view, least in enumerate(_LEAST_CORRELATIONS):
+        for theirs in second[:, view], second[:, view, :, ::-1]:
+            pairs |= _matches(first[:, view], theirs, least)
     return sorted(pairs)
 
 
-def _matches(first: np.ndarray, second: np.ndarray) -> set[tuple[int, int]]:
+def _matches(first: np.ndarray, second: np.ndarray, least_correlation: float) -> set[tuple[int, int]]:
     """Find the nearest keys in ``second`` for each of ``first``, and keep those whose detail agrees too."""
     tree = KDTree([_key(picture) for picture in second])
     keys = [_key(picture) for picture in first]
     _, nearest = tree.query(keys, _CANDIDATES, distance_upper_bound=_KEY_DISTANCE)
     places = np.argwhere(nearest < len(second))
     candidates = ((int(row), int(nearest[row, rank])) for row, rank in places)
-    return {(a, b) for a, b in candidates if _detail(first[a]) @ _detail(second[b]) >= _LEAST_CORRELATION}
+    return {(a, b) for a, b in candidates if _detail(first[a]) @ _detail(second[b]) >= least_correlation}
 
 
 def _key(picture: np.ndarray) -> np.ndarray:

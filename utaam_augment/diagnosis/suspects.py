@@ -20,6 +20,8 @@ _FAR_OFF = 5.0
 """A point is far off at this many times its typical error."""
 _MOST_STRAYS = 0.1
 """The largest share of a face's points that count as strays, rather than as a misfit of the whole."""
+_STANDING_OUT = 2.0
+"""A stray point's relative error is this many times that of any point that is no stray."""
 _EXPLAINED = 0.5
 """A reason holds if undoing it leaves no more than this share of the error."""
 
@@ -52,16 +54,17 @@ def _reason(labels: np.ndarray, found: np.ndarray, typical: np.ndarray) -> str:
     labels, found, typical = labels[numbers], found[numbers], typical[numbers]
     gaps = labels - found
     errors = np.linalg.norm(gaps, axis=1)
-    is_far = errors > _FAR_OFF * typical
-    worst = numbers[(errors / typical).argmax()]
+    relative = errors / typical
+    is_far = relative > _FAR_OFF
+    worst = numbers[relative.argmax()]
 
     distances = cdist(labels, found)
     reordered = distances[linear_sum_assignment(distances**2)]
     if is_far.sum() > 1 and reordered[is_far].mean() < _EXPLAINED * errors[is_far].mean():
         return f"points are out of order, such as point {worst}"
-    if 0 < is_far.sum() <= max(_MOST_STRAYS * len(numbers), 1):
+    if relative.max() > _STANDING_OUT * np.quantile(relative, 1 - _MOST_STRAYS, method="lower"):
         return f"point {worst} is astray"
     unshifted = np.linalg.norm(gaps - np.median(gaps, axis=0), axis=1)
     if unshifted.mean() < _EXPLAINED * min(errors.mean(), _FAR_OFF * typical.mean()):
         return "the points are shifted"
-    return "the points do not match the face, and may be another photo's"
+    return "the points do not match: another photo's, or a very hard face"
