@@ -3,6 +3,8 @@ theme: readthedocs
 
 nav:
   - index.md
+  - Find out what you need:
+      - Checks and stress tests: diagnosis.md
   - Add it to your training:
       - FaceMix: face-mix.md
       - datasets.md

@@ -38,7 +38,7 @@ METHODS = {
 SETS = {"all": "all 2,012", "tenth": "every tenth", "frontal": "the frontal half", "none": "none"}
 ROWS = [(name, method) for name in w300.TRAINING_SETS for method in ("real", "mixed", "falling", "ccr")]
 ROWS.append(("none", "virtual"))
-COLUMNS = [*w300.TEST_SETS, *aflw.BANDS, "rolled", "closed", "open"]
+COLUMNS = [*w300.TEST_SETS, *aflw.GROUPS, "rolled", "closed", "open"]
 ROLL = 30
 
 
@@ -88,7 +88,9 @@ def measure(detector):
         return float(metrics.nme(predict(face), face["keypoints"]))
 
     errors = {name: list(map(nme, grey_faces(name))) for name in w300.TEST_SETS}
-    errors |= {name: [aflw.box_error(predict(f), f) for f in aflw.band("test", name)] for name in aflw.BANDS}
+    errors |= {
+        name: [aflw.box_error(predict(f), f) for f in aflw.group("test", name)] for name in aflw.GROUPS
+    }
     faces = [face for name in w300.TEST_SETS for face in grey_faces(name)]
     errors |= ratio_errors(list(map(predict, faces)), [face["keypoints"] for face in faces])
     leaning = (rolled(face, ROLL * (-1) ** k) for k, face in enumerate(grey_faces("common")))
@@ -152,7 +154,11 @@ def report(seeds):
     results = {row: [json.loads(p.read_text()) for p in paths[row] if p.exists()] for row in ROWS}
     dlib, seconds = trained_dlib()
     dlib_result = {"seconds": seconds, **measure(dlib)}
-    print(f"| Real faces | Detector | {' | '.join(COLUMNS)} | Training, s | Seeds |\n" + "|---" * 12 + "|")
+    print(
+        f"| Real faces | Detector | {' | '.join(COLUMNS)} | Training, s | Seeds |\n"
+        + "|---" * (len(COLUMNS) + 4)
+        + "|"
+    )
     print(table_row(SETS["all"], "dlib", [dlib_result], None))
     for (training_set, method), runs in results.items():
         baseline = results[training_set, "real"] if method in ("mixed", "falling", "ccr") else None

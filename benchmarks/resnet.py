@@ -20,8 +20,9 @@ from .results import print_row, remembered
 
 ARMS = ("real", "ours", "spline")
 """The real faces alone; with `AugmentedDataset`; with ``A.ThinPlateSpline`` on half of them."""
-FURTHER_ARMS = ("no-profiles", "fading", "own-dataset")
-"""Run on request: `AugmentedDataset` with ``max_yaw=60``; with ``epochs=``; `FaceMix` in an `OwnDataset`."""
+FURTHER_ARMS = ("no-profiles", "fading", "occluders", "own-dataset")
+"""Run on request: ours with ``max_yaw=60``, ``epochs=`` or ``occluders=``; `FaceMix` in an `OwnDataset`."""
+ASKED_OCCLUDERS = 0.2
 SPLINE_SCALES = (0.01, 0.03)
 """On held-out faces this beat (0.02, 0.08). The default, (0.2, 0.4), leaves no face."""
 HELD_OUT = 5
@@ -54,7 +55,11 @@ def measure(faces, arm, seed, tune, bfloat16):
     transform = train_resnet.flat_augmentation(*rival)
     plain = arm in ("real", "spline")
     real, epochs = network.in_memory(chosen), round(steps * train_resnet.BATCH / len(chosen))
-    options = {"no-profiles": {"max_yaw": 60}, "fading": {"epochs": epochs}}.get(arm, {})
+    options = {
+        "no-profiles": {"max_yaw": 60},
+        "fading": {"epochs": epochs},
+        "occluders": {"occluders": ASKED_OCCLUDERS},
+    }.get(arm, {})
     if arm == "own-dataset":
         # An empty mix gives it the flat augmentation of the other arms, with their swap of left and right.
         real, plain = OwnDataset(real, ua.FaceMix(real, seed=seed)), True

@@ -93,6 +93,7 @@ def main():
         "RandomExpression": [expression],
         "turn, expression and light": [ua.RandomHeadPose(expression=1, lighting=1, p=1)],
         "RandomVirtualFace": [ua.RandomVirtualFace(p=1)],
+        "RandomOcclusion": [ua.RandomOcclusion(p=1)],
         "FaceMix, planned for these 64 faces": [ua.FaceMix(faces, verbose=False)],
         "A.ThinPlateSpline": [A.ThinPlateSpline(p=1)],
         "A.ElasticTransform": [A.ElasticTransform(p=1)],

@@ -11,7 +11,7 @@ CROSSED = "left and right are crossed"
 OFF_THE_PHOTO = "the points span no face on the photo"
 NO_FACE = "the points do not form a face"
 
-_UNUSUAL = 3.5
+_UNUSUAL = 3.0
 """A face is a suspect if the logarithm of its error is this many robust deviations above the median."""
 _LEAST_ERROR = 0.004
 """No point's typical error is taken to be less than this, in face sizes."""

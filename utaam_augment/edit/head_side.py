@@ -24,8 +24,10 @@ _SKIN_LEVELS = (0.42, 0.62)
 _CHEEK_FADE = 0.13
 """The borrowed side fades out over this distance inside the face's outline. Lengths are in face widths."""
 _CROWN_FADE = (-0.5, -0.2)
-_NAPE_FADE = (-0.05, 0.15)
+_NAPE_FADE = (0.15, 0.32)
 """It fades in between these heights from the brows, and out between these heights from the chin."""
+_NAPE_SLOPE = 0.9
+"""The nape's lower edge rises by this much for each step away from the face."""
 _SKULL_REACH, _GROWING_EDGE = 0.4, 0.05
 """As the head turns, the side grows outward from the face up to this distance, with an edge this soft."""
 _CHEEK_PROBES = np.array([0.7, 0.8, 0.9])[:, None, None]
@@ -84,6 +86,8 @@ class SideFiller:
         behind = (x < points[0, 0]) & (self._outside > 0) & (self._outside < _SKULL_REACH)
         skull = behind & (y < points[1, 1]) & (y > points[19, 1])
         nape = behind & (y > points[2, 1])
+        # Shaved or fair temples would show as bare skin under the photo's own hair.
+        temple = (x < points[0, 0]) & (y < points[19, 1]) & (self._share(True) > 0.5)
         scores = []
         for person in range(len(self.model.identities)):
             brightness, matte = self._side_view(person, profile)
@@ -91,7 +95,8 @@ class SideFiller:
             # A ponytail shows best in the three-quarter view.
             brightness, matte = self._side_view(person, profile - 1)
             hanging = ((brightness < _SKIN_LEVELS[1]) * matte)[nape].mean()
-            scores.append(hair[skull].mean() - 3 * (hair[nape].mean() + hanging))
+            bare = ((brightness > _SKIN_LEVELS[0]) * matte)[temple].mean()
+            scores.append(hair[skull].mean() - 3 * (hair[nape].mean() + hanging + bare))
         return np.argsort(scores)[-_DONORS:].tolist()
 
     def _side_view(self, person: int, view: int) -> tuple[np.ndarray, np.ndarray]:
@@ -137,5 +142,5 @@ class SideFiller:
         share = np.clip(1 + self._outside / _CHEEK_FADE, 0, 1) ** 2
         share *= np.interp(y - points[19, 1], _CROWN_FADE, (0, 1))
         # The nape narrows toward the photo's own neck.
-        share *= np.interp(y - points[8, 1] + 0.6 * self._outside.clip(0), _NAPE_FADE, (1, 0))
+        share *= np.interp(y - points[8, 1] + _NAPE_SLOPE * self._outside.clip(0), _NAPE_FADE, (1, 0))
         return share * np.interp((points[8, 0] - x) * (1 if turns_right else -1), (0.15, 0.35), (0, 1))
