@@ -22,14 +22,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ..datasets import LandmarkDataset
     from ..diagnosis import check
 
     options.check_plot_path(args.sheet)
-    faces = Photos(options.read_labels(args.source, args.images, args.columns).faces)
+    faces = LandmarkDataset(args.source, scheme=args.scheme, images=args.images, columns=args.columns)
     test = None
     if args.test:
         test = Photos(options.read_labels(args.test, None, options.columns_for(args.test, args)).faces)
-    report = check(faces, test, args.seed, scheme=args.scheme)
+    report = check(faces, test, args.seed)
     print(report)
     if args.sheet:
         with new_file(args.sheet) as path:

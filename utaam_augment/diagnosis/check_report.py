@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..edit.census import BAND_EDGES, Census
+from ..io.annotations import Annotations
 from ..io.face import Face
 from ..io.images import write_figure
 from ..model.multilinear.weights import USUAL_PITCH
@@ -78,7 +79,11 @@ class CheckReport:
             lines += [f"{len(self.suspects):,} face(s) whose labels may be wrong, worst first:"]
             lines += [f"  {_name(self._faces, index)}: {reason}" for index, reason in self.reasons.items()]
         else:
-            lines.append("No wrong label was found.")
+            lines.append("No suspect was found.")
+        annotations = getattr(self._faces, "annotations", None)
+        if isinstance(annotations, Annotations) and annotations.off_image:
+            lines.append("These faces were left out on reading, because their points lie off their photos:")
+            lines += [f"  {photo}" for photo in annotations.off_image]
         if self._test is not None:
             lines += ["", *self._shared_lines(self._test)]
         return "\n".join(map(printable, lines))
