@@ -224,7 +224,7 @@ def painted_head(pretrained, hair, hair_length):
 def test_a_wide_turn_gives_the_head_a_back_in_its_own_hair_colour(pretrained, yaw):
     image, points = painted_head(pretrained, (20, 30, 120), 10)
     turned = ua.repose(image, points, yaw)
-    x, y = np.rint(turned["keypoints"][0 if yaw > 0 else 16] - (np.sign(yaw) * 48, 30)).astype(int)
+    x, y = np.rint(turned["keypoints"][0 if yaw > 0 else 16] - (np.sign(yaw) * 36, 36)).astype(int)
     red, _, blue = turned["image"][y - 4 : y + 4, x - 4 : x + 4].mean(axis=(0, 1))
     assert blue > 2 * red
     assert np.array_equal(turned["image"][-70:], image[-70:])

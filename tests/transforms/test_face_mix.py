@@ -47,7 +47,7 @@ def test_the_new_face_has_the_old_ones_frame_place_and_size(real):
 
 def test_in_a_large_photo_only_the_faces_surroundings_change(real):
     noise = np.random.default_rng(0).integers(0, 256, (700, 700, 3), np.uint8)
-    mix, (image, points) = ua.FaceMix(real, seed=0), real[0]
+    mix, (image, points) = ua.FaceMix(real, seed=0, occluders=0), real[0]  # An arm reaches farther.
     noise[270:430, 270:430] = image
     kept = noise.copy()
     for _ in range(40):
@@ -122,7 +122,7 @@ def test_a_virtual_face_shows_nothing_of_the_old_one(pretrained, real, margin):
     marked = face["image"].copy()
     for x, y in np.rint(face["keypoints"][36:]).astype(int):
         marked[y, x] = 0, 255, 0
-    mix, count = ua.FaceMix(real, seed=0), 0
+    mix, count = ua.FaceMix(real, seed=0, occluders=0), 0  # An object may be green.
     for _ in range(60):
         out = mix(image=marked, keypoints=face["keypoints"], virtual=False)
         green = out["image"][..., 1].astype(int) - out["image"][..., [0, 2]].max(axis=2)
@@ -145,7 +145,7 @@ def test_a_mask_gets_only_turns_and_the_user_is_told(real):
 
 
 def test_keys_of_the_call_are_updated_or_left_out(real):
-    mix, (image, points) = ua.FaceMix(real, seed=0), real[0]
+    mix, (image, points) = ua.FaceMix(real, seed=0, occluders=0), real[0]  # An arm reaches farther.
     with pytest.warns(UserWarning, match="left out.*'yaw'"):
         for _ in range(10):
             out = mix(image=image, keypoints=points, pts=points, yaw=0.0, scale=0.4, index=3)
@@ -154,7 +154,7 @@ def test_keys_of_the_call_are_updated_or_left_out(real):
 
 
 def test_gaps_stay_and_a_non_face_passes(real):
-    mix, (image, points) = ua.FaceMix(real, seed=0), real[0]
+    mix, (image, points) = ua.FaceMix(real, seed=0, occluders=0), real[0]  # An arm reaches farther.
     gappy = np.where(np.arange(68)[:, None] == 5, np.float32(-1), points)
     for _ in range(20):
         moved = mix(image, gappy)[1]

@@ -19,7 +19,7 @@ _STEEPNESS = 1.7
 """The exponent with which that need falls as the number of real faces grows."""
 _FRONT_SHARE, _CLOSED_SHARE = 0.75, 0.05
 """The shares of items that are synthetic frontal or closed-eyed faces, for a user with no real such faces."""
-_MOST_SYNTHETIC = 0.94
+_MOST_SYNTHETIC = 0.88
 _TURNED_SHARE = (0.035, 0.09)
 """The share of an empty band of turned faces, when there are many real frontal faces and when there are none.
 
