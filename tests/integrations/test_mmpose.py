@@ -44,7 +44,10 @@ TURN = {"type": "RandomHeadPose", "yaw": (40, 40), "pitch": 0, "prob": 1}
 def test_the_turn_is_reposes_and_the_box_and_flags_follow(root):
     before, after = first(root), first(root, TURN)
     expected = ua.repose(before["img"][..., ::-1], before["keypoints"][0], 40)
-    assert np.array_equal(after["img"][..., ::-1], expected["image"])
+    # They differ only in the ear and nape, which the transform borrows from a random person.
+    assert (
+        (after["img"][..., ::-1] == expected["image"]).mean() > 0.9 > (after["img"] == before["img"]).mean()
+    )
     assert np.allclose(after["keypoints"][0], expected["keypoints"])
     assert (
         np.array_equal(after["keypoints_visible"][0], expected["visible"]) and not expected["visible"].all()

@@ -19,9 +19,9 @@ def real():
     return [(face["image"], face["keypoints"]) for face in faces]
 
 
-def outputs(real, count=60, change=lambda image: image, **more):
+def outputs(real, count=60, change=lambda image: image, occluders=None, **more):
     """Pairs of what a seeded mix was given and what it gave."""
-    mix = ua.FaceMix(real, seed=0)
+    mix = ua.FaceMix(real, seed=0, occluders=occluders)
     for number in range(count):
         image, points = real[number % len(real)]
         given = {"image": change(image), "keypoints": points, "synthetic": False, "virtual": False}
@@ -90,12 +90,11 @@ def test_grey_stays_grey_in_any_dtype(real, change):
 @pytest.mark.parametrize("cast", [(1, 1, 1), (0.25, 0.25, 0.25), (0.5, 0.9, 0.6)])
 def test_a_new_person_has_the_photos_colours(real, cast):
     alike = []
-    for given, out in outputs(real, 60, lambda image: (image * cast).astype(np.uint8)):
+    for given, out in outputs(real, 80, lambda image: (image * cast).astype(np.uint8), occluders=0):
         before, after = (skin_colour(one["image"], one["keypoints"]) for one in (given, out))
         if out["virtual"]:
             alike.append(np.allclose(after, before, rtol=0.1, atol=2))
-    # Now and then an object covers most of the face.
-    assert len(alike) > 15 and np.mean(alike) > 0.8
+    assert len(alike) > 15 and np.mean(alike) > 0.9
 
 
 @pytest.mark.parametrize(
