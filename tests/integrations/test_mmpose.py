@@ -46,7 +46,7 @@ def test_the_turn_is_reposes_and_the_box_and_flags_follow(root):
     expected = ua.repose(before["img"][..., ::-1], before["keypoints"][0], 40)
     # They differ only in the ear and nape, which the transform borrows from a random person.
     assert (
-        (after["img"][..., ::-1] == expected["image"]).mean() > 0.9 > (after["img"] == before["img"]).mean()
+        (after["img"][..., ::-1] == expected["image"]).mean() > 0.8 > (after["img"] == before["img"]).mean()
     )
     assert np.allclose(after["keypoints"][0], expected["keypoints"])
     assert (

@@ -23,7 +23,7 @@ _LEAST_PLOTTED = 3
 _COLUMNS = 7
 _CAVEAT = (
     "The hard faces are synthetic. For a detector that trained on utaam-augment's faces, their errors can be "
-    "20% too kind or more."
+    "up to 30% too kind."
 )
 
 
