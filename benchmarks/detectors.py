@@ -22,7 +22,7 @@ from utaam_augment.geometry.boxes import carry_box
 from utaam_augment.geometry.similarity import transform_points
 from utaam_augment.io.atomic import atomic_write
 
-from . import FIGURES, aflw, no_photos, w300
+from . import FIGURES, aflw, w300
 from .detectors_dlib import trained_dlib
 from .eyes import ratio_errors
 from .results import mean_and_deviation, results_folder
@@ -31,12 +31,12 @@ RESULTS = results_folder() / "detectors"
 METHODS = {
     "real": "SDM (real)",
     "mixed": "SDM (real + synthetic)",
-    "falling": 'CCR, "falling"',
     "ccr": "CCR",
-    "virtual": "SDM (virtual)",
+    "auto": 'CCR, "auto"',
+    "virtual": "CCR (virtual)",
 }
 SETS = {"all": "all 2,012", "tenth": "every tenth", "frontal": "the frontal half", "none": "none"}
-ROWS = [(name, method) for name in w300.TRAINING_SETS for method in ("real", "mixed", "falling", "ccr")]
+ROWS = [(name, method) for name in w300.TRAINING_SETS for method in ("real", "mixed", "ccr", "auto")]
 ROWS.append(("none", "virtual"))
 COLUMNS = [*w300.TEST_SETS, *aflw.GROUPS, "rolled", "closed", "open"]
 ROLL = 30
@@ -54,11 +54,11 @@ def train(training_set, method, seed):
     """A detector and its CPU seconds, those of reading and making its faces included."""
     start = time.process_time()
     if method == "virtual":
-        return no_photos.train(seed, **no_photos.SETTINGS), time.process_time() - start
+        return ua.train_detector([], seed=seed, progress=False), time.process_time() - start
     real, synthetic, seconds = (
         (w300.TRAINING_SETS[training_set](), [], 0) if method == "real" else sources(training_set, seed)
     )
-    kind = {"ccr": ua.CCR, "falling": partial(ua.CCR, weights="falling")}.get(method, ua.SDM)
+    kind = {"ccr": ua.CCR, "auto": partial(ua.CCR, weights="auto")}.get(method, ua.SDM)
     start = time.process_time()
     detector = kind(seed, starts=STARTS, progress=False).fit(real, synthetic)
     return detector, seconds + time.process_time() - start
@@ -161,11 +161,11 @@ def report(seeds):
     )
     print(table_row(SETS["all"], "dlib", [dlib_result], None))
     for (training_set, method), runs in results.items():
-        baseline = results[training_set, "real"] if method in ("mixed", "falling", "ccr") else None
+        baseline = results[training_set, "real"] if method in ("mixed", "ccr", "auto") else None
         if runs:
             print(table_row(SETS[training_set], METHODS[method], runs, baseline))
     for (training_set, method), runs in results.items():
-        if method == "ccr" and runs:
+        if method == "auto" and runs:
             weights = np.mean([run["weights"] for run in runs], axis=0).T.round(2).tolist()
             print(f"CCR's mean weights by range and stage, {SETS[training_set]}: {weights}")
     draw(results, dlib_result)

@@ -29,9 +29,18 @@ def test_a_model(release, expected):
     )  # Rounding, in grey levels.
 
 
-def test_a_detector(release, expected):
-    points = ua.load_detector(release / "detector.npz").predict(expected["image"], expected["box"])
-    np.testing.assert_allclose(points, expected["detector"], atol=0.02)
+def test_a_detector_and_its_copy_in_the_new_format(release, expected, tmp_path):
+    ua.load_detector(release / "detector.npz").save(tmp_path / "again.npz")
+    for detector in map(ua.load_detector, [release / "detector.npz", tmp_path / "again.npz"]):
+        points = detector.predict(expected["image"], expected["box"])
+        np.testing.assert_allclose(points, expected["detector"], atol=0.02)
+        assert detector.has_confidence == ("confidence" in expected)
+        if detector.has_confidence:
+            _, confidence = detector.predict(expected["image"], expected["box"], return_confidence=True)
+            assert confidence == pytest.approx(expected["confidence"], abs=1e-3)
+        assert np.isfinite(
+            [detector.predict(expected["image"], start=start) for start in (points, None)]
+        ).all()
 
 
 @pytest.mark.parametrize("name", ["fitter", "fitter-own-model"])

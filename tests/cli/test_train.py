@@ -1,14 +1,18 @@
 """``train``, then ``predict`` and ``evaluate`` on what it wrote."""
 
 import contextlib
+import csv
 import io
+import json
 import re
 import shutil
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.spatial.distance import cdist
 
 from utaam_augment import VirtualFaceDataset, load_detector
 from utaam_augment.cli import main
@@ -55,7 +59,15 @@ def photos(tmp_path_factory):
 @pytest.fixture(scope="module")
 def trained(photos, tmp_path_factory):
     path = tmp_path_factory.mktemp("trained") / "detector.npz"
-    options = ["--copies=1", "--blends=2", "--virtual=30", "--starts=500", "--seed=0", "--compare"]
+    options = [
+        "--copies=1",
+        "--blends=2",
+        "--virtual=30",
+        "--starts=500",
+        "--seed=0",
+        "--weights=auto",
+        "--compare",
+    ]
     held_out = write_photos(tmp_path_factory.mktemp("held-out"), 6, 1)
     status, out, err = command("train", photos, path, *options, held_out)
     assert status == 0, err
@@ -126,7 +138,96 @@ def test_predict_on_one_image(photos, trained, expected, tmp_path):
     face = read_annotations(photos).faces[3]
     assert command("predict", trained[0], face.image, tmp_path / "a.pts", "--box", *face.box.tolist())[0] == 0
     np.testing.assert_allclose(read_pts(tmp_path / "a.pts"), expected[3], atol=1e-3)
-    assert "needs --box" in refusal("predict", trained[0], face.image, tmp_path / "b.pts")
+    assert "one image" in refusal("predict", trained[0], photos, tmp_path / "b.pts", "--box", 0, 0, 50, 50)
+
+
+@pytest.fixture(scope="module")
+def crops(photos, tmp_path_factory):
+    """The photos, with neither points nor boxes."""
+    folder = tmp_path_factory.mktemp("crops") / "crops"
+    return shutil.copytree(photos, folder, ignore=shutil.ignore_patterns("*.pts", "*.csv"))
+
+
+def test_predict_takes_photos_without_boxes_for_crops(photos, crops, trained, tmp_path):
+    assert command("predict", trained[0], crops, tmp_path / "all.csv")[0] == 0
+    assert command("predict", trained[0], crops / "03.png", tmp_path / "one.pts")[0] == 0
+    found = np.array([face.keypoints for face in read_annotations(tmp_path / "all.csv").faces])
+    assert np.median(np.abs(found - [face.keypoints for face in read_annotations(photos).faces])) < 2
+    np.testing.assert_allclose(read_pts(tmp_path / "one.pts"), found[3], atol=1e-3)
+
+
+def marks_in(path):
+    """Each face's mark and confidence, read without our readers."""
+    if path.suffix == ".json":
+        return [
+            (face["model_labelled"], face["score"]) for face in json.loads(path.read_text())["annotations"]
+        ]
+    if path.suffix == ".xml":
+        boxes = ElementTree.parse(path).iter("box")
+        return [(box.get("model_labelled"), box.get("detection_score")) for box in boxes]
+    rows = csv.DictReader((path if path.suffix else path / "boxes.csv").read_text().splitlines())
+    return [(row["model_labelled"], row["confidence"]) for row in rows]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xml", "out.json", "out"])
+def test_predict_marks_its_points_as_model_labelled_with_their_confidence(photos, trained, tmp_path, name):
+    detector, faces = load_detector(trained[0]), read_annotations(photos).faces
+    sure = [detector.predict(read_image(face.image), face.box, return_confidence=True)[1] for face in faces]
+    level = np.median(sure)
+    status, out, _ = command("predict", trained[0], photos, tmp_path / name, "--min-confidence", level)
+    assert status == 0 and "left out 12" in out
+    kept = [(1, confidence) for confidence in sure if confidence >= level]
+    np.testing.assert_allclose(np.array(marks_in(tmp_path / name), float), kept, atol=1e-3)
+    # The marks are no reason for augment to hold back an edit.
+    status, _, err = command("augment", tmp_path / name, tmp_path / "more", "--copies=1", "--workers=1")
+    assert status == 0 and "describes" not in err
+
+
+def test_dlib_reads_the_confidence(photos, trained, tmp_path):
+    dlib = pytest.importorskip("dlib")
+    command("predict", trained[0], photos, tmp_path / "out.xml")
+    images = dlib.image_dataset_metadata.load_image_dataset_metadata(str(tmp_path / "out.xml")).images
+    scores = [box.detection_score for image in images for box in image.boxes]
+    assert scores == [float(score) for _, score in marks_in(tmp_path / "out.xml")]
+
+
+def test_predict_draws_on_request(photos, trained, expected, tmp_path):
+    assert command("predict", trained[0], photos, tmp_path / "a.csv", "--draw", tmp_path / "drawn")[0] == 0
+    assert len(list((tmp_path / "drawn").iterdir())) == 24
+    changed = (read_image(tmp_path / "drawn" / "05.png") != read_image(photos / "05.png")).any(axis=2)
+    distances = cdist(np.argwhere(changed)[:, ::-1], expected[5])
+    assert distances.min(axis=0).max() < 1 and distances.min(axis=1).max() < 3.5
+    one = photos / "05.png"
+    assert command("predict", trained[0], one, tmp_path / "b.csv", "--draw", tmp_path / "b.jpg")[0] == 0
+    assert Image.open(tmp_path / "b.jpg").size == (128, 128)
+    assert "a folder" in refusal(
+        "predict", trained[0], photos, tmp_path / "c.csv", "--draw", tmp_path / "c.png"
+    )
+    assert "exists already" in refusal("predict", trained[0], one, tmp_path / "d.csv", "--draw", one)
+
+
+@pytest.mark.parametrize(("name", "message"), [("a.png", "--draw"), ("a.XLSX", ".csv")])
+def test_predict_refuses_a_kind_of_file_that_it_does_not_write(photos, trained, tmp_path, name, message):
+    assert message in refusal("predict", trained[0], photos, tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+def test_train_learns_from_unlabelled_photos_but_not_from_those_it_compares_on(photos, crops, tmp_path):
+    test = write_photos(tmp_path / "test", 4, 1)
+    more = shutil.copytree(crops, tmp_path / "more")
+    shutil.copy(test / "00.png", more / "copy.png")
+    options = "--copies=1", "--virtual=20", "--starts=400", "--unlabelled", more, "--compare", test
+    status, out, err = command("train", photos, tmp_path / "a.npz", *options)
+    assert status == 0 and "not training on 1 photo(s)" in err and "24/24" in err
+    assert re.search(r"\d+ model-labelled, \d+ re-posed model-labelled faces", out)
+
+
+def test_train_needs_no_labels(tmp_path):
+    status, out, err = command(
+        "train", "none", tmp_path / "a.npz", "--scheme=5", "--virtual=40", "--starts=200"
+    )
+    assert status == 0, err
+    assert "on 0 real, 40 virtual faces" in out and load_detector(tmp_path / "a.npz").n_points == 5
 
 
 def test_evaluate_prints_the_measures_and_draws_the_curve(photos, trained, expected, tmp_path):

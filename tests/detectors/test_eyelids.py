@@ -82,5 +82,5 @@ def test_in_another_scheme_the_lids_close_and_the_brows_stay():
     detector, face = SDM(0, scheme="wflw", **COARSE).fit(faces), cartoon((CLOSED, CLOSED), rng)
     points = detector.predict(face["image"], face["box"])
     assert np.linalg.norm(points[62] - points[66]) < 0.1 * np.linalg.norm(points[60] - points[64])
-    moved = np.flatnonzero(detector._eyelids.eyes.moves.any(axis=0))
+    moved = np.flatnonzero(detector._search.eyelids.eyes.moves.any(axis=0))
     assert set(moved) <= {*range(60, 76), 96, 97}

@@ -11,10 +11,12 @@ from torch.utils.data import Subset
 
 from benchmarks.detectors import rolled
 from utaam_augment import CCR, SDM, ReposedDataset, VirtualFaceDataset, load_detector
+from utaam_augment.detectors import trainers
 from utaam_augment.detectors.features.cropped_faces import crop_faces
 from utaam_augment.detectors.features.crops import SEARCH_SIZE, crop_face
 from utaam_augment.detectors.features.starts import place_in_box
 from utaam_augment.detectors.held_out import copies_of
+from utaam_augment.detectors.rounding import rounded
 from utaam_augment.detectors.weighting import HeldOutSearch, scheduled_weights
 from utaam_augment.geometry.boxes import tight_box
 from utaam_augment.geometry.scheme_recognition import upright_mean
@@ -83,7 +85,7 @@ def test_a_seed_repeats_the_file_and_loading_repeats_the_points(detector, real, 
     assert loaded.scheme == detector.scheme
 
 
-@pytest.mark.parametrize("member", ["sites1", "bases0", "matrix2", "start_shape", "biases"])
+@pytest.mark.parametrize("member", ["sites1", "scales0", "directions3", "matrix2", "start_shape", "biases"])
 def test_a_damaged_file_is_named(detector, tmp_path, member):
     detector.save(tmp_path / "good.npz")
     wrong = io.BytesIO()
@@ -108,13 +110,17 @@ def test_every_kind_of_image_and_batch_gives_the_same_points(detector, unseen):
         detector.predict([image], [box, box])
 
 
-def test_rounding_the_regressors_to_bytes_hardly_moves_a_point(detector, unseen):
+def test_rounding_the_regressors_to_bytes_hardly_moves_a_point(real, unseen, monkeypatch):
+    trained = []
+    monkeypatch.setattr(trainers, "rounded", lambda *parts: trained.extend(parts) or rounded(*parts))
+    quick = SDM(0, **QUICK).fit(real)._search
+    space, cascade, _ = trained
     for face in unseen:
-        start = place_in_box(detector._space.start_shape, face["box"])
+        start = place_in_box(space.start_shape, face["box"])
         crop, matrix = crop_face(face["image"], start, SEARCH_SIZE)
-        (plain,) = detector._cascade.run(detector._space, [crop], transform_points(matrix, start)[None])[-1]
-        quick = transform_points(matrix, detector.predict(face["image"], face["box"]))
-        assert np.abs(quick - plain).mean() < 0.05
+        state = transform_points(matrix, start)[None].astype(np.float32)
+        plain = cascade.run(space, [crop], state)[-1]
+        assert np.abs(quick.cascade.run(quick.space, [crop], state)[-1] - plain).mean() < 0.05
 
 
 def test_a_large_face_and_one_at_the_edge(detector, unseen):
@@ -199,7 +205,8 @@ def test_ccr_fades_a_harmful_source_and_keeps_a_good_one(real, unseen):
         cartoons(60, 2),
         changed(cartoons(60, 3), "keypoints", lambda points: points + np.array([0, 6])),
     ]
-    ccr, sdm = (trainer(0, **QUICK).fit(real, sources) for trainer in (CCR, SDM))
+    ccr = CCR(0, weights="auto", **QUICK).fit(real, sources)
+    sdm = SDM(0, **QUICK).fit(real, sources)
     assert ccr.weights[-1, 0] > 0.2 > 5 * ccr.weights[-1, 1]
     assert error(ccr, unseen) < 0.75 * error(sdm, unseen)
     assert error(CCR(0, weights=1, **QUICK).fit(real, sources), unseen) == error(sdm, unseen)
@@ -226,9 +233,41 @@ def test_points_go_on_from_a_start_and_a_lost_track_shows(detector, unseen):
     assert np.array_equal(detector.predict(images[0], start=truth[0] + 3), points[0])
     blank = np.random.default_rng(0).integers(180, 200, (128, 128), np.uint8)
     assert detector.predict(blank, start=truth, return_confidence=True)[1].max() < 0.5
-    for bad, message in (None, "give a box"), (truth[0, :5], "start must be"), (truth[0] * np.nan, "no NaN"):
+    for bad, message in (truth[0, :5], "start must be"), (truth[0] * np.nan, "no NaN"):
         with pytest.raises(ValueError, match=message):
             detector.predict(blank, start=bad)
+
+
+@pytest.mark.parametrize(
+    "change", [(0, 0, 0, 0), (0, -0.5, 0, 0), (-0.2, -0.3, 0.1, 0), (0.1, 0.1, 0.1, -0.1)]
+)
+def test_another_kind_of_box_gives_about_the_same_points(detector, unseen, change):
+    def other_box(points):
+        return tight_box(points) + np.multiply(change, np.tile(np.ptp(points, axis=0), 2))
+
+    others = [face | {"box": other_box(face["keypoints"])} for face in unseen]
+    assert error(detector, others) < 1.1 * error(detector, unseen)
+
+
+def test_five_points_from_tight_boxes_are_found_in_a_box_around_the_whole_face():
+    five = [36, 45, 30, 48, 54]
+    detector = SDM(0, **QUICK).fit([(face["image"], face["keypoints"]) for face in cartoons(48, 0, five)])
+    assert error(detector, cartoons(20, 1, five)) < 1.5
+
+
+@pytest.mark.parametrize("margins", [(0, 0), (40, 40), (60, 20)])
+def test_a_photo_with_no_box_is_taken_for_a_crop_of_one_face(detector, unseen, margins):
+    images = [np.pad(face["image"], margins, "edge") for face in unseen]
+    points = detector.predict(images) - margins[0]
+    assert np.linalg.norm(points - [face["keypoints"] for face in unseen], axis=2).mean() < 1
+    assert np.array_equal(detector.predict(Image.fromarray(images[0])) - margins[0], points[0])
+
+
+def test_a_photo_that_is_no_crop_of_a_face_has_a_low_confidence(detector, unseen):
+    wall = np.random.default_rng(0).integers(180, 200, (900, 1200), np.uint8)
+    wall[:128, :128] = unseen[0]["image"]
+    photos = [wall, wall[200:400, 200:400], wall[:1, :1], unseen[0]["image"]]
+    assert (detector.predict(photos, return_confidence=True)[1] > 0.5).tolist() == [False, False, False, True]
 
 
 def test_faces_rolled_by_30_degrees_are_found(detector, unseen):
@@ -241,7 +280,7 @@ def test_frontal_photos_and_synthetic_faces_give_a_detector_for_profiles(tmp_pat
     )
     profiles = list(VirtualFaceDataset(40, 128, seed=2, yaw=(65, 85), occluders=0))
     settings = QUICK | {"starts": 4000}
-    ccr = CCR(0, **settings).fit(photos, [VirtualFaceDataset(1700, 112, seed=0, occluders=0)])
+    ccr = CCR(0, weights="auto", **settings).fit(photos, [VirtualFaceDataset(1700, 112, seed=0, occluders=0)])
     assert error(ccr, profiles) < 0.3 * error(SDM(0, **QUICK).fit(photos), profiles)
     assert len(ccr.yaw_edges) >= 3 and (ccr.weights_by_yaw[:, -1] == 1).all()
     ccr.save(tmp_path / "ccr.npz")
@@ -293,11 +332,16 @@ def test_virtual_faces_are_relabelled_like_the_real_ones_in_any_container():
         np.testing.assert_array_equal(brow_errors(source), errors)
 
 
-def test_real_photos_are_learnt(data):
+def test_real_photos_are_learnt_and_their_points_do_not_drift(data):
     from benchmarks import w300
 
     train, test = w300.every_tenth(), list(w300.train().subset(range(5, 2012, 40)))
     stages = [(44, 12), (60, 16), (80, 20), (100, 20)]
     detector = SDM(0, stages=stages, starts=2000, progress=False).fit(train)
     predicted = [detector.predict(face["image"], face["box"]) for face in test]
-    assert np.median(nme(predicted, [face["keypoints"] for face in test])) < 5.5
+    truth = [face["keypoints"] for face in test]
+    from_box = np.median(nme(predicted, truth))
+    assert from_box < 5.5
+    for _ in range(30):
+        predicted = detector.predict([face["image"] for face in test], start=predicted)
+    assert np.median(nme(predicted, truth)) < 1.05 * from_box

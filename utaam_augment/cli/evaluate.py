@@ -113,7 +113,7 @@ def predictions_of(detectors: Mapping[str, Detector], faces: Sequence[Face]) -> 
     """Find each detector's (M, N, 2) points. They are NaN for a face with an unusable box or photo."""
     missing = np.full_like(faces[0].keypoints, np.nan)
     found = predict_faces(list(detectors.values()), faces) if detectors else []
-    stacked = (np.stack([missing if shape is None else shape for shape in shapes]) for shapes in found)
+    stacked = (np.stack([face.keypoints if face else missing for face in own]) for own in found)
     return dict(zip(detectors, stacked, strict=True))
 
 

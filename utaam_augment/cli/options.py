@@ -15,6 +15,7 @@ from ..sample.keys import DESCRIPTIONS
 MAX_SEED = 2**64 - 1
 PLOT_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 SOURCE_HELP = "a folder of .pts files, or an annotation file"
+UNLABELLED_HELP = "a folder with a boxes.csv, an annotation file with boxes, or a folder of crops of one face"
 _INFERRED = "inferred from the points"
 
 

@@ -27,14 +27,13 @@ from ..sample.sequences import Samples
 from ..sample.survey import Survey
 from . import options
 from .augment import repose_recipe
+from .drawing import draw_points
 from .options import MAX_SEED, whole_number
 
 _TILE = 192
 _LINE_HEIGHT = 14
 _LINE_LETTERS = 30
 _MAX_PLOTTED_POSES = 2000
-_SUBPIXEL_BITS = 4
-_MAX_DRAWN_COORDINATE = 10_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -114,12 +113,7 @@ def _write(tile: np.ndarray, text: str, top: int) -> None:
 def with_points(sample: Sample) -> np.ndarray:
     """Return a copy of the image with its visible points drawn in green and the others in red."""
     image = sample["image"].copy()
-    one_pixel = 2**_SUBPIXEL_BITS
-    for point, visible in zip(sample["keypoints"], sample["visible"], strict=True):
-        if np.abs(point).max() < _MAX_DRAWN_COORDINATE:  # False for an unlabelled point too.
-            centre = tuple(np.rint(one_pixel * point).astype(int).tolist())
-            colour = (0, 255, 0) if visible else (255, 40, 40)
-            cv2.circle(image, centre, one_pixel, colour, cv2.FILLED, cv2.LINE_AA, _SUBPIXEL_BITS)
+    draw_points(image, sample["keypoints"], sample["visible"])
     return image
 
 

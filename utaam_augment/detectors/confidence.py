@@ -16,6 +16,8 @@ from .yaw_ranges import overlap
 
 LOST_ERROR = 0.06
 """A shape fails if its mean error exceeds this, in face sizes: about 10% of the inter-ocular distance."""
+LOW_CONFIDENCE = 0.5
+"""Below this confidence a shape has more likely failed than not."""
 ERROR_RANGE = (0.025, 0.15)
 """The verifier learns the logarithm of the error, after clipping the error to this range."""
 SLOPE = 6.0

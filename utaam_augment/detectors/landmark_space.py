@@ -1,21 +1,26 @@
 """The space in which the detectors' cascade works: shapes in crops, mirrored so that all face one way."""
 
-import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ..geometry.scheme_recognition import mirror_image
 from ..geometry.similarity import as_complex, as_pairs
 from ..support.compiled import kernel
 from .features.crops import Crop
 from .features.shape_indexed import CompactFeatures, ShapeFeatures, ShapeFrame, spread_sites
-from .regression.ridge import ByteRegressor, Regressor
+from .regression.ridge import Neighbourhood
 from .regression.training import Starts
 
 FRONTAL = 0.015
 """A shape is mirrored once it has turned the other way by this RMS, in face widths: about 5 degrees."""
 _BASIS_ROWS = 600
+_LOCAL_WIDTH = 70
+"""From this face width on, a stage is fine enough to move each part of the face by its own descriptors."""
+_PARTS = 16
+_PART_REACH = 0.12
+"""A part's descriptors lie within this distance of one of its points, in face sizes."""
 
 
 class LandmarkSpace:
@@ -31,7 +36,7 @@ class LandmarkSpace:
     def __init__(
         self,
         start_shape: np.ndarray,
-        stages: Sequence[CompactFeatures],
+        stages: Sequence[ShapeFeatures | CompactFeatures],
         mirror: np.ndarray | None,
         turn: np.ndarray,
     ) -> None:
@@ -42,7 +47,6 @@ class LandmarkSpace:
         self.frame = ShapeFrame(start_shape)
         self.sizes = [stage.size + 2 for stage in stages]  # `features` adds two bias features.
         self.edges = np.empty(0, np.float32)
-        self._describe: Sequence[Callable[..., np.ndarray]] = stages
         self._twins = np.arange(len(turn)) if mirror is None else np.array(mirror, np.int64)
         self._conjugate_turn = as_complex(turn).conj()
         self._side_args = self.frame.projector, self._conjugate_turn, self._twins
@@ -95,7 +99,7 @@ class LandmarkSpace:
                 biases[row, 1] = 1
             else:
                 biases[row, 0] = -1 if mirrored else 1
-        return np.concatenate([self._describe[stage](crops, points, factors), biases], axis=1)
+        return np.concatenate([self.stages[stage](crops, points, factors), biases], axis=1)
 
     def steps(self, states: np.ndarray, goals: np.ndarray) -> np.ndarray:
         _, factors, flips = _to_one_side(as_complex(states), *self._side_args, 0)
@@ -114,31 +118,36 @@ class LandmarkSpace:
     def regions(self, states: np.ndarray) -> np.ndarray:
         return self.edges.searchsorted(self.turns(states))
 
-    def for_single_faces(self) -> "LandmarkSpace":
-        """Copy this space with uncompressed descriptors as its features, to suit `to_byte_regressors`."""
-        space = copy.copy(self)
-        space._describe = [stage.features for stage in self.stages]
-        return space
-
-    def to_byte_regressors(self, stage: int, regressors: Sequence[Regressor]) -> list[Regressor]:
-        """Fold the stage's PCA bases into each regressor and round it to bytes, a third as much to read."""
-        compact = self.stages[stage]
-        # The rounding needs a mean descriptor, and that of random noise is close enough.
-        noise = list(map(Crop, np.random.default_rng(0).integers(0, 256, (8, 160, 160), np.uint8)))
-        points = as_complex(np.stack([100 * self.frame.reference + 80] * len(noise)))
-        mean = np.append(compact.features(noise, points, self.frame.factors(points)).mean(axis=0), [0, 0])
-        return [ByteRegressor.rounding(compact.expand(each.matrix), each.bias, mean) for each in regressors]
+    def neighbourhoods(self, stage: int) -> list[Neighbourhood]:
+        """Group the points into parts of the face, each with the descriptors near it and the whole shape."""
+        features = self.stages[stage]
+        if features.width < _LOCAL_WIDTH:
+            return []
+        shape = self.frame.reference
+        centres = shape[spread_sites(shape, _PARTS)].mean(axis=1)
+        parts = cdist(shape, centres).argmin(axis=1)
+        is_near = cdist(shape, shape[features.sites].mean(axis=1)) < _PART_REACH
+        per_site = features.size // len(features.sites) - 2  # Each site also has its x and y.
+        found = []
+        for part in np.unique(parts):
+            used = np.ones(self.sizes[stage], bool)
+            described = is_near[parts == part].any(axis=0).repeat(per_site)
+            used[: len(described)] = described
+            found.append(Neighbourhood(np.flatnonzero((parts == part).repeat(2)), np.flatnonzero(used)))
+        return found
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Return the named arrays to save."""
-        widths = np.array([stage.features.width for stage in self.stages])
+        widths = np.array([stage.width for stage in self.stages])
         arrays = {"start_shape": self.start_shape, "turn": self.turn, "widths": widths, "edges": self.edges}
         for index, stage in enumerate(self.stages):
             arrays |= stage.to_arrays(index)
         return arrays if self.mirror is None else arrays | {"mirror": self.mirror}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "LandmarkSpace":
+    def from_arrays(
+        cls, arrays: Mapping[str, np.ndarray], features: type[ShapeFeatures | CompactFeatures]
+    ) -> "LandmarkSpace":
         """Rebuild a space from `to_arrays`. Raises a ValueError if the arrays do not fit together."""
         start_shape = arrays["start_shape"].astype(np.float32)
         turn = arrays["turn"].astype(np.float32)
@@ -149,7 +158,7 @@ class LandmarkSpace:
         if turn.shape != start_shape.shape or not paired:
             raise ValueError("its mirror order does not fit its points")
         widths = enumerate(arrays["widths"].tolist())
-        stages = [CompactFeatures.load(arrays, index, width, len(turn)) for index, width in widths]
+        stages = [features.load(arrays, index, width, len(turn)) for index, width in widths]
         space = cls(start_shape, stages, mirror, turn)
         space.edges = arrays.get("edges", space.edges).astype(np.float32).ravel()
         return space

@@ -1,34 +1,57 @@
 """Train a detector on real faces together with synthetic faces in the poses that they lack."""
 
+import math
 import sys
+from functools import partial
 from typing import Any
+
+import numpy as np
+from torch.utils.data import ConcatDataset
 
 from ..datasets import BlendedDataset, ReposedDataset, VirtualFaceDataset
 from ..edit.occluders.kinds import Occluders
-from ..edit.plan import BLENDED, TURNED, VIRTUAL, covered_share, detector_amounts, impossible_kinds
+from ..edit.plan import (
+    BLENDED,
+    TURNED,
+    VIRTUAL,
+    covered_share,
+    detector_amounts,
+    frontal_share,
+    impossible_kinds,
+)
 from ..geometry.schemes import SchemeLike, resolve_scheme
 from ..model.multilinear.weights import MAX_YAW
-from ..model.utaam import ModelLike
+from ..model.utaam import ModelLike, resolve_model
 from ..pose.dataset_scheme import settle_scheme
 from ..pose.fit import known_fitter
 from ..sample.sequences import Samples
+from ..support.arguments import FilePath
 from .features.cropped_faces import CroppedFaces, crop_faces
-from .trainers import CCR, SDM
+from .features.deformation import deformed
+from .trainers import CCR, SDM, default_starts
+from .unlabelled import model_labelled, read_unlabelled
 from .weighting import Schedule
 
 SYNTHETIC_SIZE = 192
 """The side of a virtual or blended face's image, in pixels. Training crops the face to about 100 px."""
+FRONTAL_YAW, FRONTAL_PITCH = 25.0, 15.0
+MODEL_LABELLED, MODEL_TURNED = "model-labelled", "re-posed model-labelled"
+ROUNDS = 2
+"""How many times the unlabelled faces are labelled, each time by a better detector."""
+TEACHER_STARTS = 0.5
+"""The detectors that only make labels train on this share of the starts."""
 
 
 def train_detector(
     real: Samples | CroppedFaces,
     *,
+    unlabelled: Samples | FilePath | None = None,
     seed: int | None = None,
     method: str = "ccr",
     copies: int | None = None,
     virtual: int | None = None,
     blends: int | None = None,
-    weights: Schedule = "auto",
+    weights: Schedule = "falling",
     starts: int | None = None,
     occluders: Occluders | None = None,
     max_yaw: float = MAX_YAW,
@@ -38,12 +61,18 @@ def train_detector(
 ) -> SDM:
     """Train a landmark detector on real faces plus re-posed, virtual and blended ones.
 
-    This is what the ``train`` command does.
+    This is what the ``train`` command does. Given ``unlabelled`` faces, a first detector labels them, and a
+    second learns from those labels and labels them again. The last detector learns from the second's labels.
 
     Parameters
     ----------
     real : sequence of samples
-        The labelled faces, as samples or ``(image, keypoints)`` pairs.
+        The labelled faces, as samples or ``(image, keypoints)`` pairs. If there are none, the detector
+        starts from virtual faces alone, and its points are those of ``scheme``.
+    unlabelled : sequence or path, optional
+        Faces that the detector labels for itself, and learns from: dicts with ``image`` and a face detector's
+        ``box``, or images that are crops of one face, or what the ``predict`` command reads. At most 3,000
+        are used, evenly spaced.
     seed : int, optional
         Makes the result repeatable.
     method : {"ccr", "sdm"}
@@ -51,11 +80,11 @@ def train_detector(
     copies : int, optional
         Re-posed copies of each photo. The default is 2 to 16, for about 6,000 in all.
     virtual : int, optional
-        The number of virtual faces. The default is 6,000.
+        The number of virtual faces. The default is 6,000, or 10,000 for up to 560 photos.
     blends : int, optional
         Blends of each photo with others. By default, 10 to 560 photos get as many blends as copies.
     weights : str, list or callable
-        The synthetic faces' weights, as in `CCR`.
+        The weights of the synthetic and the model-labelled faces, as in `CCR`.
     starts : int, optional
         How many starting shapes to train on, as in `SDM`. Fewer is quicker.
     occluders : float or mapping of str to float, optional
@@ -82,19 +111,47 @@ def train_detector(
     """
     if method not in ("ccr", "sdm"):
         raise ValueError(f"method must be 'ccr' or 'sdm', not {method!r}")
-    if method == "sdm" and not (isinstance(weights, str) and weights == "auto"):
+    if method == "sdm" and not isinstance(weights, str):
         raise ValueError("only the method 'ccr' takes weights")
-    settings: dict[str, Any] = {"scheme": scheme, "starts": starts, "progress": progress}
-    trainer = CCR(seed, weights=weights, **settings) if method == "ccr" else SDM(seed, **settings)
+    kind = partial(CCR, weights=weights) if method == "ccr" else SDM
+    new_trainer = partial(kind, seed, scheme=scheme, progress=progress)
+    # Refuse bad settings before the long work.
+    new_trainer(starts=starts)
     n_points = resolve_scheme(scheme).n_points if scheme else None
     faces = crop_faces(real, "real faces", progress, n_points)
-    if not len(faces):
+    photos = [] if unlabelled is None else read_unlabelled(unlabelled, progress)
+    if len(faces.samples) and not len(faces):
         raise ValueError("there is no real face whose points lie on its image")
-    asked = {TURNED: copies, VIRTUAL: virtual, BLENDED: blends}
-    sources = synthetic_sources(faces.samples, seed, asked, max_yaw, model, scheme, occluders)
-    trainer.fit(faces, list(sources.values()))
-    trainer.source_sizes = {"real": len(faces)} | {kind: len(source) for kind, source in sources.items()}
-    return trainer
+
+    def make(samples: Samples, asked: dict[str, int | None], scheme: SchemeLike) -> dict[str, CroppedFaces]:
+        made = synthetic_sources(samples, seed, asked, max_yaw, model, scheme, occluders)
+        return {kind: crop_faces(source, f"{kind} faces", progress) for kind, source in made.items()}
+
+    def fit(sources: dict[str, CroppedFaces], starts_share: float = 1.0) -> SDM:
+        sizes = {"real": len(faces)} | {kind: len(source) for kind, source in sources.items()}
+        n_starts = math.ceil(starts_share * (starts or default_starts(sum(sizes.values()))))
+        trainer = new_trainer(starts=max(n_starts, 1)).fit(faces, list(sources.values()))
+        trainer.source_sizes = sizes
+        return trainer
+
+    sources = make(faces.samples, {TURNED: copies, VIRTUAL: virtual, BLENDED: blends}, scheme)
+    if not photos:
+        return fit(sources)
+
+    rng = np.random.default_rng(seed)
+    learnt: dict[str, CroppedFaces] = {}
+    for _ in range(ROUNDS):
+        teacher = fit(sources | learnt, TEACHER_STARTS)
+        labelled = model_labelled(teacher._search, photos, progress)
+        if not labelled:
+            raise ValueError("no unlabelled face was found: give boxes, or photos that are crops of one face")
+        learnt = {
+            MODEL_LABELLED: deformed(crop_faces(labelled), detector_amounts(len(labelled))[TURNED], rng)
+        }
+    if TURNED in sources or (not len(faces) and copies != 0):
+        turned = make(labelled, {TURNED: copies, VIRTUAL: 0, BLENDED: 0}, scheme or teacher.scheme)
+        learnt[MODEL_TURNED] = turned[TURNED]
+    return fit(sources | learnt)
 
 
 def synthetic_sources(
@@ -115,7 +172,11 @@ def synthetic_sources(
     amounts = detector_amounts(len(real)) | chosen
     if not amounts[TURNED] and BLENDED not in chosen:
         amounts[BLENDED] = 0
-    own_scheme = settle_scheme(real, model, scheme, required=False)
+    own_scheme: SchemeLike = scheme or resolve_model(model).scheme
+    if len(real):
+        own_scheme = settle_scheme(real, model, scheme, required=False)
+    else:
+        amounts |= {TURNED: 0, BLENDED: 0}
     fitter = known_fitter(model, own_scheme)
     for kind, reason in impossible_kinds(fitter.points if fitter else None).items():
         if chosen.get(kind):
@@ -130,7 +191,19 @@ def synthetic_sources(
     if amounts[TURNED]:
         sources[TURNED] = ReposedDataset(real, amounts[TURNED], **posing)
     if amounts[VIRTUAL]:
-        sources[VIRTUAL] = VirtualFaceDataset(amounts[VIRTUAL], SYNTHETIC_SIZE, labelled_like=real, **posing)
+        sources[VIRTUAL] = _virtual_faces(amounts[VIRTUAL], real, posing)
     if amounts[BLENDED]:
         sources[BLENDED] = BlendedDataset(real, amounts[BLENDED], SYNTHETIC_SIZE, seed=seed, scheme=scheme)
     return sources
+
+
+def _virtual_faces(count: int, real: Samples, posing: dict[str, Any]) -> Samples:
+    """Make faces in every pose and, if real faces are few, more near the front, where most photos are."""
+    settings: dict[str, Any] = posing | {"size": SYNTHETIC_SIZE, "labelled_like": real if len(real) else None}
+    n_frontal = round(frontal_share(len(real)) * count)
+    parts = [VirtualFaceDataset(count - n_frontal, **settings)]
+    if n_frontal:
+        settings["seed"] = None if posing["seed"] is None else posing["seed"] + 1
+        settings["max_yaw"] = min(FRONTAL_YAW, posing["max_yaw"])
+        parts.append(VirtualFaceDataset(n_frontal, pitch=FRONTAL_PITCH, **settings))
+    return ConcatDataset(parts)

@@ -27,6 +27,8 @@ from .held_out import copies_of
 from .landmark_space import LandmarkSpace
 from .regression.cascade import Cascade
 from .regression.training import ONE_REGION, Starts, Trial, Weights, exchange_errors, train_cascade
+from .rounding import rounded
+from .search import Search
 from .shadows import add_shadows
 from .weighting import HeldOutSearch, Schedule, scheduled_weights
 from .yaw_ranges import overlap, yaw_edges
@@ -42,8 +44,8 @@ RANKS = (16, 24, 32, 40, 48, 64)
 STARTS = 40_000
 MAX_STARTS_PER_FACE = 100
 MIN_FACES = 5
-RIDGE = 0.05
-"""The first stage's ridge, before it is divided by the square root of the number of faces."""
+RIDGE = 0.025
+"""The first stage's ridge, before it is divided by the square root of the effective number of faces."""
 RIDGE_GROWTH = 1.3
 """The factor by which the ridge grows from stage to stage."""
 LEANING_SHARE = 0.25
@@ -150,9 +152,10 @@ class SDM(Detector):
 
         cascade = self._train_cascade(space, groups, [len(faces) for faces in sources], rng)
         verifier = self._train_verifier(space, cascade, sources, draw, rng)
-        source_weights = [1.0, *self.weights.mean(axis=0).tolist()]
+        source_weights = [1.0, *self.weights_by_yaw[:, 0].mean(axis=0).tolist()]
         eyelids = Eyelids.train(space.frame, self.scheme, sources, source_weights, rng)
-        return self._set(space, cascade, verifier, eyelids)
+        self._search = Search(*rounded(space, cascade, verifier), eyelids)
+        return self
 
     def _training_starts(
         self, sources: list[CroppedFaces], held_out: list[np.ndarray], draw: _DrawStarts
@@ -281,7 +284,7 @@ class SDM(Detector):
         list of int
             The number of starts that each source gets.
         """
-        total = self.starts or min(STARTS, MAX_STARTS_PER_FACE * sum(sizes))
+        total = self.starts or default_starts(sum(sizes))
         # A start on a new face teaches more than a second start on the same face. Real faces teach most.
         shares = np.power(sizes, 0.25)
         shares[0] *= 4
@@ -299,9 +302,10 @@ class CCR(SDM):
         The weight of a synthetic face, where a real face has weight 1. After ``fit``, the attribute
         ``weights_by_yaw`` holds the weights that were used.
 
+        - ``"falling"`` is the paper's schedule: 1 at the first stage, then half as much at each stage.
         - ``"auto"`` tries weights on a quarter of the real faces, held out with their re-posed copies, and
           then solves the stage on all faces. A range of yaw with few real faces trusts the synthetic ones.
-        - ``"falling"`` is the paper's schedule: 1 at the first stage, then half as much at each stage.
+          Use it for a source that may be harmful, such as one with labels of another convention.
         - A list has an entry for each stage, and a function returns the entry for a 0-based stage. An entry
           is one number, or one for each source.
     **settings : Any
@@ -310,14 +314,18 @@ class CCR(SDM):
     Examples
     --------
     >>> real = ua.LandmarkDataset("photos/")
-    >>> ccr = ua.CCR(weights="falling", starts=200, stages=[(44, 12), (60, 12)], progress=False)
+    >>> ccr = ua.CCR(starts=200, stages=[(44, 12), (60, 12)], progress=False)
     >>> ccr.fit(real, ua.ReposedDataset(real, copies=1)).weights.ravel().tolist()
     [1.0, 0.5]
     """
 
-    def __init__(self, seed: int | None = None, *, weights: Schedule = "auto", **settings: Any) -> None:
+    def __init__(self, seed: int | None = None, *, weights: Schedule = "falling", **settings: Any) -> None:
         super().__init__(seed, **settings)
         self.schedule = None if isinstance(weights, str) and weights == "auto" else weights
+
+
+def default_starts(n_faces: int) -> int:
+    return min(STARTS, MAX_STARTS_PER_FACE * n_faces)
 
 
 def _relabeller(source: Samples, real: CroppedFaces, scheme: Scheme | None) -> Callable[[Sample], Sample]:

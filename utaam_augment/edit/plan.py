@@ -43,6 +43,7 @@ LEAST_TO_BLEND = 10
 _DETECTOR_SOURCE = 6000
 """A cascade trains on about this many faces of each synthetic kind."""
 _DETECTOR_COPIES = (2, 16)
+_DETECTOR_FRONT_SHARE = 0.4
 
 
 def _need(count: float) -> float:
@@ -65,9 +66,14 @@ def impossible_kinds(points: PointMap | None) -> dict[str, str]:
 
 def detector_amounts(n_faces: int) -> dict[str, int]:
     """Choose what a cascade trains on: re-posed copies and blends of each photo, and virtual faces in all."""
-    copies = int(np.clip(round(_DETECTOR_SOURCE / n_faces), *_DETECTOR_COPIES))
+    copies = int(np.clip(round(_DETECTOR_SOURCE / n_faces), *_DETECTOR_COPIES)) if n_faces else 0
     blends = copies if LEAST_TO_BLEND <= n_faces <= _HALF_NEEDED else 0
-    return {TURNED: copies, VIRTUAL: _DETECTOR_SOURCE, BLENDED: blends}
+    return {TURNED: copies, VIRTUAL: round(_DETECTOR_SOURCE / (1 - frontal_share(n_faces))), BLENDED: blends}
+
+
+def frontal_share(n_faces: int) -> float:
+    """Choose the share of a cascade's virtual faces that stay near the front. The rest take every pose."""
+    return _DETECTOR_FRONT_SHARE if n_faces <= _HALF_NEEDED else 0.0
 
 
 @dataclass(frozen=True)

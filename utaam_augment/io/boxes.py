@@ -2,41 +2,62 @@
 
 import errno
 import os
+import sys
 from dataclasses import replace
 from pathlib import Path
 
-from ..support.arguments import FilePath
+from ..support.arguments import FilePath, shortened
 from .annotations import read_file, read_folder
 from .columns import Columns, ColumnsLike
 from .face import NO_POINTS, Face
 from .formats.folder import BOXES, BoxTable
+from .images import image_exists, is_image
 from .paths import FileFinder, files_under
 from .table import MissingHeaderError
 
 
-def read_boxes(path: FilePath, images: FilePath | None = None, columns: ColumnsLike = None) -> list[Face]:
-    """Read every face that has a box or labelled points, whether or not its image exists.
+def faces_to_label(path: FilePath, images: FilePath | None = None, columns: ColumnsLike = None) -> list[Face]:
+    """Read the faces that a detector is to be run on. Say on standard error if some photos are missing.
 
-    ``path`` is anything that `read_annotations` takes, a table like ``boxes.csv``, or a folder that holds
-    such tables and no ``.pts`` file. A face with no box gets the tight box of its points.
+    ``path`` is anything that `read_annotations` takes, a table like ``boxes.csv``, a folder that holds such
+    tables, or one image. A face with points and no box gets their tight box. If nothing has a box or points,
+    each photo is listed as one face, with no box.
     """
     path = Path(path).expanduser().absolute()
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-    if path.is_dir():
-        records = read_folder(path, images, Columns.parse(columns)).records
-        tables = [file for file in files_under(path) if file.name.lower() == BOXES]
-        boxed = {face.image for face in records}
-        listed = (face for table in tables for face in _read_table(table, images))
-        records += [face for face in listed if face.image not in boxed]
-    else:
-        try:
-            records = read_file(path, images, Columns.parse(columns)).records
-        except MissingHeaderError:
-            records = _read_table(path, images)
-    faces = [face for face in records if face.box is not None or face.labelled.any()]
+    records = _records(path, images, Columns.parse(columns))
+    placed = [face for face in records if face.box is not None or face.labelled.any()]
     # `ignored` is also set on faces with no points. Leave out only those that their file marked as ignored.
-    return [replace(face, box=face.any_box) for face in faces if not (face.ignored and face.labelled.any())]
+    listed = [
+        replace(face, box=face.any_box) for face in placed if not (face.ignored and face.labelled.any())
+    ]
+    if not placed:
+        listed = list({face.image: Face(face.image, NO_POINTS, size=face.size) for face in records}.values())
+    missing = {face.image for face in listed if not image_exists(face.image)}
+    faces = [face for face in listed if face.image not in missing]
+    if not faces:
+        reason = f"; {shortened(min(missing))} is missing" if missing else ""
+        raise ValueError(f"{path} has no photo to label{reason}")
+    if missing:
+        print(f"left out: {len(missing)} missing images (first: {shortened(min(missing))})", file=sys.stderr)
+    return faces
+
+
+def _records(path: Path, images: FilePath | None, columns: Columns) -> list[Face]:
+    if path.is_dir():
+        records = read_folder(path, images, columns).records
+        files = files_under(path)
+        boxed = {face.image for face in records}
+        listed = (face for file in files if file.name.lower() == BOXES for face in _read_table(file, images))
+        records += [face for face in listed if face.image not in boxed]
+        return records or [Face(file, NO_POINTS) for file in files if is_image(file)]
+    if is_image(path):
+        return [Face(path, NO_POINTS)]
+    try:
+        return read_file(path, images, columns).records
+    except MissingHeaderError:
+        return _read_table(path, images)
 
 
 def _read_table(path: Path, images: FilePath | None) -> list[Face]:

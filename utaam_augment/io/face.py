@@ -1,5 +1,6 @@
 """The record that every annotation format is read into and written from."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,9 @@ from ..sample.keypoints import as_points, as_rows
 from .images import read_image
 from .paths import readable
 from .text import MAX_COORDINATE
+
+MODEL_LABELLED, CONFIDENCE = "model_labelled", "confidence"
+"""The names of the fields that mark a face whose points a detector made."""
 
 
 class Units(NamedTuple):
@@ -56,6 +60,8 @@ class Face:
         The file's units, if they differ from the format's default.
     bits : int or None
         For a 16-bit photo, how many of those bits the dataset's photos use.
+    confidence : float or None
+        If set, a detector made the points, with this confidence or NaN. Writers mark them as model-labelled.
     """
 
     image: Path
@@ -72,6 +78,7 @@ class Face:
     stale: frozenset[str] = frozenset()
     units: Units | None = None
     bits: int | None = None
+    confidence: float | None = None
 
     def read_photo(self) -> np.ndarray:
         """Read the photo as (H, W, 3) uint8 RGB, in the orientation that the labels refer to."""
@@ -86,6 +93,13 @@ class Face:
             return (places.reshape(-1, 2) * scale + shift).reshape(places.shape).astype(np.float32)
 
         return replace(self, keypoints=move(self.keypoints), box=move(self.box), read_as=move(self.read_as))
+
+    def provenance(self, confidence_name: str = CONFIDENCE) -> dict[str, float]:
+        """Return the fields that mark a detector's points, given the format's name for a confidence."""
+        if self.confidence is None:
+            return {}
+        known = {} if math.isnan(self.confidence) else {confidence_name: round(self.confidence, 3)}
+        return {MODEL_LABELLED: 1} | known
 
     @property
     def moved(self) -> bool:

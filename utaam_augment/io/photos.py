@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,3 +23,17 @@ class Photos:
 
     def keypoints(self, index: int) -> np.ndarray:
         return self.faces[index].keypoints
+
+
+@dataclass(eq=False)
+class UnlabelledPhotos:
+    """The same faces without their points. ``box`` is None for a face that has none."""
+
+    faces: Sequence[Face]
+
+    def __len__(self) -> int:
+        return len(self.faces)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        face = self.faces[index]
+        return {"image": face.read_photo(), "box": face.box}

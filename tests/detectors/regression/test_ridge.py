@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from utaam_augment.detectors.regression.ridge import Moments, solve_ridge
+from utaam_augment.detectors.regression.ridge import LOCAL_SHARE, Moments, Neighbourhood, solve_ridge
 
 
 def test_blockwise_sums_match_weighted_least_squares():
@@ -26,3 +26,22 @@ def test_unsolvable_problems_raise_rather_than_give_nan():
         solve_ridge([moments], [1.0], 0.1)
     with pytest.raises(ValueError, match="weight of zero"):
         solve_ridge([moments], [0.0], 0.1)
+
+
+def test_neighbourhoods_blend_the_solutions_of_separate_regressions():
+    rng = np.random.default_rng(0)
+    features, targets = rng.normal(size=(60, 8)), rng.normal(size=(60, 3))
+    parts = [
+        Neighbourhood(np.array([0, 2]), np.array([1, 4, 5])),
+        Neighbourhood(np.array([1]), np.array([0, 7])),
+    ]
+
+    def solved(features, targets, parts=()):
+        moments = Moments(features.mean(axis=0), targets.shape[1])
+        moments.add(features, targets)
+        return solve_ridge([moments], [1], 0.1, parts)(features)
+
+    expected = (1 - LOCAL_SHARE) * solved(features, targets)
+    for own, near in parts:
+        expected[:, own] += LOCAL_SHARE * solved(features[:, near], targets[:, own])
+    np.testing.assert_allclose(solved(features, targets, parts), expected, atol=1e-5)

@@ -48,6 +48,8 @@ def crop_at(image: np.ndarray, x: float, y: float, face: float, size: int) -> tu
 
 def check_box(box: np.ndarray, image_shape: tuple[int, ...]) -> None:
     """Raise a ValueError unless the (4,) ``box`` could hold a face in an image of this shape."""
+    if box.shape != (4,):
+        raise ValueError(f"a box is x_min, y_min, x_max, y_max, not {box.size} numbers")
     left, top, right, bottom = box.tolist()
     height, width = image_shape[:2]
     size = math.hypot(right - left, bottom - top) / 2**0.5

@@ -72,6 +72,19 @@ class ShapeFeatures:
         self.sites = np.ascontiguousarray(sites, np.int64)
         self.size = len(sites) * (DESCRIPTOR_SIZE + 2)
 
+    @classmethod
+    def load(
+        cls, arrays: Mapping[str, np.ndarray], stage: int, width: float, n_points: int
+    ) -> "ShapeFeatures":
+        """Rebuild one stage's features from `to_arrays`."""
+        sites = arrays[f"sites{stage}"]
+        if sites.shape[1:] != (2,) or not len(sites) or not np.isin(sites, np.arange(n_points)).all():
+            raise ValueError("its features lie at points that it does not have")
+        return cls(check_width(width), sites)
+
+    def to_arrays(self, stage: int) -> dict[str, np.ndarray]:
+        return {f"sites{stage}": self.sites}
+
     def __call__(self, crops: Sequence[Crop], points: np.ndarray, factors: np.ndarray) -> np.ndarray:
         """Compute (B, size) float32 features from (B, N) complex shapes and their (B,) scale and roll."""
         n_hog = len(self.sites) * DESCRIPTOR_SIZE
@@ -135,6 +148,8 @@ class CompactFeatures:
         if bases.ndim != 3 or bases.shape[:2] != (len(features.sites), DESCRIPTOR_SIZE):
             raise ValueError("the descriptors' bases do not match their sites")
         self.features = features
+        self.width = features.width
+        self.sites = features.sites
         self.bases = np.ascontiguousarray(bases, np.float32)
         self.size = len(bases) * (bases.shape[2] + 2)
 
@@ -151,13 +166,10 @@ class CompactFeatures:
         cls, arrays: Mapping[str, np.ndarray], stage: int, width: float, n_points: int
     ) -> "CompactFeatures":
         """Rebuild one stage's features from `to_arrays`."""
-        sites = arrays[f"sites{stage}"]
-        if sites.shape[1:] != (2,) or not len(sites) or not np.isin(sites, np.arange(n_points)).all():
-            raise ValueError("its features lie at points that it does not have")
-        return cls(ShapeFeatures(check_width(width), sites), arrays[f"bases{stage}"])
+        return cls(ShapeFeatures.load(arrays, stage, width, n_points), arrays[f"bases{stage}"])
 
     def to_arrays(self, stage: int) -> dict[str, np.ndarray]:
-        return {f"sites{stage}": self.features.sites, f"bases{stage}": self.bases}
+        return self.features.to_arrays(stage) | {f"bases{stage}": self.bases}
 
     def __call__(self, crops: Sequence[Crop], points: np.ndarray, factors: np.ndarray) -> np.ndarray:
         descriptors, positions = _split(self.features(crops, points, factors), len(self.bases))

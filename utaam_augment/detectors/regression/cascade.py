@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
 
-from .ridge import Regressor
+from .ridge import Neighbourhood, Regressor
 
 
 class Space(Protocol):
@@ -24,6 +25,10 @@ class Space(Protocol):
     def regions(self, states: np.ndarray) -> np.ndarray:
         """Return the (B,) index of the regressor that serves each state, at a stage that has several."""
         return np.zeros(len(states), int)
+
+    def neighbourhoods(self, stage: int) -> Sequence[Neighbourhood]:
+        """Return the parts of a step that depend mostly on a few of the stage's features."""
+        return ()
 
 
 @dataclass
@@ -53,24 +58,29 @@ class Cascade:
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Return the named arrays to save."""
         regressors = [regressor for stage in self.stages for regressor in stage]
-        arrays = {f"matrix{number}": regressor.matrix for number, regressor in enumerate(regressors)}
+        arrays: dict[str, np.ndarray] = {}
+        for number, regressor in enumerate(regressors):
+            arrays |= regressor.to_arrays(number)
         arrays["biases"] = np.stack([regressor.bias for regressor in regressors])
         return arrays | {"regressors_per_stage": np.array([len(stage) for stage in self.stages])}
 
     @classmethod
     def from_arrays(
-        cls, arrays: Mapping[str, np.ndarray], sizes: Sequence[int], n_targets: int, n_regions: int = 1
+        cls,
+        arrays: Mapping[str, np.ndarray],
+        sizes: Sequence[int],
+        n_targets: int,
+        n_regions: int = 1,
+        kind: type[Regressor] = Regressor,
     ) -> "Cascade":
         """Rebuild a cascade from `to_arrays`, and check it against each stage's number of features."""
         counts = arrays.get("regressors_per_stage", np.ones(len(sizes), int)).tolist()
         biases = arrays["biases"].astype(np.float32)
         if not {*counts} <= {1, n_regions} or biases.shape != (sum(counts), n_targets):
             raise ValueError("its regressors do not match its stages")
-        regressors = (
-            Regressor(arrays[f"matrix{k}"].astype(np.float32), bias) for k, bias in enumerate(biases)
-        )
-        stages = [[next(regressors) for _ in range(count)] for count in counts]
-        for stage, size in zip(stages, sizes, strict=True):
-            if any(regressor.matrix.shape != (size, n_targets) for regressor in stage):
-                raise ValueError("its regressors do not match its features")
+        numbered = enumerate(biases)
+        stages = [
+            [kind.load(arrays, number, size, bias) for number, bias in islice(numbered, count)]
+            for count, size in zip(counts, sizes, strict=True)
+        ]
         return cls(stages)

@@ -1,7 +1,8 @@
 """Weighted ridge regression from sums, so that memory does not grow with the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.fft import dct
@@ -19,6 +20,18 @@ class Regressor:
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return features @ self.matrix + self.bias
+
+    @classmethod
+    def load(cls, arrays: Mapping[str, np.ndarray], number: int, size: int, bias: np.ndarray) -> "Regressor":
+        """Rebuild a regressor on ``size`` features from `to_arrays`."""
+        matrix = arrays[f"matrix{number}"].astype(np.float32)
+        if matrix.shape != (size, len(bias)):
+            raise ValueError("its regressors do not match its features")
+        return cls(matrix, bias)
+
+    def to_arrays(self, number: int) -> dict[str, np.ndarray]:
+        """Return the named arrays to save, other than the bias."""
+        return {f"matrix{number}": self.matrix}
 
     def reduced(self, rank: int, mean_features: np.ndarray) -> "Regressor":
         """Keep only the ``rank`` strongest output directions, and the same output at ``mean_features``."""
@@ -59,6 +72,20 @@ class ByteRegressor(Regressor):
         bias = bias + mean_features @ (amounts - levels * scales) @ directions
         floats = (np.asarray(array, np.float32) for array in (bias, scales.ravel(), directions))
         return cls(np.ascontiguousarray(levels.T, np.int8), *floats)
+
+    @classmethod
+    def load(cls, arrays: Mapping[str, np.ndarray], number: int, size: int, bias: np.ndarray) -> "Regressor":
+        matrix = np.ascontiguousarray(arrays[f"matrix{number}"], np.int8)
+        scales = arrays[f"scales{number}"].astype(np.float32)
+        directions = arrays[f"directions{number}"].astype(np.float32)
+        rank = len(matrix)
+        if (matrix.shape, scales.shape, directions.shape) != ((rank, size), (size,), (rank, len(bias))):
+            raise ValueError("its regressors do not match its features")
+        return cls(matrix, bias, scales, directions)
+
+    def to_arrays(self, number: int) -> dict[str, np.ndarray]:
+        factors = {f"scales{number}": self.scales, f"directions{number}": self.directions}
+        return super().to_arrays(number) | factors
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return _byte_product(features, self.scales, self.matrix) @ self.directions + self.bias
@@ -108,11 +135,30 @@ class Moments:
         self.cross += centred.T @ targets.astype(np.float32, copy=False)
 
 
-def solve_ridge(moments: Sequence[Moments], weights: Sequence[float], ridge: float) -> Regressor:
+class Neighbourhood(NamedTuple):
+    """The indices of some ``targets``, and the sorted ones of the ``features`` that say most about them."""
+
+    targets: np.ndarray
+    features: np.ndarray
+
+
+LOCAL_SHARE = 0.7
+"""The share of a regressor that is solved by neighbourhoods. The rest is solved from all the features."""
+
+
+def solve_ridge(
+    moments: Sequence[Moments],
+    weights: Sequence[float],
+    ridge: float,
+    neighbourhoods: Sequence[Neighbourhood] = (),
+) -> Regressor:
     """Minimise the weighted mean squared error plus ``ridge`` times the matrix's squared norm (eq. 20).
 
     ``weights`` has one number for each of ``moments``: the weight of each of its rows. The moments must share
     one origin. The bias is not penalised.
+
+    The paper has no ``neighbourhoods``. Each is also solved by itself, with its few features, and that
+    solution is blended in: it needs fewer rows, and leans less on how the targets happen to go together.
     """
     total = sum(weight * part.count for part, weight in zip(moments, weights, strict=True))
     if not total > 0:
@@ -128,8 +174,22 @@ def solve_ridge(moments: Sequence[Moments], weights: Sequence[float], ridge: flo
         blas.saxpy(part.gram.ravel("F"), gram.ravel("F"), a=share)
     gram = blas.ssyr(-1.0, mean, a=gram, lower=1, overwrite_a=1)
     gram[np.diag_indices(len(gram))] += ridge
+    # These come first, because solving overwrites the matrix.
+    local = [
+        _solved(gram[np.ix_(features, features)], cross[np.ix_(features, targets)], ridge)
+        for targets, features in neighbourhoods
+    ]
+    matrix = _solved(gram, cross, ridge)
+    for (targets, features), solution in zip(neighbourhoods, local, strict=True):
+        matrix[:, targets] *= 1 - LOCAL_SHARE
+        matrix[np.ix_(features, targets)] += LOCAL_SHARE * solution
+    bias = target_mean - (mean + moments[0].origin) @ matrix
+    return Regressor(np.ascontiguousarray(matrix), bias.astype(np.float32))
+
+
+def _solved(gram: np.ndarray, cross: np.ndarray, ridge: float) -> np.ndarray:
+    """Solve the normal equations, given the lower triangle of ``gram`` with the ``ridge`` added."""
     _, matrix, failed = lapack.sposv(gram, cross, lower=1, overwrite_a=1)
     if failed or not np.isfinite(matrix).all():
         raise ValueError(f"ridge={ridge:g} is too small for these features, or they are not finite")
-    bias = target_mean - (mean + moments[0].origin) @ matrix
-    return Regressor(np.ascontiguousarray(matrix), bias.astype(np.float32))
+    return matrix

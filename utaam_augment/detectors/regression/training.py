@@ -74,7 +74,7 @@ def train_cascade(
     overlaps : sequence of ndarray
         For each stage, the weight of each region's rows (column) in each region's regressor (row).
     ridge : callable
-        Returns the ridge, given the stage and the total weight of a regressor's rows.
+        Returns the ridge, given the stage and the effective number of a regressor's images.
     weigh : callable, optional
         Chooses the sources' weights. By default they are all 1.
     scatter : callable, optional
@@ -117,6 +117,7 @@ class _Stage:
         self.index = index
         self.overlap = overlap
         self.ridge = ridge
+        self.neighbourhoods = space.neighbourhoods(index)
         self.regions = [
             space.regions(group.states) if len(overlap) > 1 else np.zeros(len(group.states), int)
             for group in groups
@@ -167,13 +168,18 @@ class _Stage:
         key = region, weights, with_held_out
         if key not in self.solved:
             shares = []
-            for number, own_region in self.moments:
+            total = total_of_squares = 0.0
+            for (number, own_region), part in self.moments.items():
                 group = self.groups[number]
-                share = group.weight * weights[group.source] * self.overlap[region, own_region]
-                shares.append(share if with_held_out or not group.held_out else 0.0)
+                is_used = with_held_out or not group.held_out
+                share = is_used * group.weight * weights[group.source] * self.overlap[region, own_region]
+                shares.append(share)
+                total += share * part.count
+                total_of_squares += share * part.count * weights[group.source]
+            # Kish's effective sample size: many images of a low weight still need less ridge than a few.
+            n_images = total**2 / total_of_squares if total else 0.0
             moments = list(self.moments.values())
-            total = float(np.dot(shares, [part.count for part in moments]))
-            self.solved[key] = solve_ridge(moments, shares, self.ridge(total))
+            self.solved[key] = solve_ridge(moments, shares, self.ridge(n_images), self.neighbourhoods)
         return self.solved[key]
 
     def _blocks(self, number: int, region: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -14,7 +14,16 @@ import numpy as np
 from ...sample.keys import GEOMETRY
 from ...support.arguments import shortened
 from ..atomic import atomic_write
-from ..face import NO_POINTS, Face, Field, checked_box, checked_points, relative_name, stated_size
+from ..face import (
+    MODEL_LABELLED,
+    NO_POINTS,
+    Face,
+    Field,
+    checked_box,
+    checked_points,
+    relative_name,
+    stated_size,
+)
 from ..images import image_size
 from ..text import format_number, line_error, read_text
 
@@ -24,7 +33,8 @@ _PIXELS_PER_SCALE = 200
 _PLAIN = ("keypoints", "bbox")
 _WHOLE_BODY = ("face_kpts", "face_box")
 _UPDATED_WITH_POINTS = ("center", "scale", "num_keypoints")
-_BOOKKEEPING = ("id", "image_id", "category_id", "iscrowd", "area", "face_valid")
+_SCORE = "score"
+_BOOKKEEPING = ("id", "image_id", "category_id", "iscrowd", "area", "face_valid", _SCORE, MODEL_LABELLED)
 _BODY = ("keypoints", "bbox", "segmentation", "foot", "lefthand", "righthand")
 _HEAD_POINTS = 5
 _FIRST_PIXEL = "first_pixel"
@@ -258,6 +268,7 @@ def _annotation(face: Face, entry: _Entry, header: Header) -> dict[str, Any]:
     entries[points_key] = [value for point, flag in rows for value in (*_numbers(point), flag)]
     if face.synthetic:
         entries["synthetic"] = True
+    entries |= face.provenance(_SCORE)
     crowd = face.ignored and entries.get("face_valid", True)
     return {"id": None, "image_id": None, "category_id": 1, "iscrowd": int(crowd)} | entries
 

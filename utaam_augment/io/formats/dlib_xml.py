@@ -15,7 +15,16 @@ from defusedxml.ElementTree import DefusedXMLParser, ParseError
 from ...geometry.schemes import MAX_POINTS
 from ...sample.keys import NOTHING, PERSON
 from ..atomic import atomic_write
-from ..face import NO_POINTS, Face, Field, checked_box, checked_points, relative_name, stated_size
+from ..face import (
+    MODEL_LABELLED,
+    NO_POINTS,
+    Face,
+    Field,
+    checked_box,
+    checked_points,
+    relative_name,
+    stated_size,
+)
 from ..text import line_error, parse_number, read_text
 from .drawn import is_too_sparse, natural_key
 
@@ -25,8 +34,9 @@ _ENTITY = r"(?:amp|lt|gt|quot|apos|#\d{1,7}|#x[\da-fA-F]{1,6});"
 _TO_STAND_INS = {code: 0xF700 + code for code in range(1, 32) if chr(code) not in "\t\n\r"}
 """Maps the control characters that XML forbids to private-use ones, which replace them during parsing."""
 _FROM_STAND_INS = {stand_in: code for code, stand_in in _TO_STAND_INS.items()}
-_ROLES = dict.fromkeys(["difficult", "truncated", "occluded", "ignore", "detection_score"], NOTHING)
-"""What each of dlib's own box attributes describes."""
+_SCORE = "detection_score"
+_ROLES = dict.fromkeys(["difficult", "truncated", "occluded", "ignore", _SCORE, MODEL_LABELLED], NOTHING)
+"""What each of dlib's own box attributes, and ours, describes."""
 _ROLES |= dict.fromkeys(["age", "gender"], PERSON)
 
 
@@ -104,6 +114,7 @@ def _box_lines(face: Face, header: Header) -> Iterator[str]:
     attributes |= {key: value for key, value in extra.attributes.items() if key not in stale}
     if face.synthetic:
         attributes["synthetic"] = 1
+    attributes |= face.provenance(_SCORE)
     yield f"    <box {' '.join(f'{key}={_quoted(str(value))}' for key, value in attributes.items())}>\n"
     if extra.label:
         yield f"      <label>{_text(extra.label)}</label>\n"

@@ -143,14 +143,24 @@ def write_points(faces: Sequence[Face]) -> None:
 def write_boxes(path: Path, faces: Iterable[Face]) -> None:
     """Save the boxes and flags that ``.pts`` files cannot hold. A photo's faces must be consecutive."""
 
+    faces = iter(faces)
+    first = list(itertools.islice(faces, 1))
+
     def rows() -> Iterator[list[str]]:
-        yield ["file", *_CORNERS, "hidden", "synthetic"]
-        for image, group in itertools.groupby(faces, lambda face: face.image):
+        yield [
+            "file",
+            *_CORNERS,
+            "hidden",
+            "synthetic",
+            *(name for face in first for name in face.provenance()),
+        ]
+        for image, group in itertools.groupby(itertools.chain(first, faces), lambda face: face.image):
             photo = list(group)
             for face, file in zip(photo, pts_paths(image, len(photo)), strict=True):
                 name = path_cell(relative_name(image if len(photo) == 1 else file, path.parent))
                 box = [""] * 4 if face.box is None else map(format_number, face.box)
-                yield [name, *box, hidden_cell(face.visible), str(int(face.synthetic))]
+                marks = (f"{value:g}" for value in face.provenance().values())
+                yield [name, *box, hidden_cell(face.visible), str(int(face.synthetic)), *marks]
 
     write_table(path, rows())
 

@@ -14,7 +14,16 @@ from ...sample.keypoints import updated_flags
 from ...sample.keys import NOTHING, PER_POINT
 from ...sample.sequences import spaced_indices
 from ..columns import CORNERS, IMAGE, SKIP, Columns
-from ..face import Face, Field, checked_box, checked_points, relative_name, stated_size
+from ..face import (
+    CONFIDENCE,
+    MODEL_LABELLED,
+    Face,
+    Field,
+    checked_box,
+    checked_points,
+    relative_name,
+    stated_size,
+)
 from ..guard import MOST_RECORDS, guess_fields
 from ..table import Row, Table, column_keys, hidden_cell, path_cell, write_table
 from ..text import format_number, is_number, line_error, parse_number
@@ -86,7 +95,8 @@ class Header:
         for index, name in series.items():
             is_row_counter = index == 0 and name in ("", "unnamed_")
             is_per_point = lengths[name] == len(self.points) > 1
-            roles[index] = NOTHING if is_row_counter else PER_POINT if is_per_point else None
+            is_ours = name in (MODEL_LABELLED, CONFIDENCE)
+            roles[index] = NOTHING if is_row_counter or is_ours else PER_POINT if is_per_point else None
         return roles
 
 
@@ -152,7 +162,8 @@ def write(path: Path, faces: Iterable[Face], header: object = None) -> None:
     first = list(itertools.islice(faces, 1))
     if not isinstance(header, Header):
         points = [f"{axis}{index}" for face in first for index in range(len(face.keypoints)) for axis in "xy"]
-        header = Header(["image", *points, *_BOX_COLUMNS[0][0], *_SIZE_COLUMNS[0], "hidden", "synthetic"])
+        marks = ["hidden", "synthetic", *(name for face in first for name in face.provenance())]
+        header = Header(["image", *points, *_BOX_COLUMNS[0][0], *_SIZE_COLUMNS[0], *marks])
     rows = (_cells(face, header, path.parent) for face in itertools.chain(first, faces))
     write_table(path, itertools.chain([header.titles], rows), header.separator)
 
@@ -244,4 +255,5 @@ def _cells(face: Face, header: Header, folder: Path) -> list[str]:
         }
     cells[header.image] = path_cell(relative_name(face.image, folder))
     cells |= {"hidden": hidden_cell(face.visible), "synthetic": str(int(face.synthetic))}
+    cells |= {name: f"{value:g}" for name, value in face.provenance().items()}
     return [cells.get(key, others.get(index, "")) for index, key in enumerate(header.keys)]
