@@ -28,6 +28,7 @@ from ..sample.sequences import Samples
 from ..support.arguments import FilePath
 from .features.cropped_faces import CroppedFaces, crop_faces
 from .features.deformation import deformed
+from .shadows import with_shadows
 from .trainers import CCR, SDM, default_starts
 from .unlabelled import model_labelled, read_unlabelled
 from .weighting import Schedule
@@ -123,9 +124,15 @@ def train_detector(
     if len(faces.samples) and not len(faces):
         raise ValueError("there is no real face whose points lie on its image")
 
+    rng = np.random.default_rng(seed)
+
     def make(samples: Samples, asked: dict[str, int | None], scheme: SchemeLike) -> dict[str, CroppedFaces]:
         made = synthetic_sources(samples, seed, asked, max_yaw, model, scheme, occluders)
-        return {kind: crop_faces(source, f"{kind} faces", progress) for kind, source in made.items()}
+        # Shadows are added here, and not by each trainer, so that no face is held twice.
+        return {
+            kind: with_shadows(crop_faces(source, f"{kind} faces", progress), rng)
+            for kind, source in made.items()
+        }
 
     def fit(sources: dict[str, CroppedFaces], starts_share: float = 1.0) -> SDM:
         sizes = {"real": len(faces)} | {kind: len(source) for kind, source in sources.items()}
@@ -138,18 +145,18 @@ def train_detector(
     if not photos:
         return fit(sources)
 
-    rng = np.random.default_rng(seed)
     learnt: dict[str, CroppedFaces] = {}
     for _ in range(ROUNDS):
         teacher = fit(sources | learnt, TEACHER_STARTS)
         labelled = model_labelled(teacher._search, photos, progress)
         if not labelled:
             raise ValueError("no unlabelled face was found: give boxes, or photos that are crops of one face")
-        learnt = {
-            MODEL_LABELLED: deformed(crop_faces(labelled), detector_amounts(len(labelled))[TURNED], rng)
-        }
+        n_copies = detector_amounts(len(faces) + len(labelled))[TURNED]
+        learnt = {MODEL_LABELLED: with_shadows(deformed(crop_faces(labelled), n_copies, rng), rng)}
     if TURNED in sources or (not len(faces) and copies != 0):
-        turned = make(labelled, {TURNED: copies, VIRTUAL: 0, BLENDED: 0}, scheme or teacher.scheme)
+        turned = make(
+            labelled, {TURNED: copies or n_copies, VIRTUAL: 0, BLENDED: 0}, scheme or teacher.scheme
+        )
         learnt[MODEL_TURNED] = turned[TURNED]
     return fit(sources | learnt)
 

@@ -29,7 +29,7 @@ from .regression.cascade import Cascade
 from .regression.training import ONE_REGION, Starts, Trial, Weights, exchange_errors, train_cascade
 from .rounding import rounded
 from .search import Search
-from .shadows import add_shadows
+from .shadows import with_shadows
 from .weighting import HeldOutSearch, Schedule, scheduled_weights
 from .yaw_ranges import overlap, yaw_edges
 
@@ -142,7 +142,8 @@ class SDM(Detector):
         mean_shape = _mean_shape(sources, mirror)
         box_prior = _box_prior(mean_shape, sources[0])
         held_out = self._hold_out(sources, mean_shape, mirror, rng)
-        _shade_synthetic(sources, rng)
+        for index in range(1, len(sources)):
+            sources[index] = with_shadows(sources[index], rng)
 
         draw = partial(_draw_starts, box_prior, mirror, rng)
         groups = self._training_starts(sources, held_out, draw)
@@ -341,13 +342,6 @@ def _mean_shape(sources: list[CroppedFaces], mirror: np.ndarray | None) -> np.nd
     faces = sources[0] if len(sources[0]) >= MIN_FACES else max(sources, key=len)
     mean = upright_mean(faces.shapes)
     return mean if mirror is None else (mean + mirror_image(mean, mirror)) / 2
-
-
-def _shade_synthetic(sources: list[CroppedFaces], rng: np.random.Generator) -> None:
-    """Replace each synthetic source with a shadowed copy. The caller of `fit` may still hold the original."""
-    for index in range(1, len(sources)):
-        sources[index] = replace(sources[index], crops=list(sources[index].crops))
-        add_shadows(sources[index].crops, rng)
 
 
 def _draw_starts(

@@ -32,6 +32,7 @@ class CroppedFaces:
     crops: list[Crop]
     shapes: np.ndarray
     boxes: np.ndarray
+    has_shadows: bool = False
 
     def __len__(self) -> int:
         return len(self.crops)
