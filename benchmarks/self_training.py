@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 import utaam_augment as ua
 from examples import train_resnet
 from utaam_augment.detectors.confidence import LOW_CONFIDENCE
+from utaam_augment.detectors.trainers import STARTS
 from utaam_augment.sample.sample import make_sample
 
 from . import network, w300
@@ -25,6 +26,8 @@ from .results import print_row, remembered, results_folder
 
 COUNTS = (0, 10, 50, 200)
 DRAWS = 3
+ARMS = ("photos", "synthetic", "unlabelled")
+"""SDM on the labelled photos alone; `train_detector` on them; the same with the unlabelled photos."""
 COLUMNS = ("common", "challenging", "60-90", "covered", "pitched")
 NETWORK_PHOTOS = 50
 
@@ -53,35 +56,36 @@ def detector_path(count, draw):
     return results_folder() / f"self-trained, {count}, {draw}.npz"
 
 
-def run(count, draw, uses_unlabelled):
+def run(count, draw, arm):
     real, others = split(count, draw)
     start = time.process_time()
-    detector = ua.train_detector(
-        real, unlabelled=others if uses_unlabelled else None, seed=draw, progress=False
-    )
+    if arm == "photos":
+        detector = ua.SDM(draw, starts=STARTS, progress=False).fit(real)
+    else:
+        unlabelled = others if arm == "unlabelled" else None
+        detector = ua.train_detector(real, unlabelled=unlabelled, seed=draw, progress=False)
     seconds = time.process_time() - start
-    if uses_unlabelled:
+    if arm == "unlabelled":
         detector.save(detector_path(count, draw))
     errors = measure(detector)
     return {name: float(np.mean(errors[name])) for name in COLUMNS} | {"seconds": seconds}
 
 
-def remembered_run(count, draw, uses_unlabelled):
-    return remembered(f"self-training, {count}, {draw}, {uses_unlabelled}", run, count, draw, uses_unlabelled)
+def remembered_run(count, draw, arm):
+    return remembered(f"self-training, {count}, {draw}, {arm}", run, count, draw, arm)
 
 
-def run_network(draw, uses_unlabelled):
-    """Train the network through the default mix, on the labelled faces and the detector's sure ones."""
-    real, others = split(NETWORK_PHOTOS, draw)
+def run_network(seed):
+    """Train as ``benchmarks.resnet`` does on its fifty photos, with the detector's sure faces added."""
+    real, others = split(NETWORK_PHOTOS, 0)
+    remembered_run(NETWORK_PHOTOS, 0, "unlabelled")
+    detector = ua.load_detector(detector_path(NETWORK_PHOTOS, 0))
     faces = network.in_memory(real)
-    if uses_unlabelled:
-        remembered_run(NETWORK_PHOTOS, draw, True)
-        detector = ua.load_detector(detector_path(NETWORK_PHOTOS, draw))
-        for face in others:
-            points, confidence = detector.predict(face["image"], face["box"], return_confidence=True)
-            if confidence >= LOW_CONFIDENCE:
-                faces += network.in_memory([make_sample(face["image"], points)])
-    net = train_resnet.train(train_resnet.training_set(faces, draw), network.STEPS["fifty"], draw)
+    for face in others:
+        points, confidence = detector.predict(face["image"], face["box"], return_confidence=True)
+        if confidence >= LOW_CONFIDENCE:
+            faces += network.in_memory([make_sample(face["image"], points)])
+    net = train_resnet.train(train_resnet.training_set(faces, seed), network.STEPS["fifty"], seed)
     return network.scores_for_reporting(net)
 
 
@@ -102,14 +106,16 @@ def main():
     network.use_one_thread()
     with threadpool_limits(1):
         if args.memory:
-            return print_memory(args.memory)
-        for count in [NETWORK_PHOTOS] if args.network else args.counts:
-            for uses in False, True:
-                if args.network:
-                    runs = [remembered(f"taught, {d}, {uses}", run_network, d, uses) for d in args.draws]
-                else:
-                    runs = [remembered_run(count, draw, uses) for draw in args.draws]
-                print_row("and unlabelled" if uses else "alone", runs, None if uses else f"{count} labelled")
+            print_memory(args.memory)
+        elif args.network:
+            runs = [remembered(f"taught network, {seed}", run_network, seed) for seed in args.draws]
+            print_row("with model-labelled faces", runs, "ResNet")
+        else:
+            for count in args.counts:
+                arms = ARMS if count else ARMS[1:]
+                for arm in arms:
+                    runs = [remembered_run(count, draw, arm) for draw in args.draws]
+                    print_row(arm, runs, f"{count} labelled" if arm == arms[0] else None)
 
 
 if __name__ == "__main__":

@@ -68,13 +68,14 @@ def check(
         raise ValueError("the test set has no faces")
     scheme = settle_scheme(faces, None, scheme, required=False)
     examination = _Examination(faces, scheme, progress)
-    examination.compare_with_photos(np.random.default_rng(seed))
+    ours = None if test is None else blank_thumbnails(len(faces))
+    examination.compare_with_photos(np.random.default_rng(seed), ours)
     shared = []
-    if test is not None:
+    if test is not None and ours is not None:
         theirs = blank_thumbnails(len(test))
         for index in tqdm(range(len(test)), "reading the test set", unit="face", disable=not progress):
             theirs[index] = thumbnails(as_sample(test[index]))
-        shared = shared_photos(examination.thumbnails, theirs)
+        shared = shared_photos(ours, theirs)
     return CheckReport(faces, examination.reasons, examination.found, examination.census, test, shared)
 
 
@@ -97,7 +98,6 @@ class _Examination:
             [labels_of(faces, index) for index in self._each(range(len(faces)), "reading labels")]
         )
         self.found = np.full_like(self._labels, np.nan)
-        self.thumbnails = blank_thumbnails(len(faces))
 
         fitter = known_fitter(None, scheme)
         crossed = {*Sides(fitter, self._labels).crossed.tolist(), *_renumbered(faces)}
@@ -111,15 +111,18 @@ class _Examination:
     def _each(self, indices: Iterable[int], task: str) -> Iterable[int]:
         return tqdm(indices, task, unit="face", disable=not self._progress)
 
-    def _samples(self, indices: Iterable[int], task: str) -> Iterator[tuple[int, Sample]]:
-        """Read faces, and keep their thumbnails. One that cannot be judged becomes a suspect instead."""
+    def _samples(
+        self, indices: Iterable[int], task: str, pictures: np.ndarray | None = None
+    ) -> Iterator[tuple[int, Sample]]:
+        """Read faces. One that cannot be judged becomes a suspect instead."""
         for index in self._each(indices, task):
             try:
                 sample = as_sample(self._faces[index])
             except (ValueError, OSError) as error:
                 self.reasons[index] = f"it cannot be read ({error})"
                 continue
-            self.thumbnails[index] = thumbnails(sample)
+            if pictures is not None:
+                pictures[index] = thumbnails(sample)
             if not np.isfinite(sample["keypoints"]).any():
                 continue
             if is_placeable(core_points(sample["keypoints"]), sample["image"].shape):
@@ -127,8 +130,11 @@ class _Examination:
             else:
                 self.reasons[index] = OFF_THE_PHOTO
 
-    def compare_with_photos(self, rng: np.random.Generator) -> None:
-        """Get a second opinion on every face, and add the suspects that it gives."""
+    def compare_with_photos(self, rng: np.random.Generator, pictures: np.ndarray | None) -> None:
+        """Get a second opinion on every face, and add the suspects that it gives.
+
+        While each photo is at hand, its thumbnails are put into ``pictures``, if that is given.
+        """
         everyone = range(len(self._faces))
         sound = np.setdiff1d(everyone, [*self.reasons, *self._misshapen])
         chosen = sorted(rng.permutation(sound)[:_MOST_LEARNT].tolist())
@@ -142,7 +148,7 @@ class _Examination:
                 f"that needs at least {LEAST_FACES}",
                 stacklevel=3,
             )
-        for index, sample in self._samples(everyone, "checking"):
+        for index, sample in self._samples(everyone, "checking", pictures):
             if opinion and index not in self.reasons:
                 self.found[index] = opinion(index, sample)
         judged = np.flatnonzero(np.isfinite(self.found).all(axis=(1, 2)))

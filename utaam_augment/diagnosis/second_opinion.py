@@ -53,8 +53,11 @@ class SecondOpinion:
         self._fitter = known_fitter(None, scheme)
         order = rng.permutation(list(faces)).tolist()
         halves = order[::2], order[1::2]
-        virtual = _virtual_faces(scheme, [face["keypoints"] for face in faces.values()], rng)
-        sources = [crop_faces(virtual)] if virtual else []
+        sources = []
+        if VIRTUAL not in impossible_kinds(self._fitter.points if self._fitter else None):
+            shapes = [face["keypoints"] for face in faces.values()]
+            recipe = VirtualRecipe(size=SYNTHETIC_SIZE, scheme=scheme, labelled_like=shapes)
+            sources.append(crop_faces([recipe(rng) for _ in range(_VIRTUAL_FACES)]))
         self._first_half = frozenset(halves[0])
         self._detectors: list[Detector] = []
         for half in tqdm(halves, "training", unit="detector", disable=not progress):
@@ -74,7 +77,7 @@ class SecondOpinion:
         core = core_points(labels)
         opinions = [detector.predict(image, tight_box(core))]
         if self._fitter:
-            # The labels themselves would be a poor start, because a stray point stays astray in the cascade.
+            # The labels themselves would be a poor start, because some may be missing or far astray.
             with suppress(UnfittableShape):
                 fit = self._fitter.fit(core)
                 fitted = transform_points(
@@ -83,11 +86,3 @@ class SecondOpinion:
                 start = np.where(self._fitter.points.known[:, None], fitted, opinions[0])
                 opinions.append(detector.predict(image, start=start))
         return min(opinions, key=lambda found: np.nanmean(np.linalg.norm(found - labels, axis=1)))
-
-
-def _virtual_faces(scheme: Scheme | None, like: list[np.ndarray], rng: np.random.Generator) -> list[Sample]:
-    fitter = known_fitter(None, scheme)
-    if VIRTUAL in impossible_kinds(fitter.points if fitter else None):
-        return []
-    recipe = VirtualRecipe(size=SYNTHETIC_SIZE, scheme=scheme, labelled_like=like)
-    return [recipe(rng) for _ in range(_VIRTUAL_FACES)]

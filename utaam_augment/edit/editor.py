@@ -27,7 +27,8 @@ class Editor:
         self.relight = Relighter(self.model)
         self.offset: np.ndarray | None = None
         """The annotation bias of the faces, from `learn_offset`, if it is known."""
-        self._warned = False
+        self.warns = True
+        """Whether the next set of points that forms no face raises a warning."""
 
     def prepare(self, max_yaw: float) -> None:
         """Load what turns up to ``max_yaw`` need now, so that workers forked later share it."""
@@ -44,7 +45,7 @@ class Editor:
         try:
             return PhotoFace(self.fitter, points, self.offset) if np.isfinite(points).any() else None
         except UnfittableShape as error:
-            if not self._warned:
-                self._warned = True
+            if self.warns:
+                self.warns = False
                 warnings.warn(f"{error}; such samples pass through unchanged", stacklevel=3)
             return None

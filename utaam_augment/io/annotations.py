@@ -219,7 +219,7 @@ def write_annotations(
     --------
     >>> write_annotations("faces.json", read_annotations("photos/"))
     """
-    path = Path(path)
+    path = Path(path).expanduser()
     format = format or _WRITTEN_BY_SUFFIX.get(path.suffix.lower(), "pts")
     if format not in WRITABLE:
         raise ValueError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")
