@@ -11,17 +11,16 @@ from torch.utils.data import Subset
 
 from benchmarks.detectors import rolled
 from utaam_augment import CCR, SDM, ReposedDataset, VirtualFaceDataset, load_detector
-from utaam_augment.detectors import trainers
 from utaam_augment.detectors.features.cropped_faces import crop_faces
 from utaam_augment.detectors.features.crops import SEARCH_SIZE, crop_face
 from utaam_augment.detectors.features.starts import place_in_box
 from utaam_augment.detectors.held_out import copies_of
-from utaam_augment.detectors.rounding import rounded
+from utaam_augment.detectors.runner import Runner
 from utaam_augment.detectors.weighting import HeldOutSearch, scheduled_weights
 from utaam_augment.geometry.boxes import tight_box
 from utaam_augment.geometry.scheme_recognition import upright_mean
 from utaam_augment.geometry.scheme_tables import SKETCH_68
-from utaam_augment.geometry.similarity import similarity, transform_points
+from utaam_augment.geometry.similarity import as_complex, similarity, transform_points
 from utaam_augment.metrics import nme
 
 QUICK = {"stages": [(40, 10), (60, 12), (80, 12)], "starts": 600, "progress": False}
@@ -85,7 +84,10 @@ def test_a_seed_repeats_the_file_and_loading_repeats_the_points(detector, real, 
     assert loaded.scheme == detector.scheme
 
 
-@pytest.mark.parametrize("member", ["sites1", "scales0", "directions3", "matrix2", "start_shape", "biases"])
+@pytest.mark.parametrize(
+    "member",
+    ["sites1", "stage0_scales", "stage3_directions", "stage2_levels", "start_shape", "verifier_biases"],
+)
 def test_a_damaged_file_is_named(detector, tmp_path, member):
     detector.save(tmp_path / "good.npz")
     wrong = io.BytesIO()
@@ -112,15 +114,16 @@ def test_every_kind_of_image_and_batch_gives_the_same_points(detector, unseen):
 
 def test_rounding_the_regressors_to_bytes_hardly_moves_a_point(real, unseen, monkeypatch):
     trained = []
-    monkeypatch.setattr(trainers, "rounded", lambda *parts: trained.extend(parts) or rounded(*parts))
-    quick = SDM(0, **QUICK).fit(real)._search
+    round_them = Runner.of
+    monkeypatch.setattr(Runner, "of", lambda *parts: trained.extend(parts) or round_them(*parts))
+    runner = SDM(0, **QUICK).fit(real)._search.runner
     space, cascade, _ = trained
     for face in unseen:
         start = place_in_box(space.start_shape, face["box"])
         crop, matrix = crop_face(face["image"], start, SEARCH_SIZE)
         state = transform_points(matrix, start)[None].astype(np.float32)
         plain = cascade.run(space, [crop], state)[-1]
-        assert np.abs(quick.cascade.run(quick.space, [crop], state)[-1] - plain).mean() < 0.05
+        assert np.abs(runner.run(crop, as_complex(state[0]), 0)[0] - as_complex(plain[0])).mean() < 0.05
 
 
 def test_a_large_face_and_one_at_the_edge(detector, unseen):

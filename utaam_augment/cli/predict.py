@@ -7,6 +7,8 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +23,7 @@ from ..io.boxes import faces_to_label
 from ..io.face import NO_POINTS, Face
 from ..io.formats.pts import write_pts
 from ..io.images import WRITTEN, is_image, write_image
+from ..support.threads import map_in_threads
 from .drawing import draw_points
 from .jobs.job import check_outside
 from .options import UNLABELLED_HELP, add_reading_arguments
@@ -91,17 +94,25 @@ def run(args: argparse.Namespace) -> None:
 def predict_faces(detectors: Sequence[Detector], faces: Sequence[Face]) -> list[list[Face | None]]:
     """Return each face as each detector labels it. A bad box or photo gives None and a note on stderr."""
     results: list[list[Face | None]] = [[None] * len(faces) for _ in detectors]
-    problems = []
-    loaded_photo = None
-    for index, face in enumerate(tqdm(faces, desc="predicting", unit="face", disable=len(faces) < 2)):
-        try:
-            if loaded_photo != (face.image, face.size):
-                image = face.read_photo()
-                loaded_photo = (face.image, face.size)
-            for found, detector in zip(results, detectors, strict=True):
-                found[index] = _labelled(face, image, detector)
-        except (ValueError, OSError) as error:
-            problems.append(f"{face.source or face.image}: {error}")
+    photos: dict[object, list[int]] = {}
+    for index, face in enumerate(faces):
+        photos.setdefault((face.image, face.size), []).append(index)
+
+    def label_photo(indices: list[int]) -> list[str]:
+        """Fill in the results of one photo's faces, and return their problems."""
+        read = cache(faces[indices[0]].read_photo)
+        problems = []
+        for index in indices:
+            face = faces[index]
+            try:
+                for found, detector in zip(results, detectors, strict=True):
+                    found[index] = _labelled(face, read(), detector)
+            except (ValueError, OSError) as error:
+                problems.append(f"{face.source or face.image}: {error}")
+        return problems
+
+    work = map_in_threads(label_photo, list(photos.values()))
+    problems = list(chain(*tqdm(work, "predicting", len(photos), unit="photo", disable=len(photos) < 2)))
     if len(problems) == len(faces):
         raise ValueError(problems[0])
     if problems:

@@ -76,11 +76,10 @@ class Verifier:
         scores = train_cascade(_Scores(space, stage), groups, overlaps, lambda _, rows: RIDGE / rows**0.5)
         return cls(stage, scores.stages[0])
 
-    def __call__(self, space: LandmarkSpace, crop: Crop, state: np.ndarray) -> float:
-        """Return the confidence, from 0 to 1, in one (1, N, 2) shape."""
-        regressor = self.regressors[space.regions(state)[0]]
-        score = float(regressor(space.features(self.stage, [crop], state))[0, 0])
-        return 0.5 + 0.5 * math.tanh(SLOPE * score / 2)
+
+def confidence_of(score: float) -> float:
+    """Convert a verifier's score to a confidence from 0 to 1."""
+    return 0.5 + 0.5 * math.tanh(SLOPE * score / 2)
 
 
 def _throw_off(shapes: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -8,6 +8,7 @@ from ..geometry.boxes import tight_box
 from ..geometry.schemes import Scheme
 from ..sample.images import as_array, as_rgb
 from ..support.arguments import FilePath
+from ..support.threads import map_in_threads
 from .features.crops import check_box
 from .search import Search
 from .storage import Saved, read_detector, write_detector
@@ -39,7 +40,7 @@ class Detector:
 
     @property
     def n_points(self) -> int:
-        return len(self._fitted().space.start_shape)
+        return len(self._fitted().runner.space.start_shape)
 
     @property
     def weights(self) -> np.ndarray:
@@ -49,7 +50,7 @@ class Detector:
     @property
     def has_confidence(self) -> bool:
         """Whether `predict` can return a confidence. Only a detector saved by version 0.1 cannot."""
-        return self._fitted().verifier is not None
+        return self._fitted().runner.verifier is not None
 
     @overload
     def predict(
@@ -64,7 +65,7 @@ class Detector:
     def predict(
         self, image: Any, box: Any = None, *, start: Any = None, return_confidence: bool = False
     ) -> Any:
-        """Find the points of a face, or of a batch of B faces.
+        """Find the points of a face, or of a batch of B faces, which uses all cores.
 
         Parameters
         ----------
@@ -95,11 +96,14 @@ class Detector:
         if shared_image is None and len(image) != len(places):
             noun = "boxes" if start is None else "starts"
             raise ValueError(f"got {len(image)} images for {len(places)} {noun}")
+
+        def find(row: int) -> tuple[np.ndarray, float]:
+            return self._find(_as_uint8(image[row]) if shared_image is None else shared_image, places[row])
+
         points = np.empty((len(places), self.n_points, 2), np.float32)
         confidences = np.empty(len(places))
-        for row, place in enumerate(places):
-            pixels = _as_uint8(image[row]) if shared_image is None else shared_image
-            points[row], confidences[row] = self._find(pixels, place)
+        for row, found in enumerate(map_in_threads(find, range(len(places)))):
+            points[row], confidences[row] = found
         return (points, confidences) if return_confidence else points
 
     def _check_places(self, image: Any, box: Any, start: Any) -> tuple[list[np.ndarray | None], bool]:

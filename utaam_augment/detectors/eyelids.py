@@ -4,19 +4,21 @@ Closed eyes are rare and small, so a linear cascade finds them half open. Here a
 open, and a regressor measures the open ones. An eye's *ratio* is its opening over its width.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from ..geometry.schemes import Scheme
-from ..geometry.similarity import as_complex, as_pairs
+from ..geometry.similarity import as_complex
+from ..support.compiled import kernel
 from .features.cropped_faces import CroppedFaces
 from .features.crops import Crop
-from .features.shape_indexed import ShapeFeatures, ShapeFrame
+from .features.shape_indexed import ShapeFeatures, ShapeFrame, describe_shape
+from .landmark_space import dot
 from .regression.logistic import solve_logistic
 from .regression.ridge import Moments, Regressor, solve_ridge
 
@@ -26,10 +28,11 @@ _ON_PART = 0.6
 """A scheme's point belongs to a part if more than this share of its weight is on that part's iBUG points."""
 _LID_REACH = 0.4
 """Points move with the lids if they are this near the line between the corners, in eye widths."""
-_FACE_WIDTH = 150
-_SITES = np.array([-4 - 3j, 4 - 3j, -4 + 3j, 4 + 3j], np.complex64) / _FACE_WIDTH
-_FEATURES = ShapeFeatures(_FACE_WIDTH, np.arange(len(_SITES)).repeat(2).reshape(-1, 2))
+_FACE_WIDTH = 150.0
+_OFFSETS = np.array([-4 - 3j, 4 - 3j, -4 + 3j, 4 + 3j], np.complex64) / np.float32(_FACE_WIDTH)
 """Four descriptors around an eye's centre. They do not move with its lids, so they cannot copy them."""
+_SITES = np.arange(len(_OFFSETS)).repeat(2).reshape(-1, 2)
+_N_FEATURES = ShapeFeatures(_FACE_WIDTH, _SITES).size
 _LEAST_WIDTH = 0.65
 """An eye that is narrower than this share of a frontal one is turned too far away, and is left alone."""
 _CLOSED_BELOW = 0.13
@@ -69,36 +72,79 @@ class _Eyes:
     parts: np.ndarray
     moves: np.ndarray
 
-    def measure(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Measure both eyes of (B, N) complex shapes.
-
-        Returns four (B, 2) arrays: the centres, the axes from corner to corner, the ratios, and whether each
-        eye faces the camera enough to be judged.
-        """
-        centres, axes, openings = self._readers @ shapes.T
-        shown = abs(axes) > self._least_widths * abs(self.frame.factors(shapes))
-        return centres.T, axes.T, (openings / (axes + 1e-9)).imag.T, shown.T
-
     @cached_property
-    def _readers(self) -> np.ndarray:
-        """(3, 2, N) weights on the points that give each eye's centre, axis and opening."""
-        left, right, upper, lower = self.parts.astype(np.complex64).swapaxes(0, 1)
-        return np.stack([(left + right + 2 * (upper + lower)) / 6, right - left, lower - upper])
-
-    @cached_property
-    def _least_widths(self) -> np.ndarray:
-        return _LEAST_WIDTH * abs(self._readers[1] @ as_complex(self.frame.reference))[:, None]
+    def gauges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The arguments of `_measure` that follow the shape."""
+        left, right, upper, lower = self.parts.swapaxes(0, 1)
+        readers = np.stack([(left + right + 2 * (upper + lower)) / 6, right - left, lower - upper])
+        least_widths = _LEAST_WIDTH * abs(readers[1] @ as_complex(self.frame.reference))
+        return readers, least_widths, self.frame.projector
 
 
-def _describe(crops: Sequence[Crop], centres: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """Compute (B, 2, D) features at (B, 2) eye centres. One eye is mirrored, so one model serves both."""
-    views = [crop._replace(mirrored=crop.mirrored != second) for crop in crops for second in (False, True)]
-    sites = centres[..., None].astype(np.complex64)
-    sites[:, 1] = len(crops[0].pixels) - 1 - sites[:, 1].conj()
-    factors = factors.astype(np.complex64).repeat(2)
-    factors[1::2] = factors[1::2].conj()
-    sites = sites.reshape(-1, 1) + factors[:, None] * _SITES
-    return _FEATURES(views, sites, factors).reshape(len(crops), 2, -1)
+@kernel()
+def _measure(
+    shape: np.ndarray, readers: np.ndarray, least_widths: np.ndarray, projector: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, complex]:
+    """Measure both eyes of an (N,) complex shape.
+
+    ``readers`` are the (3, 2, N) weights on the points that give each eye's centre, axis and opening. Returns
+    four (2,) arrays: the centres, the axes from corner to corner, the ratios, and whether each eye faces the
+    camera enough to be judged. Last comes the face's scale and roll.
+    """
+    factor = dot(shape, projector)
+    centres, axes = np.empty(2, np.complex64), np.empty(2, np.complex64)
+    ratios, shown = np.empty(2, np.float32), np.empty(2, np.bool_)
+    for eye in range(2):
+        centres[eye], axes[eye] = dot(shape, readers[0, eye]), dot(shape, readers[1, eye])
+        shown[eye] = abs(axes[eye]) > least_widths[eye] * abs(factor)
+        ratios[eye] = (dot(shape, readers[2, eye]) / axes[eye]).imag if shown[eye] else 0
+    return centres, axes, ratios, shown, factor
+
+
+@kernel()
+def _describe(pixels: np.ndarray, centres: np.ndarray, factor: complex) -> np.ndarray:
+    """Compute (2, D) features at the two eyes' centres. One eye is mirrored, so one model serves both."""
+    features = np.empty((2, _N_FEATURES), np.float32)
+    points = np.empty(len(_OFFSETS), np.complex64)
+    for eye in range(2):
+        is_mirrored = eye == 1
+        centre = len(pixels) - 1 - centres[eye].conjugate() if is_mirrored else centres[eye]
+        own_factor = np.complex64(factor.conjugate() if is_mirrored else factor)
+        for n in range(len(points)):
+            points[n] = centre + own_factor * _OFFSETS[n]
+        describe_shape(
+            pixels, pixels, points, own_factor, _SITES.copy(), _FACE_WIDTH, is_mirrored, features[eye]
+        )
+    return features
+
+
+@kernel(fastmath=True)
+def _corrected(
+    shape: np.ndarray,
+    pixels: np.ndarray,
+    matrix: np.ndarray,
+    bias: np.ndarray,
+    moves: np.ndarray,
+    readers: np.ndarray,
+    least_widths: np.ndarray,
+    projector: np.ndarray,
+) -> np.ndarray:
+    centres, axes, found, shown, factor = _measure(shape, readers, least_widths, projector)
+    features = _describe(pixels, centres, factor)
+    out = shape.copy()
+    for eye in range(2):
+        if not shown[eye]:
+            continue
+        measured, odds = bias[0], bias[1]
+        for d in range(len(matrix)):
+            measured += features[eye, d] * matrix[d, 0]
+            odds += features[eye, d] * matrix[d, 1]
+        # The cascade and the regressor make independent errors, so their mean beats both.
+        ratio = max((found[eye] + measured) / 2, _SHUT_RATIO)
+        ratio += (0.5 + 0.5 * math.tanh(_SHARPNESS * odds / 2)) * (_SHUT_RATIO - ratio)
+        for n in range(len(out)):
+            out[n] += 1j * axes[eye] * (ratio - found[eye]) * moves[eye, n]
+    return out
 
 
 def _find_eyes(frame: ShapeFrame, scheme: Scheme) -> _Eyes | None:
@@ -154,16 +200,12 @@ class Eyelids:
         matrix = np.hstack([opening.matrix, closing.matrix])
         return cls(eyes, Regressor(matrix, np.hstack([opening.bias, closing.bias])))
 
-    def __call__(self, crop: Crop, state: np.ndarray) -> np.ndarray:
-        """Return one (1, N, 2) shape with its lids corrected."""
-        shape = as_complex(state)
-        centres, axes, found, shown = self.eyes.measure(shape)
-        features = _describe([crop], centres, self.eyes.frame.factors(shape))
-        measured, odds = self.regressor(features)[0].T
-        # The cascade and the regressor make independent errors, so their mean beats both.
-        ratios = np.maximum((found + measured) / 2, _SHUT_RATIO)
-        ratios += expit(_SHARPNESS * odds) * (_SHUT_RATIO - ratios)
-        return as_pairs(shape + (1j * axes * (ratios - found) * shown) @ self.eyes.moves)
+    def __call__(self, crop: Crop, shape: np.ndarray) -> np.ndarray:
+        """Return one (N,) complex shape with its lids corrected."""
+        regressor = self.regressor
+        return _corrected(
+            shape, crop.pixels, regressor.matrix, regressor.bias, self.eyes.moves, *self.eyes.gauges
+        )
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Return the named arrays to save."""
@@ -176,7 +218,7 @@ class Eyelids:
         shapes = {
             "parts": (2, 4, n_points),
             "moves": (2, n_points),
-            "matrix": (_FEATURES.size, 2),
+            "matrix": (_N_FEATURES, 2),
             "bias": (2,),
         }
         if any(arrays[name].shape != shape for name, shape in shapes.items()):
@@ -209,14 +251,15 @@ class _Examples(NamedTuple):
 def _examples(eyes: _Eyes, faces: CroppedFaces, weight: float, rng: np.random.Generator) -> _Examples:
     count = min(_VIEWS_PER_SOURCE, _MOST_VIEWS_PER_FACE * len(faces))
     crops, points = faces.views(np.arange(len(faces)), count, None, rng)
-    shapes = as_complex(points)
-    centres, _, ratios, shown = eyes.measure(shapes)
+    measured = [_measure(shape, *eyes.gauges) for shape in as_complex(points)]
+    centres, _, ratios, shown, factors = map(np.array, zip(*measured, strict=True))
     scales = rng.normal(0, _JITTER_SCALE, count)
     rolls = rng.normal(0, _JITTER_ROLL, count)
     shifts = rng.normal(0, _JITTER_SHIFT, (count, 2, 2)) @ (1, 1j)
-    factors = eyes.frame.factors(shapes) * np.exp(scales + 1j * rolls)
+    factors = (factors * np.exp(scales + 1j * rolls)).astype(np.complex64)
     centres += factors[:, None] * shifts
-    features = _describe(crops, centres, factors)
+    pixels = (crop.pixels for crop in crops)
+    features = np.array(list(map(_describe, pixels, centres, factors)))
     return _Examples(features[shown], ratios[shown], np.full(shown.sum(), weight * len(faces) / count))
 
 

@@ -1,6 +1,7 @@
 """The space in which the detectors' cascade works: shapes in crops, mirrored so that all face one way."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -49,7 +50,8 @@ class LandmarkSpace:
         self.edges = np.empty(0, np.float32)
         self._twins = np.arange(len(turn)) if mirror is None else np.array(mirror, np.int64)
         self._conjugate_turn = as_complex(turn).conj()
-        self._side_args = self.frame.projector, self._conjugate_turn, self._twins
+        self.side_arrays = self.frame.projector, self._conjugate_turn, self._twins
+        """The arguments of the kernels that mirror a shape."""
 
     @classmethod
     def learn(
@@ -87,33 +89,28 @@ class LandmarkSpace:
         return cls(start_shape, compact, mirror, turn.astype(np.float32))
 
     def features(self, stage: int, images: Sequence[Crop], states: np.ndarray) -> np.ndarray:
-        points, factors, flips = _to_one_side(as_complex(states), *self._side_args, len(images[0].pixels) - 1)
+        points, factors, flips = to_one_side(as_complex(states), *self.side_arrays, len(images[0].pixels) - 1)
         crops = []
         biases = np.zeros((len(images), 2), np.float32)
         for row, (pixels, was_mirrored, virtual, halved) in enumerate(images):
             mirrored = was_mirrored != flips.item(row)
             crops.append(Crop(pixels, mirrored, virtual, halved))
-            # Two features absorb two biases. The labels of photos lean to one side, which mirroring would
-            # otherwise average away. The labels of virtual faces keep a little of their own convention.
-            if virtual:
-                biases[row, 1] = 1
-            else:
-                biases[row, 0] = -1 if mirrored else 1
+            biases[row] = bias_features(mirrored, virtual)
         return np.concatenate([self.stages[stage](crops, points, factors), biases], axis=1)
 
     def steps(self, states: np.ndarray, goals: np.ndarray) -> np.ndarray:
-        _, factors, flips = _to_one_side(as_complex(states), *self._side_args, 0)
+        _, factors, flips = to_one_side(as_complex(states), *self.side_arrays, 0)
         moves = as_complex(goals - states)
         moves[flips] = -moves[flips][:, self._twins].conj()
         return as_pairs(moves / factors[:, None]).reshape(len(states), -1)
 
     def advance(self, states: np.ndarray, steps: np.ndarray) -> np.ndarray:
         moves = as_complex(steps.reshape(states.shape))
-        return as_pairs(_advanced(as_complex(states), moves, *self._side_args))
+        return as_pairs(advanced(as_complex(states), moves, *self.side_arrays))
 
     def turns(self, states: np.ndarray) -> np.ndarray:
         """Measure the (B,) absolute distance of each shape along ``turn``, which grows with its yaw."""
-        return _turns(as_complex(states), self.frame.projector, self._conjugate_turn)
+        return turns_of(as_complex(states), self.frame.projector, self._conjugate_turn)
 
     def regions(self, states: np.ndarray) -> np.ndarray:
         return self.edges.searchsorted(self.turns(states))
@@ -165,16 +162,35 @@ class LandmarkSpace:
 
 
 @kernel()
-def _turns(shapes: np.ndarray, projector: np.ndarray, turn: np.ndarray) -> np.ndarray:
+def dot(first: np.ndarray, second: np.ndarray) -> complex:
+    """Multiply two vectors, without conjugating either."""
+    total: Any = np.complex64(0)
+    for n in range(len(first)):
+        total += first[n] * second[n]
+    return total
+
+
+@kernel()
+def bias_features(mirrored: bool, virtual: bool) -> tuple[int, int]:
+    """Return the two features that absorb two biases of the labels.
+
+    The labels of photos lean to one side, which mirroring would otherwise average away. The labels of
+    virtual faces keep a little of their own convention.
+    """
+    return (0, 1) if virtual else (-1 if mirrored else 1, 0)
+
+
+@kernel()
+def turns_of(shapes: np.ndarray, projector: np.ndarray, turn: np.ndarray) -> np.ndarray:
     out = np.empty(len(shapes), np.float32)
     for b in range(len(shapes)):
-        factor = (shapes[b] * projector).sum()
-        out[b] = abs(((shapes[b] * turn).sum() * factor.conjugate()).real) / abs(factor) ** 2
+        factor = dot(shapes[b], projector)
+        out[b] = abs((dot(shapes[b], turn) * factor.conjugate()).real) / abs(factor) ** 2
     return out
 
 
 @kernel()
-def _to_one_side(
+def to_one_side(
     shapes: np.ndarray, projector: np.ndarray, turn: np.ndarray, twins: np.ndarray, mirror_at: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Mirror the (B, N) complex shapes that turn the wrong way, so that x becomes ``mirror_at - x``.
@@ -185,21 +201,21 @@ def _to_one_side(
     factors = np.empty(len(shapes), np.complex64)
     flips = np.empty(len(shapes), np.bool_)
     for b in range(len(shapes)):
-        factor = (shapes[b] * projector).sum()
-        flips[b] = ((shapes[b] * turn).sum() * factor.conjugate()).real < -FRONTAL * abs(factor) ** 2
+        factor = dot(shapes[b], projector)
+        flips[b] = (dot(shapes[b], turn) * factor.conjugate()).real < -FRONTAL * abs(factor) ** 2
         if flips[b]:
             for n in range(len(twins)):
                 out[b, n] = mirror_at - shapes[b, twins[n]].conjugate()
-        factors[b] = (out[b] * projector).sum()
+        factors[b] = dot(out[b], projector)
     return out, factors, flips
 
 
 @kernel()
-def _advanced(
+def advanced(
     shapes: np.ndarray, steps: np.ndarray, projector: np.ndarray, turn: np.ndarray, twins: np.ndarray
 ) -> np.ndarray:
-    """Apply (B, N) complex steps, which are given in the frames of the shapes from `_to_one_side`."""
-    moved, factors, flips = _to_one_side(shapes, projector, turn, twins, 0)
+    """Apply (B, N) complex steps, which are given in the frames of the shapes from `to_one_side`."""
+    moved, factors, flips = to_one_side(shapes, projector, turn, twins, 0)
     for b in range(len(shapes)):
         for n in range(len(twins)):
             move = -(steps[b, twins[n]] * factors[b]).conjugate() if flips[b] else steps[b, n] * factors[b]

@@ -1,5 +1,6 @@
 """Run a trained cascade on one face, and try again from other starts if it seems to have failed."""
 
+import cmath
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..geometry.boxes import box_centre, box_size, face_size, tight_box
-from ..geometry.similarity import as_complex, as_pairs, similarity, transform_points
-from .confidence import Verifier
+from ..geometry.boxes import spanned_share
+from ..geometry.similarity import as_complex, as_pairs
+from ..support.compiled import kernel
 from .eyelids import Eyelids
 from .features.crops import FACE_SIZE, SEARCH_SIZE, Crop, crop_at
-from .landmark_space import LandmarkSpace
-from .regression.cascade import Cascade
-from .regression.ridge import ByteRegressor
+from .runner import Runner
+
+_CROP_CENTRE = (SEARCH_SIZE - 1) / 2 * (1 + 1j)
 
 
 class Place(NamedTuple):
@@ -27,8 +28,21 @@ class Place(NamedTuple):
 
     @classmethod
     def of(cls, shape: np.ndarray) -> "Place":
-        x, y = box_centre(tight_box(shape)).tolist()
-        return cls(x, y, float(face_size(shape)))
+        """Locate an (N,) complex shape."""
+        left, top, right, bottom = _bounds(shape)
+        return cls.of_box(left, top, right, bottom, spanned_share(len(shape)))
+
+    @classmethod
+    def of_box(cls, left: float, top: float, right: float, bottom: float, spanned: float = 1.0) -> "Place":
+        size = math.hypot(right - left, bottom - top) / 2**0.5
+        return cls((left + right) / 2, (top + bottom) / 2, size / spanned)
+
+    def to_crop(self, shape: np.ndarray) -> np.ndarray:
+        """Convert an (N,) complex shape from the image to the crop at this place."""
+        return (shape - complex(self.x, self.y)) * (FACE_SIZE / self.size) + _CROP_CENTRE
+
+    def to_image(self, shape: np.ndarray) -> np.ndarray:
+        return (shape - _CROP_CENTRE) * (self.size / FACE_SIZE) + complex(self.x, self.y)
 
     def within(self, frame: "Place") -> "Place":
         """Convert a place that is given in sizes of ``frame``, and from its centre, to its pixels."""
@@ -53,45 +67,45 @@ IN_A_CROP = tuple(
 """Where to look in a photo that has no box, in units of its shorter side. The middle comes first."""
 BOX_REACH = 0.09
 """If the face is found farther than this from where its box put it, it is searched again at that place."""
-TRACKING_STAGES = (3, 1)
-"""Given points, the cascade starts at the first of these stages, and at the second if it is then unsure."""
+TRACKING_STAGES = 3
+"""Given points, only so many of the last stages run. If they are unsure, the earlier ones run too."""
 TRACKING_REACH = 0.03
 """If a tracked face has moved farther than this, the cascade runs again from its result."""
 MOST_RERUNS = 2
+_ASTRAY = 1.0
+"""A result this far from its start has left the crop, and is no place to start again."""
 
 
 class _Run(NamedTuple):
-    """One run of the cascade from ``start``. ``end`` is (1, N, 2), in a crop that ``matrix`` maps into."""
+    """One run of the cascade, in the ``crop`` at ``start``. ``end`` is an (N,) complex shape in that crop."""
 
     start: Place
     crop: Crop
-    matrix: np.ndarray
     end: np.ndarray
     confidence: float
 
-    def in_image(self, state: np.ndarray) -> np.ndarray:
-        return ((state[0] - self.matrix[:, 2]) / self.matrix[0, 0]).astype(np.float32)
+    @property
+    def shape(self) -> np.ndarray:
+        """The result, in the image's pixels."""
+        return self.start.to_image(self.end)
 
 
 @dataclass
 class Search:
-    """The parts of a detector, with regressors that are rounded to bytes.
+    """The parts of a detector. Each search returns (N, 2) points and their confidence, which may be NaN.
 
-    Each search returns (N, 2) points and their confidence, which is NaN without a verifier. ``any_box`` is
-    false only for a detector that was saved before other kinds of box were tried, and predicts as it did.
+    ``any_box`` is false only for a detector that was saved before other kinds of box were tried, so that it
+    predicts as it did.
     """
 
-    space: LandmarkSpace
-    cascade: Cascade
-    verifier: Verifier | None
+    runner: Runner
     eyelids: Eyelids | None
     any_box: bool = True
 
     def in_box(self, image: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, float]:
         """Find the face in a box, which is first taken for the kind that the detector was trained on."""
-        x, y = box_centre(box).tolist()
-        frame = Place(x, y, float(box_size(box)))
-        others = [place.within(frame) for place in OTHER_BOXES if self.any_box]
+        frame = Place.of_box(*box.tolist())
+        others = (place.within(frame) for place in OTHER_BOXES if self.any_box)
         run = _best(self._from_mean(image, self._in_trained_box.within(frame), others))
         return self._result(self._recentred(image, run) if self.any_box else run)
 
@@ -99,19 +113,20 @@ class Search:
         """Find the face that fills much of an image."""
         height, width = image.shape[:2]
         frame = Place((width - 1) / 2, (height - 1) / 2, min(height, width))
-        run = _best(self._from_mean(image, None, [place.within(frame) for place in IN_A_CROP]))
+        run = _best(self._from_mean(image, None, (place.within(frame) for place in IN_A_CROP)))
         return self._result(self._recentred(image, run))
 
     def from_points(self, image: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, float]:
         """Find the face near (N, 2) ``points``."""
-        last_stage = len(self.cascade.stages) - 1
+        late_stage = max(len(self.runner.stages) - TRACKING_STAGES, 0)
+        shape = as_complex(points)
         for _ in range(1 + MOST_RERUNS):
-            place = Place.of(points)
-            start = self._simplified((points - place[:2]) * (FACE_SIZE / place.size) + (SEARCH_SIZE - 1) / 2)
-            starts = [(start, min(stage, last_stage)) for stage in TRACKING_STAGES]
+            place = Place.of(shape)
+            start = self.runner.simplified(place.to_crop(shape))
+            starts = [(start, late_stage), (start, min(1, late_stage)), self._mean_starts[0]]
             run = _best(self._runs(image, place, starts))
-            points = run.in_image(run.end)
-            if not place.distance(Place.of(points)) > TRACKING_REACH:
+            shape = run.shape
+            if not TRACKING_REACH < place.distance(Place.of(shape)) < _ASTRAY:
                 break
         return self._result(run)
 
@@ -125,8 +140,8 @@ class Search:
     def _recentred(self, image: np.ndarray, run: _Run) -> _Run:
         """Search again where a run ended, if that is far from its start. A far start leaves its mark."""
         for _ in range(MOST_RERUNS):
-            found = Place.of(run.in_image(run.end))
-            if not run.start.distance(found) > BOX_REACH:
+            found = Place.of(run.shape)
+            if not BOX_REACH < run.start.distance(found) < _ASTRAY:
                 break
             again = _best(self._from_mean(image, found, []))
             if again.confidence < min(run.confidence, SURE):
@@ -135,47 +150,28 @@ class Search:
         return run
 
     def _runs(self, image: np.ndarray, place: Place, starts: list[tuple[np.ndarray, int]]) -> Iterator[_Run]:
-        """Crop at ``place``, and run the cascade from each (1, N, 2) start in that crop and first stage."""
-        crop, matrix = crop_at(image, *place, SEARCH_SIZE)
-        crop = crop._replace(halved=crop.at_half_size())
+        """Crop at ``place``, and run the cascade from each shape in that crop, and its first stage."""
+        crop, _ = crop_at(image, *place, SEARCH_SIZE)
+        crop = Crop(crop.pixels, halved=crop.at_half_size())
         for start, first_stage in starts:
-            end = self.cascade.run(self.space, [crop], start, first_stage)[-1]
-            confidence = self.verifier(self.space, crop, end) if self.verifier else np.nan
-            yield _Run(place, crop, matrix, end, confidence)
+            yield _Run(place, crop, *self.runner.run(crop, start, first_stage))
 
     def _result(self, run: _Run) -> tuple[np.ndarray, float]:
-        state = self.eyelids(run.crop, run.end) if self.eyelids else run.end
-        return run.in_image(state), run.confidence
-
-    def _simplified(self, shape: np.ndarray) -> np.ndarray:
-        """Keep of an (N, 2) shape only what the first stage could make of the mean shape, as (1, N, 2).
-
-        Later stages cannot correct every small error of a start. Those would add up from frame to frame.
-        """
-        first = self.cascade.stages[0][0]
-        assert isinstance(first, ByteRegressor)
-        points = as_complex(shape[None])
-        frame = self.space.frame
-        mean_shape = frame.factors(points)[:, None] * as_complex(frame.reference) + points.mean()
-        state = as_pairs(points)
-        step = self.space.steps(state, as_pairs(mean_shape))
-        return self.space.advance(state, step - step @ first.directions.T @ first.directions)
+        shape = self.eyelids(run.crop, run.end) if self.eyelids else run.end
+        return as_pairs(run.start.to_image(shape)), run.confidence
 
     @cached_property
     def _in_trained_box(self) -> Place:
-        return Place.of(self.space.start_shape)
+        return Place.of(as_complex(self.runner.space.start_shape))
 
     @cached_property
     def _mean_starts(self) -> list[tuple[np.ndarray, int]]:
         """The start and the first stage of each attempt. They are the same in every crop."""
-        place = self._in_trained_box
-        middle = (SEARCH_SIZE - 1) / 2
-        starts = []
-        for roll, first_stage in ATTEMPTS:
-            into_crop = similarity(FACE_SIZE / place.size, roll, (middle, middle))
-            start = transform_points(into_crop, self.space.start_shape - place[:2])
-            starts.append((start[None].astype(np.float32), first_stage))
-        return starts
+        upright = self._in_trained_box.to_crop(as_complex(self.runner.space.start_shape)) - _CROP_CENTRE
+        return [
+            (upright * cmath.rect(1, math.radians(roll)) + _CROP_CENTRE, first_stage)
+            for roll, first_stage in ATTEMPTS
+        ]
 
 
 def _best(runs: Iterable[_Run]) -> _Run:
@@ -186,3 +182,9 @@ def _best(runs: Iterable[_Run]) -> _Run:
             return run
         doubtful.append(run)
     return max(doubtful, key=lambda run: run.confidence)
+
+
+@kernel()
+def _bounds(shape: np.ndarray) -> tuple[float, float, float, float]:
+    """Find the tight box of an (N,) complex shape, in a tenth of the time that numpy takes for one shape."""
+    return shape.real.min(), shape.imag.min(), shape.real.max(), shape.imag.max()

@@ -9,11 +9,10 @@ from ..io.archive import read_archive, write_archive
 from ..support.arguments import FilePath
 from .confidence import Verifier
 from .eyelids import Eyelids
-from .features.shape_indexed import CompactFeatures, ShapeFeatures
+from .features.shape_indexed import CompactFeatures
 from .landmark_space import LandmarkSpace
 from .regression.cascade import Cascade
-from .regression.ridge import ByteRegressor, Regressor
-from .rounding import rounded
+from .runner import Runner
 from .search import Search
 
 FORMAT_VERSION = 4
@@ -38,13 +37,11 @@ class Saved(NamedTuple):
 
 def write_detector(path: FilePath, saved: Saved) -> None:
     search = saved.search
-    arrays = search.space.to_arrays() | search.cascade.to_arrays()
+    arrays = search.runner.to_arrays()
     arrays |= {"weights": saved.weights_by_yaw, "yaw_edges": saved.yaw_edges}
     meta: dict[str, Any] = {"scheme": saved.scheme and saved.scheme.to_dict(), "any_box": search.any_box}
-    if search.verifier:
-        meta["verifier_stage"] = search.verifier.stage
-        scores = Cascade([search.verifier.regressors]).to_arrays()
-        arrays |= {_VERIFIER_PREFIX + name: array for name, array in scores.items()}
+    if search.runner.verifier:
+        meta["verifier_stage"] = search.runner.verifier[0]
     if search.eyelids:
         arrays |= {_EYELIDS_PREFIX + name: array for name, array in search.eyelids.to_arrays().items()}
     write_archive(path, "detector", FORMAT_VERSION, meta, arrays)
@@ -57,34 +54,32 @@ def read_detector(path: FilePath) -> Saved:
 def _from_archive(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Saved:
     search = _search(meta, arrays)
     scheme = meta["scheme"] and Scheme.from_dict(meta["scheme"])
-    if scheme is not None and scheme.n_points != len(search.space.start_shape):
+    if scheme is not None and scheme.n_points != len(search.runner.space.start_shape):
         raise ValueError("its scheme has another number of points")
     weights = arrays["weights"]
-    if not 1 <= len(weights) <= len(search.cascade.stages):
+    if not 1 <= len(weights) <= len(search.runner.stages):
         raise ValueError("its weights do not match its stages")
     weights_by_yaw = weights[:, None] if meta["version"] == 1 else weights
     return Saved(search, scheme, arrays.get("yaw_edges", np.empty(0)), weights_by_yaw)
 
 
 def _search(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Search:
-    is_rounded = meta["version"] >= _FIRST_ROUNDED_VERSION
-    kind = ByteRegressor if is_rounded else Regressor
-    space = LandmarkSpace.from_arrays(arrays, ShapeFeatures if is_rounded else CompactFeatures)
-    n_ranges = len(space.edges) + 1
-    cascade = Cascade.from_arrays(arrays, space.sizes, space.start_shape.size, n_ranges, kind)
-    verifier = None
-    if "verifier_stage" in meta:
-        stage = range(len(space.sizes))[meta["verifier_stage"]]  # Raises unless there is such a stage.
-        own = _with_prefix(arrays, _VERIFIER_PREFIX)
-        (regressors,) = Cascade.from_arrays(own, [space.sizes[stage]], 1, n_ranges, kind).stages
-        if len(regressors) != n_ranges:
-            raise ValueError("its verifier does not match its stages")
-        verifier = Verifier(stage, regressors)
-    if not is_rounded:
-        space, cascade, verifier = rounded(space, cascade, verifier)
+    read_runner = Runner.from_arrays if meta["version"] >= _FIRST_ROUNDED_VERSION else _unrounded_runner
+    runner = read_runner(arrays, meta.get("verifier_stage"))
     eyelid_arrays = _with_prefix(arrays, _EYELIDS_PREFIX)
-    eyelids = Eyelids.from_arrays(eyelid_arrays, space.frame) if eyelid_arrays else None
-    return Search(space, cascade, verifier, eyelids, bool(meta.get("any_box")))
+    eyelids = Eyelids.from_arrays(eyelid_arrays, runner.space.frame) if eyelid_arrays else None
+    return Search(runner, eyelids, bool(meta.get("any_box")))
+
+
+def _unrounded_runner(arrays: dict[str, np.ndarray], verifier_stage: int | None) -> Runner:
+    space = LandmarkSpace.from_arrays(arrays, CompactFeatures)
+    n_ranges = len(space.edges) + 1
+    cascade = Cascade.from_arrays(arrays, space.sizes, space.start_shape.size, n_ranges)
+    if verifier_stage is None:
+        return Runner.of(space, cascade, None)
+    own = _with_prefix(arrays, _VERIFIER_PREFIX)
+    (regressors,) = Cascade.from_arrays(own, [space.sizes[verifier_stage]], 1, n_ranges).stages
+    return Runner.of(space, cascade, Verifier(verifier_stage, regressors))
 
 
 def _with_prefix(arrays: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:

@@ -27,7 +27,7 @@ from .held_out import copies_of
 from .landmark_space import LandmarkSpace
 from .regression.cascade import Cascade
 from .regression.training import ONE_REGION, Starts, Trial, Weights, exchange_errors, train_cascade
-from .rounding import rounded
+from .runner import Runner
 from .search import Search
 from .shadows import with_shadows
 from .weighting import HeldOutSearch, Schedule, scheduled_weights
@@ -155,7 +155,7 @@ class SDM(Detector):
         verifier = self._train_verifier(space, cascade, sources, draw, rng)
         source_weights = [1.0, *self.weights_by_yaw[:, 0].mean(axis=0).tolist()]
         eyelids = Eyelids.train(space.frame, self.scheme, sources, source_weights, rng)
-        self._search = Search(*rounded(space, cascade, verifier), eyelids)
+        self._search = Search(Runner.of(space, cascade, verifier), eyelids)
         return self
 
     def _training_starts(

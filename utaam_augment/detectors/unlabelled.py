@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import cv2
@@ -18,6 +19,7 @@ from ..sample.images import as_rgb
 from ..sample.sample import Sample
 from ..sample.sequences import Samples, spaced_indices
 from ..support.arguments import FilePath
+from ..support.threads import map_in_threads
 from .confidence import LOST_ERROR, LOW_CONFIDENCE
 from .features.crops import SEARCH_SIZE, check_box, crop_at
 from .search import Search
@@ -76,18 +78,16 @@ def _shrunk(item: Any) -> UnlabelledFace:
 
 def model_labelled(search: Search, faces: list[UnlabelledFace], progress: bool) -> list[Sample]:
     """Label the faces, and return those whose labels are likely to be right."""
-    samples = []
-    for face in tqdm(faces, desc="labelling", unit="face", disable=not progress):
-        points = _label(search, face)
-        if points is not None:
-            samples.append({"image": face.image, "keypoints": points})
-    return samples
+    labels = map_in_threads(partial(_label, search), faces)
+    shown = tqdm(labels, "labelling", len(faces), unit="face", disable=not progress)
+    pairs = zip(faces, shown, strict=True)
+    return [{"image": face.image, "keypoints": points} for face, points in pairs if points is not None]
 
 
 def _label(search: Search, face: UnlabelledFace) -> np.ndarray | None:
     """Average the points of a face and of its mirror image. Return None if they are unsure or disagree."""
     points, confidence = _refined(search, face)
-    mirror = search.space.mirror
+    mirror = search.runner.space.mirror
     if mirror is None or confidence < LOW_CONFIDENCE:
         return points if confidence >= LOW_CONFIDENCE else None
     last_column = face.image.shape[1] - 1

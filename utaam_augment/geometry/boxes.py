@@ -24,12 +24,13 @@ def box_size(boxes: np.ndarray) -> np.ndarray:
 
 
 def face_size(shapes: np.ndarray) -> np.ndarray:
-    """Estimate the width of each face from its (..., N, 2) points.
+    """Estimate the width of each face from its (..., N, 2) points."""
+    return box_size(tight_box(shapes)) / spanned_share(shapes.shape[-2])
 
-    Sparse schemes label only the middle of the face: five points span about half of it, and 68 all of it.
-    """
-    spanned = min(1.0, 0.5 + shapes.shape[-2] / (2 * 68))
-    return box_size(tight_box(shapes)) / spanned
+
+def spanned_share(n_points: int) -> float:
+    """Estimate how much of a face its points span: about half of it for five points, and all for 68."""
+    return min(1.0, 0.5 + n_points / (2 * 68))
 
 
 def carry_box(box: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:

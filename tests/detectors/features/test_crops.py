@@ -5,6 +5,7 @@ import pytest
 from utaam_augment.detectors.features.cropped_faces import crop_faces
 from utaam_augment.detectors.features.crops import FACE_SIZE, Crop, crop_face
 from utaam_augment.detectors.features.missing_points import GapFiller
+from utaam_augment.detectors.features.resampling import resampled
 from utaam_augment.detectors.features.shape_indexed import ShapeFeatures, ShapeFrame, spread_sites
 from utaam_augment.detectors.features.starts import BoxPrior, place_in_box
 from utaam_augment.geometry.boxes import face_size, tight_box
@@ -57,6 +58,23 @@ def test_a_mirrored_view_equals_the_flipped_photo_with_swapped_points():
     features = features_at(90)
     seen, expected = features([crops[1], faces.crops[1]], faces.shapes[[1, 1]])
     assert np.abs(seen - expected).mean() < 0.005
+
+
+def test_resampling_agrees_with_opencv_also_off_the_image():
+    image, matrix = texture(90), similarity(1.7, 20, (-15, -30))
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    expected = cv2.warpAffine(image, matrix, (74, 60), None, flags, cv2.BORDER_REPLICATE)
+    pixels = resampled(image, matrix, 30, 37).transpose(2, 0, 3, 1).reshape(60, 74)
+    assert np.abs(pixels - expected).max() <= 1
+
+
+@pytest.mark.parametrize("wild", [np.nan, np.inf, 1e30, 0])
+def test_a_shape_that_has_gone_astray_still_has_descriptors(wild):
+    shapes = np.array([np.full_like(SHAPE, wild), 100 * SHAPE + 50], np.float32)
+    shapes[1, 5] = wild
+    with np.errstate(all="ignore"):
+        features = features_at(72)([Crop(texture(100))] * 2, shapes)
+    assert np.isfinite(features[:, : 20 * 72]).all()
 
 
 def test_sites_are_the_points_then_places_between_them():

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import cv2
 import numpy as np
 
 from ...geometry.boxes import face_size
@@ -10,6 +9,7 @@ from ...geometry.similarity import as_complex
 from ...support.compiled import kernel
 from ..regression.hog import DESCRIPTOR_SIZE, REACH, describe
 from .crops import Crop, check_width
+from .resampling import resampled
 
 SHAPE_GAIN = 4.0
 """A factor that gives the sites' positions the spread of the descriptors, since one ridge serves both."""
@@ -18,7 +18,8 @@ _MAX_SITE_OFFSET = 1.5
 """In face widths from the centre. It bounds the resampled area even if a shape has gone astray."""
 _HALVE_ABOVE = 1.8
 """If resampling shrinks a crop by more than this factor, it starts from the crop at half size."""
-_FROM_UPRIGHT = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+_FAR = 1e6
+"""A shape that lies this many pixels off, or is this large, has gone astray."""
 
 
 class ShapeFrame:
@@ -87,55 +88,58 @@ class ShapeFeatures:
 
     def __call__(self, crops: Sequence[Crop], points: np.ndarray, factors: np.ndarray) -> np.ndarray:
         """Compute (B, size) float32 features from (B, N) complex shapes and their (B,) scale and roll."""
-        n_hog = len(self.sites) * DESCRIPTOR_SIZE
         features = np.empty((len(points), self.size), np.float32)
-        for index, (crop, factor) in enumerate(zip(crops, factors.tolist(), strict=True)):
-            row = features[index]
-            mirror_at = len(crop.pixels) - 1 if crop.mirrored else -1
-            view = _plan_view(points[index], factor, self.sites, self.width, mirror_at, row[n_hog:])
-            matrix, extent, places, halve = view
-            pixels = crop.at_half_size() if halve else crop.pixels
-            upright = cv2.warpAffine(pixels, matrix, extent, None, _FROM_UPRIGHT, cv2.BORDER_REPLICATE)
-            describe(upright, places, row[:n_hog].reshape(-1, DESCRIPTOR_SIZE))
+        factors = factors.astype(np.complex64)
+        for crop, shape, factor, row in zip(crops, points, factors, features, strict=True):
+            halved = crop.at_half_size() if _reads_halved(factor, self.width) else crop.pixels
+            describe_shape(crop.pixels, halved, shape, factor, self.sites, self.width, crop.mirrored, row)
         return features
 
 
 @kernel()
-def _plan_view(
+def _reads_halved(factor: complex, width: float) -> bool:
+    return abs(factor) > _HALVE_ABOVE * width
+
+
+@kernel()
+def describe_shape(
+    pixels: np.ndarray,
+    halved: np.ndarray,
     points: np.ndarray,
     factor: complex,
     sites: np.ndarray,
     width: float,
-    mirror_at: int,
-    positions: np.ndarray,
-) -> tuple[np.ndarray, tuple[int, int], np.ndarray, bool]:
-    """Work out how to resample one face upright, and write its sites' position features into ``positions``.
-
-    Returns the matrix from the upright image to the crop, that image's size, the sites in it, and whether
-    the matrix is for the crop at half size. A ``mirror_at`` of zero or more turns x into ``mirror_at - x``.
-    """
+    mirrored: bool,
+    out: np.ndarray,
+) -> None:
+    """Write one face's `ShapeFeatures` at the start of ``out``, given its crop at full and at half size."""
+    n_hog = len(sites) * DESCRIPTOR_SIZE
     centre = points.sum() / len(points)
-    factor = factor if abs(factor) > 1e-3 else 1e-3 + 0j
+    # These tests catch NaN too. The kernels below check no bounds.
+    if not (1e-3 < abs(factor) < _FAR and abs(centre) < _FAR):
+        centre, factor = 0j, 1e-3 + 0j
     places = np.empty((len(sites), 2), np.float32)
     for s in range(len(sites)):
         site = ((points[sites[s, 0]] + points[sites[s, 1]]) / 2 - centre) / factor
         for axis, value in enumerate((site.real, site.imag)):
-            positions[2 * s + axis] = SHAPE_GAIN * value
-            if not abs(value) < _MAX_SITE_OFFSET:  # This catches NaN too.
+            out[n_hog + 2 * s + axis] = SHAPE_GAIN * value
+            if not abs(value) < _MAX_SITE_OFFSET:
                 value = _MAX_SITE_OFFSET if value > 0 else -_MAX_SITE_OFFSET
             places[s, axis] = width * value
     left, top = places[:, 0].min() - REACH, places[:, 1].min() - REACH
     for s in range(len(sites)):
         places[s, 0] -= left
         places[s, 1] -= top
-    extent = int(places[:, 0].max()) + REACH + 1, int(places[:, 1].max()) + REACH + 1
+    columns, rows = int(places[:, 0].max() + REACH) // 2 + 1, int(places[:, 1].max() + REACH) // 2 + 1
+
     step = factor / width
     origin = centre + step * complex(left, top)
-    sign, shift = (-1, mirror_at) if mirror_at >= 0 else (1, 0)
+    sign, shift = (-1, len(pixels) - 1) if mirrored else (1, 0)
     to_x = sign * step.real, -sign * step.imag, sign * origin.real + shift
     matrix = np.array((to_x, (step.imag, step.real, origin.imag)))
-    halve = abs(step) > _HALVE_ABOVE
-    return matrix / 2 if halve else matrix, extent, places, halve
+    if _reads_halved(factor, width):
+        pixels, matrix = halved, matrix / 2
+    describe(resampled(pixels, matrix, rows, columns), places, out[:n_hog].reshape(-1, DESCRIPTOR_SIZE))
 
 
 class CompactFeatures:

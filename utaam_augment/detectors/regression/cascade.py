@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
@@ -58,29 +57,24 @@ class Cascade:
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Return the named arrays to save."""
         regressors = [regressor for stage in self.stages for regressor in stage]
-        arrays: dict[str, np.ndarray] = {}
-        for number, regressor in enumerate(regressors):
-            arrays |= regressor.to_arrays(number)
+        arrays = {f"matrix{number}": regressor.matrix for number, regressor in enumerate(regressors)}
         arrays["biases"] = np.stack([regressor.bias for regressor in regressors])
         return arrays | {"regressors_per_stage": np.array([len(stage) for stage in self.stages])}
 
     @classmethod
     def from_arrays(
-        cls,
-        arrays: Mapping[str, np.ndarray],
-        sizes: Sequence[int],
-        n_targets: int,
-        n_regions: int = 1,
-        kind: type[Regressor] = Regressor,
+        cls, arrays: Mapping[str, np.ndarray], sizes: Sequence[int], n_targets: int, n_regions: int = 1
     ) -> "Cascade":
         """Rebuild a cascade from `to_arrays`, and check it against each stage's number of features."""
         counts = arrays.get("regressors_per_stage", np.ones(len(sizes), int)).tolist()
         biases = arrays["biases"].astype(np.float32)
         if not {*counts} <= {1, n_regions} or biases.shape != (sum(counts), n_targets):
             raise ValueError("its regressors do not match its stages")
-        numbered = enumerate(biases)
-        stages = [
-            [kind.load(arrays, number, size, bias) for number, bias in islice(numbered, count)]
-            for count, size in zip(counts, sizes, strict=True)
-        ]
+        regressors = (
+            Regressor(arrays[f"matrix{k}"].astype(np.float32), bias) for k, bias in enumerate(biases)
+        )
+        stages = [[next(regressors) for _ in range(count)] for count in counts]
+        for stage, size in zip(stages, sizes, strict=True):
+            if any(regressor.matrix.shape != (size, n_targets) for regressor in stage):
+                raise ValueError("its regressors do not match its features")
         return cls(stages)

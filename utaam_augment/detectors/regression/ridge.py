@@ -1,14 +1,11 @@
 """Weighted ridge regression from sums, so that memory does not grow with the rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.fft import dct
 from scipy.linalg import blas, lapack
-
-from ...support.compiled import kernel
 
 
 @dataclass(frozen=True)
@@ -21,94 +18,17 @@ class Regressor:
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return features @ self.matrix + self.bias
 
-    @classmethod
-    def load(cls, arrays: Mapping[str, np.ndarray], number: int, size: int, bias: np.ndarray) -> "Regressor":
-        """Rebuild a regressor on ``size`` features from `to_arrays`."""
-        matrix = arrays[f"matrix{number}"].astype(np.float32)
-        if matrix.shape != (size, len(bias)):
-            raise ValueError("its regressors do not match its features")
-        return cls(matrix, bias)
-
-    def to_arrays(self, number: int) -> dict[str, np.ndarray]:
-        """Return the named arrays to save, other than the bias."""
-        return {f"matrix{number}": self.matrix}
-
     def reduced(self, rank: int, mean_features: np.ndarray) -> "Regressor":
         """Keep only the ``rank`` strongest output directions, and the same output at ``mean_features``."""
-        directions = _output_directions(self.matrix)[:rank]
+        directions = output_directions(self.matrix)[:rank]
         matrix = self.matrix @ directions.T @ directions
         return Regressor(matrix, self.bias + mean_features @ (self.matrix - matrix))
 
 
-def _output_directions(matrix: np.ndarray) -> np.ndarray:
+def output_directions(matrix: np.ndarray) -> np.ndarray:
     """Return (rank, T) orthonormal rows that span the rows of ``matrix``, the strongest first."""
     energies, vectors = np.linalg.eigh(matrix.T.astype(np.float64) @ matrix)
     return np.ascontiguousarray(vectors.T[energies >= 1e-11 * energies[-1]][::-1], np.float32)
-
-
-@dataclass(frozen=True)
-class ByteRegressor(Regressor):
-    """A regressor rounded to bytes. It is quicker for a few rows, where reading the weights takes the time.
-
-    ``matrix`` is (rank, D) int8, in steps of each feature's ``scales``. Its product with the features gives
-    the coefficients of the (rank, T) ``directions``.
-    """
-
-    scales: np.ndarray
-    directions: np.ndarray
-
-    @classmethod
-    def rounding(cls, matrix: np.ndarray, bias: np.ndarray, mean_features: np.ndarray) -> "ByteRegressor":
-        """Round a `Regressor`'s matrix. The bias makes up for the rounding error at ``mean_features``."""
-        directions = _output_directions(matrix)
-        if len(directions) < len(bias):
-            # A cosine transform spreads the strong directions over all the bytes, so they round more finely.
-            directions = dct(directions, axis=0, norm="ortho")
-        else:
-            directions = np.eye(len(bias))
-        amounts = matrix @ directions.T
-        scales = np.maximum(np.abs(amounts).max(axis=1, keepdims=True) / 127, 1e-30)
-        levels = np.rint(amounts / scales)
-        bias = bias + mean_features @ (amounts - levels * scales) @ directions
-        floats = (np.asarray(array, np.float32) for array in (bias, scales.ravel(), directions))
-        return cls(np.ascontiguousarray(levels.T, np.int8), *floats)
-
-    @classmethod
-    def load(cls, arrays: Mapping[str, np.ndarray], number: int, size: int, bias: np.ndarray) -> "Regressor":
-        matrix = np.ascontiguousarray(arrays[f"matrix{number}"], np.int8)
-        scales = arrays[f"scales{number}"].astype(np.float32)
-        directions = arrays[f"directions{number}"].astype(np.float32)
-        rank = len(matrix)
-        if (matrix.shape, scales.shape, directions.shape) != ((rank, size), (size,), (rank, len(bias))):
-            raise ValueError("its regressors do not match its features")
-        return cls(matrix, bias, scales, directions)
-
-    def to_arrays(self, number: int) -> dict[str, np.ndarray]:
-        factors = {f"scales{number}": self.scales, f"directions{number}": self.directions}
-        return super().to_arrays(number) | factors
-
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        return _byte_product(features, self.scales, self.matrix) @ self.directions + self.bias
-
-
-@kernel(fastmath=True)
-def _byte_product(rows: np.ndarray, scales: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    out = np.empty((len(rows), len(levels)), np.float32)
-    words = np.empty(len(scales), np.int16)
-    for b in range(len(rows)):
-        # The row is rounded too, in steps that keep each value within 16 bits and each sum within 32.
-        squares = np.float32(1e-30)
-        for d in range(len(scales)):
-            squares += (rows[b, d] * scales[d]) ** 2
-        per_step = np.float32(min(2**15 - 1, 2**24 / len(scales) ** 0.5) / np.sqrt(squares))
-        for d in range(len(scales)):
-            words[d] = np.int32(np.rint(rows[b, d] * scales[d] * per_step))
-        for t in range(len(levels)):
-            total = np.int32(0)
-            for d in range(len(words)):
-                total = np.int32(total + np.int32(np.int32(words[d]) * np.int32(levels[t, d])))
-            out[b, t] = total / per_step
-    return out
 
 
 class Moments:
