@@ -1,6 +1,6 @@
 """Time per 256 px RGB face on one thread, in units of ``A.Affine`` through ``Compose`` in the same run.
 
-python -m benchmarks.speed [--menpo PYTHON]    (a Python that has menpofit, for its ``AAM.instance``)
+python -m benchmarks.speed [--first] [--menpo PYTHON]    (a Python with menpofit, for its ``AAM.instance``)
 """
 
 import argparse
@@ -21,14 +21,34 @@ import utaam_augment as ua
 
 from . import DATA
 
+N_FACES = 100
+"""The faces that are timed, and that the mixes are planned for."""
 
-def through_compose(transforms, faces):
-    compose = A.Compose(transforms, keypoint_params=A.KeypointParams("xy", remove_invisible=False), seed=0)
+
+def composed(transforms):
+    return A.Compose(transforms, keypoint_params=A.KeypointParams("xy", remove_invisible=False), seed=0)
+
+
+def through_compose(transforms, faces, **targets):
+    compose = composed(transforms)
     turns = itertools.cycle(faces)
 
     def call():
         face = next(turns)
-        compose(image=face["image"], keypoints=face["keypoints"])
+        compose(image=face["image"], keypoints=face["keypoints"], **targets)
+
+    return call
+
+
+def items_of(dataset):
+    """A function that reads the next item, in a new epoch after each pass."""
+    count = itertools.count()
+
+    def call():
+        epoch, index = divmod(next(count), len(dataset))
+        if not index:
+            dataset.set_epoch(epoch)
+        dataset[index]
 
     return call
 
@@ -75,18 +95,24 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--menpo", metavar="PYTHON")
     parser.add_argument("--rounds", type=int, default=25)
+    parser.add_argument("--first", action="store_true", help="also time the first face after installing")
     args = parser.parse_args()
     cv2.setNumThreads(1)
     threadpool_limits(1)
     real = ua.LandmarkDataset(DATA / "300w" / "helen" / "trainset", size=256)
-    faces = [real[index] for index in range(64)]
-    virtual, indices = ua.VirtualFaceDataset(seed=0), itertools.count()
-    reposed = ua.ReposedDataset(faces, copies=1000, seed=0)
-    blended = ua.BlendedDataset(faces, copies=1000, size=256, seed=0)
-    augmented = ua.AugmentedDataset(faces, seed=0, verbose=False)
+    faces = [real[index] for index in range(N_FACES)]
+    affine = A.Affine(rotate=(-20, 20), scale=(0.9, 1.1), p=1)
+    flat = {"transform": composed([A.HorizontalFlip(), affine]), "seed": 0}
+    datasets = {
+        "VirtualFaceDataset item": ua.VirtualFaceDataset(seed=0),
+        "ReposedDataset item": ua.ReposedDataset(faces, seed=0),
+        "BlendedDataset item": ua.BlendedDataset(faces, size=256, seed=0),
+        "real item, flip and Affine": ua.MixedDataset(faces, [faces], synthetic_share=0, **flat),
+        "AugmentedDataset item, flip and Affine": ua.AugmentedDataset(faces, verbose=False, **flat),
+    }
     pose, light, expression = ua.RandomHeadPose(p=1), ua.RandomFaceLighting(p=1), ua.RandomExpression(p=1)
     pipelines = {
-        "A.Affine": [A.Affine(rotate=(-20, 20), scale=(0.9, 1.1), p=1)],
+        "A.Affine": [affine],
         "RandomHeadPose": [pose],
         "RandomHeadPose, max_yaw=35": [ua.RandomHeadPose(max_yaw=35, p=1)],
         "RandomFaceLighting": [light],
@@ -94,15 +120,13 @@ def main():
         "turn, expression and light": [ua.RandomHeadPose(expression=1, lighting=1, p=1)],
         "RandomVirtualFace": [ua.RandomVirtualFace(p=1)],
         "RandomOcclusion": [ua.RandomOcclusion(p=1)],
-        "FaceMix, planned for these 64 faces": [ua.FaceMix(faces, verbose=False)],
+        "FaceMix": [ua.FaceMix(faces, verbose=False)],
         "A.ThinPlateSpline": [A.ThinPlateSpline(p=1)],
         "A.ElasticTransform": [A.ElasticTransform(p=1)],
     }
     calls = {name: through_compose(transforms, faces) for name, transforms in pipelines.items()}
-    calls["VirtualFaceDataset item"] = lambda: virtual[next(indices)] and None
-    calls["ReposedDataset item"] = lambda: reposed[next(indices)] and None
-    calls["BlendedDataset item"] = lambda: blended[next(indices)] and None
-    calls["AugmentedDataset item"] = lambda: augmented[next(indices) % len(faces)] and None
+    calls["RandomHeadPose, with a mask"] = through_compose([pose], faces, mask=np.ones((256, 256), np.uint8))
+    calls |= {name: items_of(dataset) for name, dataset in datasets.items()}
     if args.menpo:
         calls["menpofit AAM.instance"] = menpo_instance(args.menpo)
     for name, call in calls.items():
@@ -112,7 +136,7 @@ def main():
     print("| | ms | Affines |\n|---|---|---|")
     for name, column in zip(calls, times.T, strict=True):
         print(f"| {name} | {1000 * np.median(column):.2f} | {np.median(column / times[:, 0]):.1f} |")
-    for name, call in FIRST_FACES.items():
+    for name, call in FIRST_FACES.items() if args.first else ():
         print(f"first {name} after installing: {first_face_seconds(call, faces[0]):.1f} s")
 
 

@@ -21,14 +21,12 @@ from ..pose.dataset_scheme import settle_scheme
 from ..sample.keys import GEOMETRY, PER_POINT, Describes
 from ..sample.sample import Sample, cut_sample
 from ..sample.sequences import Samples
-from .base import FaceDataset, has_pose, survey_of
+from .base import LEAST_FACE, FaceDataset, has_pose, survey_of
 from .draws import Draw
 from .user_transform.caller import Transform
 
 _TURN_MARGIN = 0.5
 """A turn may bring pixels into the crop from this far around the face, as a share of its extent."""
-_LEAST_FACE = 48
-"""A face is edited at this many pixels or more, however small the crop."""
 _MOST_PARTNERS = 64
 
 
@@ -131,7 +129,7 @@ class AugmentedDataset(FaceDataset):
             return self._changed(sample, source, index, draw.rng)
         # The new face lies where the old one did, so crop first. The cost then follows the crop's size.
         face_size = self.size / (1 + 2 * self.margin)
-        zoom = max(1.0, _LEAST_FACE / face_size)
+        zoom = max(1.0, LEAST_FACE / face_size)
         side = round(self.size * zoom)
         is_turned = source is not None and source.kind == TURNED
         padding = round(max(_TURN_MARGIN - self.margin, 0) * face_size * zoom) if is_turned else 0

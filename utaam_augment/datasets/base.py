@@ -15,6 +15,7 @@ from ..model.utaam import ModelLike
 from ..pose.crossed_sides import Sides
 from ..pose.fit import ShapeFitter, known_fitter
 from ..sample.keys import GEOMETRY, PER_POINT, PLACE, POSE, Describes, Keys
+from ..sample.resolution import EVERYTHING, Need, current_need, needing, read_needing
 from ..sample.sample import Sample, as_sample, crop_sample, without
 from ..sample.sequences import Samples, underlying
 from ..sample.survey import MOST_SHAPES, Survey
@@ -24,6 +25,9 @@ from ..support.forking import run_opencv_alone_in_forks
 from .draws import Draw, Draws
 from .user_transform.caller import Caller, Transform, check_transform, edits_faces
 from .user_transform.labels import transformed
+
+LEAST_FACE = 48
+"""A face is read and edited at this many pixels or more, however small the crop."""
 
 _wrappers_draw: ContextVar[Draw | None] = ContextVar("wrappers_draw", default=None)
 """The draw of the item being made. Wrapped Datasets see it even if one of the user's own lies between."""
@@ -151,13 +155,28 @@ class FaceDataset(torch.utils.data.Dataset[Sample]):
             draw = self._draws.inside(wrapper, index)
         token = _wrappers_draw.set(draw)
         try:
-            return self._finished(self.make(index, draw), draw)
+            with needing(self._need()):
+                sample = self.make(index, draw)
+            with needing(EVERYTHING):  # The user's transform may read other Datasets.
+                return self._finished(sample, draw)
         finally:
             _wrappers_draw.reset(token)
 
+    @property
+    def may_shrink(self) -> bool:
+        """Whether a reader that crops anyway may get a smaller picture: none of the user's code sees it."""
+        return self.transform is None and type(self).__getitem__ is FaceDataset.__getitem__
+
+    def _need(self) -> Need:
+        """What `make` must keep of a face: enough for this Dataset's crop, or else for its reader's."""
+        if self.size is None:
+            return current_need()
+        return Need(max(self.size / (1 + 2 * self.margin), LEAST_FACE), self.margin)
+
     def fetch(self, dataset: Samples, index: int) -> Sample:
         """Read a full sample from a wrapped dataset, without the user's keys that would become false."""
-        sample = self._keys.with_visibility(without(as_sample(dataset[index]), self._left_out))
+        item = read_needing(dataset, index, current_need())
+        sample = self._keys.with_visibility(without(as_sample(item), self._left_out))
         uncrossed = self._sides.uncrossed(sample)
         return sample if uncrossed is sample else self._keys.following(sample, uncrossed)
 

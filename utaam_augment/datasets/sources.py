@@ -13,7 +13,7 @@ from ..geometry.crop import MARGIN
 from ..geometry.schemes import SchemeLike
 from ..io.annotations import read_annotations
 from ..io.columns import ColumnsLike
-from ..io.photos import Photos
+from ..io.photos import Photos, read_sample
 from ..model.multilinear.weights import MAX_YAW
 from ..model.render.scene import Backgrounds
 from ..model.utaam import ModelLike
@@ -21,12 +21,20 @@ from ..pose.crossed_sides import uncross_faces
 from ..pose.dataset_scheme import settle_scheme
 from ..pose.fit import shape_fitter
 from ..sample.keys import GEOMETRY, PER_POINT, PLACE, Describes
-from ..sample.sample import Sample, make_sample
+from ..sample.resolution import current_need, shrunk
+from ..sample.sample import Sample
 from ..sample.sequences import Samples
 from ..support.arguments import FilePath, Range
+from ..support.progress import Shared
 from .base import FaceDataset, has_pose, survey_of
 from .draws import Draw
 from .user_transform.caller import Transform
+
+_HEADROOM = 1.2
+"""A large face is turned at this many times the size of its crop, which then resamples it once more."""
+_WORTH_SHRINKING = 1.3
+_TURN_ROOM = 0.3
+"""A turn moves the crop, and brings pixels into it from outside, by up to this many face sizes."""
 
 
 class LandmarkDataset(FaceDataset):
@@ -78,6 +86,7 @@ class LandmarkDataset(FaceDataset):
         self.scheme = settle_scheme(Photos(self.annotations.faces), None, scheme, required=pose)
         self.crossed = frozenset(uncross_faces(self.annotations, self.fitter()))
         self.faces = self.annotations.faces
+        self._fitted = Shared(np.zeros((len(self.faces), len(self.faces[0].keypoints) + 1), bool))
         if report := self.annotations.report():
             warnings.warn(f"{path}: {report}", stacklevel=2)
 
@@ -90,9 +99,17 @@ class LandmarkDataset(FaceDataset):
         visible = face.visible
         # A synthetic face's file already says exactly what is hidden.
         if self.scheme is not None and not (face.synthetic and visible is not None):
-            shown = ~self_occluded(shape_fitter(None, self.scheme), face.keypoints)
+            shown = self._shown(index)
             visible = shown if visible is None else visible & shown
-        return make_sample(face.read_photo(), face.keypoints, face.box, visible, face.synthetic)
+        return read_sample(face, visible)
+
+    def _shown(self, index: int) -> np.ndarray:
+        """Find the points that a face's pose does not hide. The fit is done once, for all workers."""
+        row = self._fitted.values[index]
+        if not row[-1]:
+            row[:-1] = ~self_occluded(shape_fitter(None, self.scheme), self.faces[index].keypoints)
+            row[-1] = True
+        return row[:-1]
 
 
 class VirtualFaceDataset(FaceDataset):
@@ -266,4 +283,9 @@ class ReposedDataset(FaceDataset):
 
     def make(self, index: int, draw: Draw) -> Sample:
         sample = self.fetch(self.dataset, index % len(self.dataset))
+        need = current_need()
+        factor = need.spare(sample["keypoints"]) / _HEADROOM
+        if factor > _WORTH_SHRINKING:
+            small = shrunk(sample, factor, need.margin + _TURN_ROOM)
+            sample = self._keys.following(sample, small)
         return self.recipe(sample, draw.rng, keys=self._keys)

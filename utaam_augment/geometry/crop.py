@@ -1,4 +1,4 @@
-"""A square crop around a face, as a 2 x 3 matrix from the image to the crop."""
+"""A crop around a face, as a 2 x 3 matrix from the image to the crop."""
 
 import cv2
 import numpy as np
@@ -7,6 +7,9 @@ from .boxes import box_centre, tight_box
 
 MARGIN = 0.3
 """The default room on each side of a face's points, as a share of their extent."""
+
+Size = int | tuple[int, int]
+"""A square crop's side, or any crop's width and height, in pixels."""
 
 
 def centred_on(x: float, y: float, scale: float, size: int) -> np.ndarray:
@@ -30,7 +33,7 @@ def square_around(points: np.ndarray, shape: tuple[int, ...], size: int, margin:
 
 
 def crop_image(
-    image: np.ndarray, matrix: np.ndarray, size: int, border: int = cv2.BORDER_CONSTANT, grey: bool = False
+    image: np.ndarray, matrix: np.ndarray, size: Size, border: int = cv2.BORDER_CONSTANT, grey: bool = False
 ) -> np.ndarray:
     """Crop an image by a matrix from `centred_on`, and convert it from RGB to grey if ``grey`` is set.
 
@@ -42,8 +45,9 @@ def crop_image(
         parts = (image[..., c : c + 4] for c in range(0, image.shape[2], 4))
         return np.dstack([crop_image(part, matrix, size, border) for part in parts])
     (scale, _, shift_x), (_, _, shift_y) = matrix.tolist()
-    left, right = _covered(shift_x, scale, size, image.shape[1])
-    top, bottom = _covered(shift_y, scale, size, image.shape[0])
+    width, height = _sides(size)
+    left, right = _covered(shift_x, scale, width, image.shape[1])
+    top, bottom = _covered(shift_y, scale, height, image.shape[0])
     region = image[top:bottom, left:right]
     if grey and region.ndim == 3:
         region = cv2.cvtColor(region, cv2.COLOR_RGB2GRAY)
@@ -53,7 +57,12 @@ def crop_image(
         region = cv2.pyrDown(region)
         scale *= 2
     from_region = np.array([[scale, 0, shift_x], [0, scale, shift_y]])
-    return cv2.warpAffine(region, from_region, (size, size), borderMode=border).reshape(size, size, *channels)
+    crop = cv2.warpAffine(region, from_region, (width, height), borderMode=border)
+    return crop.reshape(height, width, *channels)
+
+
+def _sides(size: Size) -> tuple[int, int]:
+    return size if isinstance(size, tuple) else (size, size)
 
 
 def _covered(shift: float, scale: float, size: int, length: int) -> tuple[int, int]:
@@ -62,9 +71,10 @@ def _covered(shift: float, scale: float, size: int, length: int) -> tuple[int, i
     return start, max(int((size - 0.5 - shift) / scale + 2) + 1, start + 1)
 
 
-def crop_mask(mask: np.ndarray, matrix: np.ndarray, size: int) -> np.ndarray:
+def crop_mask(mask: np.ndarray, matrix: np.ndarray, size: Size) -> np.ndarray:
     """Crop a mask of any dtype by nearest neighbour, filling what lies outside the mask with zero."""
-    x, y = np.rint((np.arange(size) - matrix[:, 2:]) / matrix[0, 0]).astype(np.int64)
+    places = (np.arange(side) - shift for side, shift in zip(_sides(size), matrix[:, 2], strict=True))
+    x, y = (np.rint(place / matrix[0, 0]).astype(np.int64) for place in places)
     out = mask[np.ix_(y.clip(0, mask.shape[0] - 1), x.clip(0, mask.shape[1] - 1))]
     out[(y < 0) | (y >= mask.shape[0])] = 0
     out[:, (x < 0) | (x >= mask.shape[1])] = 0

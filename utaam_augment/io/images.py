@@ -39,6 +39,7 @@ _SAVE_OPTIONS: dict[str, dict[str, int]] = {
     "PNG": {"compress_level": 1},
     "WEBP": {"lossless": True},
 }
+_JPEG_FACTORS = (8, 4, 2)
 _SIDEWAYS = (5, 6, 7, 8)
 """The EXIF orientations that swap width and height."""
 # For each EXIF orientation, the transpose from the displayed image back to the stored pixels.
@@ -108,13 +109,24 @@ def read_image(path: FilePath, size: tuple[int, int] | None = None, bits: int | 
     >>> read_image("photos/0.jpg").shape[2]
     3
     """
+    return read_reduced(path, size, bits, 1)[0]
+
+
+def read_reduced(
+    path: FilePath, size: tuple[int, int] | None, bits: int | None, most: float
+) -> tuple[np.ndarray, int]:
+    """Read as `read_image` does, but decode a JPEG at a half, quarter or eighth if ``most`` allows that.
+
+    Returns the pixels and that factor. Each pixel stands for a square of the full image's, from its top left.
+    """
     if is_frame(path):
-        return read_frame(path)
+        return read_frame(path), 1
     with _opened(path) as image:
         # Check this first: looking up a PNG's orientation decodes it, which loses the bit depth.
         is_deep = _is_deep(image)
         orientation = _orientation(image)
         as_stored = _follows_stored(image, size)
+        factor = _reduce(image, most, is_turned=orientation in _UNDO)
         if is_deep and not image.mode.startswith("I"):
             # Pillow keeps only the high byte of 16-bit colours, so OpenCV decodes them. Both libraries
             # apply the orientation of a TIFF while decoding, and of no other format.
@@ -125,10 +137,22 @@ def read_image(path: FilePath, size: tuple[int, int] | None = None, bits: int | 
         if as_stored:
             image = image.transpose(_UNDO[orientation])
         if image.mode.startswith("I"):
-            return as_rgb(eight_bit(_deep_values(path, image), bits))
+            return as_rgb(eight_bit(_deep_values(path, image), bits)), factor
         if image.mode == "F":
-            return as_rgb(np.nan_to_num(np.asarray(image)))
-        return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+            return as_rgb(np.nan_to_num(np.asarray(image))), factor
+        return np.array(image if image.mode == "RGB" else image.convert("RGB")), factor
+
+
+def _reduce(image: Image.Image, most: float, is_turned: bool) -> int:
+    """Have a JPEG decoded smaller by a factor of up to ``most``, and return the factor."""
+    width, height = image.size
+    for factor in _JPEG_FACTORS:
+        # A last, partial square would become the first when the image is turned, and shift all the others.
+        would_shift = is_turned and (width % factor or height % factor)
+        if factor <= min(most, width, height) and not would_shift:
+            drafted = image.draft(None, (width // factor, height // factor))
+            return round(width / drafted[1][2]) if drafted else 1
+    return 1
 
 
 def bits_used(paths: Iterable[FilePath]) -> int | None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..geometry.boxes import tight_box
-from ..geometry.crop import crop_image, crop_mask, square_around
+from ..geometry.crop import Size, crop_image, crop_mask, square_around
 from ..geometry.similarity import transform_points
 from .images import as_array, as_rgb, on_image
 from .keypoints import as_points, as_rows, check_in_pixels, flags_of
@@ -112,8 +112,8 @@ def crop_sample(sample: Sample, size: int, margin: float) -> Sample:
     return cut_sample(sample, square_around(sample["keypoints"], sample["image"].shape, size, margin), size)
 
 
-def cut_sample(sample: Sample, matrix: np.ndarray, size: int) -> Sample:
-    """Crop a sample and its masks to a square of ``size`` pixels, with a matrix from `centred_on`."""
+def cut_sample(sample: Sample, matrix: np.ndarray, size: Size) -> Sample:
+    """Crop a sample and its masks, with a matrix that only scales and shifts."""
     image = crop_image(sample["image"], matrix, size)
     points = transform_points(matrix, sample["keypoints"])
     box = transform_points(matrix, sample["box"].reshape(2, 2)).ravel()

@@ -11,12 +11,15 @@ from ...geometry.boxes import box_centre, box_size, tight_box
 from ...geometry.scheme_recognition import mirror_image
 from ...geometry.similarity import transform_points
 from ...sample.images import on_image
+from ...sample.resolution import Need, read_needing
 from ...sample.sample import Sample, as_sample
 from ...sample.sequences import Samples
-from .crops import CROP_SIZE, Crop, crop_face
+from .crops import CROP_SIZE, FACE_SIZE, Crop, crop_face
 from .missing_points import GapFiller
 
 MAX_POINTS = 1000
+_NEED = Need(1.5 * FACE_SIZE, (CROP_SIZE / FACE_SIZE - 1) / 2)
+"""A face is read larger than its crop, because its box is not square."""
 
 
 @dataclass
@@ -73,6 +76,9 @@ def crop_faces(
     found: dict[int, tuple[Crop, np.ndarray, np.ndarray]] = {}
     partial: dict[int, np.ndarray] = {}
 
+    def read(index: int) -> Sample:
+        return relabel(as_sample(read_needing(samples, index, _NEED)))
+
     def keep(index: int, sample: Sample, shape: np.ndarray) -> None:
         crop, matrix = crop_face(sample["image"], shape)
         box = np.full(4, np.nan)
@@ -82,7 +88,7 @@ def crop_faces(
         found[index] = crop._replace(virtual=sample["virtual"]), points, box
 
     for index in tqdm(range(len(samples)), desc=f"reading {name}", unit="face", disable=not progress):
-        sample = relabel(as_sample(samples[index]))
+        sample = read(index)
         shape = sample["keypoints"]
         if not len(shape):
             continue
@@ -103,7 +109,7 @@ def crop_faces(
         complete = [shape for _, shape, _ in found.values()]
         filler = GapFiller().fit(np.stack([*complete, *partial.values()]))
         for index in tqdm(partial, desc="filling gaps", unit="face", disable=not progress):
-            sample = relabel(as_sample(samples[index]))
+            sample = read(index)
             if is_placeable(sample["keypoints"], sample["image"].shape):
                 keep(index, sample, filler.fill(sample["keypoints"]))
 
