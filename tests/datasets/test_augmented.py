@@ -155,7 +155,9 @@ def test_behind_a_subset_only_a_few_photos_of_a_folder_are_decoded(real, tmp_pat
         write_image(tmp_path / f"{number}.png", face["image"])
         write_pts(tmp_path / f"{number}.pts", face["keypoints"])
     folder, decoded = ua.LandmarkDataset(tmp_path), []
-    monkeypatch.setattr("utaam_augment.io.face.read_image", lambda *_: decoded.append(1) or real[0]["image"])
+    monkeypatch.setattr(
+        "utaam_augment.io.photos.read_reduced", lambda *_: decoded.append(1) or (real[0]["image"], 1)
+    )
     ua.AugmentedDataset(Subset(ConcatDataset([folder, folder]), range(30, 110)))
     assert len(decoded) == 5
 

@@ -349,3 +349,22 @@ def test_a_forked_worker_does_not_use_the_opencv_threads_of_its_parent():
         assert list(loader) == [1] and cv2.getNumThreads() == 3
     finally:
         cv2.setNumThreads(before)
+
+
+def textures_first_byte(batch):
+    return int(ua.load_pretrained().texture.slices.flat[0])
+
+
+def test_a_spawned_worker_reads_the_very_memory_of_the_model():
+    dataset = ua.VirtualFaceDataset(1, size=32, seed=0)
+    before = dataset[0]["image"]
+    settings = {"multiprocessing_context": "spawn", "persistent_workers": True}
+    loader = DataLoader(dataset, num_workers=1, collate_fn=textures_first_byte, **settings)
+    (first,) = loader
+    slices = ua.load_pretrained().texture.slices
+    slices.flat[0] ^= 1
+    try:
+        assert list(loader) == [first ^ 1]
+    finally:
+        slices.flat[0] ^= 1
+    assert np.array_equal(dataset[0]["image"], before)

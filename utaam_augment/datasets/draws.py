@@ -20,7 +20,8 @@ import numpy as np
 import torch
 
 from ..support.callers import Reading, Run, RunFinder, worker_info
-from ..support.progress import Progress, Shared
+from ..support.progress import Progress
+from ..support.shared import Shared
 
 _UNSET = -1
 _MOST_TRACKED = 2**20

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..support.progress import Shared
+from ..support.shared import Shared
 
 Schedule = float | Callable[[int], float]
 """A number, or a function of the epoch."""

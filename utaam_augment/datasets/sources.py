@@ -25,7 +25,7 @@ from ..sample.resolution import current_need, shrunk
 from ..sample.sample import Sample
 from ..sample.sequences import Samples
 from ..support.arguments import FilePath, Range
-from ..support.progress import Shared
+from ..support.shared import Shared
 from .base import FaceDataset, has_pose, survey_of
 from .draws import Draw
 from .user_transform.caller import Transform

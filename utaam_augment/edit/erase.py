@@ -30,7 +30,15 @@ def erase(image: np.ndarray, head: np.ndarray) -> np.ndarray:
     triangles = band(np.arange(len(outline)), len(outline) + np.arange(len(outline)))
     places = np.vstack([outline + inward, outline])[triangles]
     sources = np.vstack([outline - inward, outline])[triangles]
-    return resample(filled, rasterize(places, sources, identity_map(*image.shape[:2])))
+    mirrored = rasterize(places, sources, identity_map(*image.shape[:2]))
+    # Clipping and padding change no pixel, but OpenCV takes five times as long for a place off the image.
+    height, width = image.shape[:2]
+    rows = mirrored.reshape(height, -1)
+    np.minimum(
+        np.maximum(rows, 0, out=rows), np.tile(np.array([width - 1, height - 1], np.float32), width), out=rows
+    )
+    padded = cv2.copyMakeBorder(filled, 0, 1, 0, 1, cv2.BORDER_REPLICATE)
+    return resample(padded.reshape(height + 1, width + 1, -1), mirrored)
 
 
 def _filled_smoothly(image: np.ndarray, outline: np.ndarray) -> np.ndarray:

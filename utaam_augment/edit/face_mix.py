@@ -20,7 +20,7 @@ from .census import Census
 from .change import FaceChange
 from .editor import Editor
 from .framing import in_place
-from .occluders.covering import cover
+from .occluders.covering import cover, prepared
 from .occluders.kinds import Occluders, kind_shares
 from .partners import Partners, can_blend
 from .plan import (
@@ -75,7 +75,7 @@ class Mix:
         down, up = np.clip((-max_pitch, max_pitch), *self.editor.model.pitch_range).tolist()
         self._pitches = down, up
         occluders = covered_share(census.n_faces) if occluders is None else occluders
-        self._occluders = kind_shares(self.editor.model, occluders)
+        self._occluders = prepared(kind_shares(self.editor.model, occluders))
         self._plans: dict[frozenset[str], Plan] = {}
         self._makers: dict[tuple[Any, ...], Any] = {}
         self.plan = self.plan_holding(keys.held)

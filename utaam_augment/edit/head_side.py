@@ -13,6 +13,7 @@ import numpy as np
 from ..model.multilinear.regions import texel_triangles
 from ..model.multilinear.texture_vector import unpack
 from ..model.utaam import UTAAM
+from .change import window_around
 from .colours import LUMA, colour_at, lay_over, skin_colour, white_of
 from .warp import FaceWarp
 
@@ -49,7 +50,7 @@ class SideFiller:
     def prepare(self) -> None:
         """Unpack the model's textures now, so that workers forked later share them."""
         if self.model.anatomy.has_whole_heads:
-            _ = self._donors
+            _ = self._donors, self._corners
 
     def __call__(self, out: np.ndarray, window: np.ndarray, warp: FaceWarp, look: float) -> None:
         """Change ``out``, the warp of ``window``, in place. ``look``, from 0 to 1, picks the donor."""
@@ -73,9 +74,23 @@ class SideFiller:
             reach = warp.borrowed_side * (_SKULL_REACH + _CHEEK_FADE) - _CHEEK_FADE
             grown = np.clip((reach - self._outside) / _GROWING_EDGE, 0, 1)
             picture = np.dstack([picture[..., :3], (picture[..., 3] * grown).astype(np.uint8)])
-        layer, _ = self.model.renderer.warp_texture(picture, *warp.whole_head, warp.unit, warp.size)
+        pixels, drawn = warp.whole_head
+        part, corner, size = window_around(pixels[self._corners[int(warp.target.yaw > 0)]], warp.size)
+        if 0 in size:
+            return
+        layer, _ = self.model.renderer.warp_texture(picture, pixels - corner, drawn, warp.unit, size)
         colours = np.column_stack([skin, strands * hair, (1 - strands) * hair]) / _FULL
-        lay_over(out, layer, colours.astype(np.float32), np.float32(white_of(window)))
+        painted = np.ascontiguousarray(out[part])
+        lay_over(painted, layer, colours.astype(np.float32), np.float32(white_of(window)))
+        out[part] = painted
+
+    @cached_property
+    def _corners(self) -> list[np.ndarray]:
+        """For a turn to the left and to the right, the vertices of the triangles that are borrowed at all."""
+        mesh = self.model.mesh
+        index = texel_triangles(mesh)
+        borrowed = (index[(self._share(right) > 1 / 255) & (index >= 0)] for right in (False, True))
+        return [np.unique(mesh.triangles[triangles]) for triangles in borrowed]
 
     @cached_property
     def _donors(self) -> list[int]:

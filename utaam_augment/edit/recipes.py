@@ -18,7 +18,7 @@ from ..sample.sample import Sample, make_sample
 from ..support.arguments import Range, check_margin, check_size
 from .change import FaceChange
 from .editor import Editor
-from .occluders.covering import cover
+from .occluders.covering import cover, prepared
 from .occluders.kinds import Occluders, kind_shares
 from .random_edits import EXPRESSION_SHARE, LIGHTING_SHARE, Turns
 from .retouch import clear_of
@@ -56,7 +56,7 @@ class VirtualRecipe:
         self._editor.warns = (
             False  # A rare face that cannot be fitted again stays uncovered, and is no fault.
         )
-        self._occluders = kind_shares(self.model, occluders)
+        self._occluders = prepared(kind_shares(self.model, occluders))
         self.backdrops = Backdrops(backgrounds)
 
     def __call__(self, rng: np.random.Generator) -> Sample:
@@ -102,7 +102,7 @@ class ReposeRecipe:
         lighting = 0 if LIGHT in held else lighting
         expression = 0 if EXPRESSION in held else expression
         self.editor = Editor(model, scheme)
-        self._occluders = kind_shares(self.editor.model, 0 if OCCLUSION in held else occluders)
+        self._occluders = prepared(kind_shares(self.editor.model, 0 if OCCLUSION in held else occluders))
         self.turns = Turns(self.editor.model, yaw, pitch, max_yaw, lighting, expression, min_yaw, expressions)
         if len(labelled_like):
             self.editor.offset = learn_offset(self.editor.fitter, labelled_like)

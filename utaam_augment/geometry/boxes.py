@@ -9,7 +9,9 @@ def tight_box(points: np.ndarray) -> np.ndarray:
     A single shape may have NaN points, which are ignored. If all its points are NaN, its box is zeros.
     """
     if points.size and np.isfinite(points).all():
-        return np.concatenate([points.min(axis=-2), points.max(axis=-2)], axis=-1, dtype=np.float32)
+        # numpy reduces a contiguous axis several times as fast.
+        rows = np.ascontiguousarray(points.swapaxes(-1, -2))
+        return np.concatenate([rows.min(axis=-1), rows.max(axis=-1)], axis=-1, dtype=np.float32)
     labelled = points[np.isfinite(points).all(axis=-1)]
     return tight_box(labelled) if len(labelled) else np.zeros((*points.shape[:-2], 4), np.float32)
 

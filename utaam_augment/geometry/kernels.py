@@ -49,6 +49,32 @@ def fill_triangles(corners: np.ndarray, values: np.ndarray, out: np.ndarray) -> 
 
 
 @kernel()
+def signed_areas(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    out = np.empty(len(triangles))
+    for t in range(len(triangles)):
+        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
+        ux, uy = points[b, 0] - points[a, 0], points[b, 1] - points[a, 1]
+        vx, vy = points[c, 0] - points[a, 0], points[c, 1] - points[a, 1]
+        out[t] = 0.5 * (ux * vy - uy * vx)
+    return out
+
+
+@kernel()
+def facing_depths(vertices: np.ndarray, triangles: np.ndarray, n_top: int) -> tuple[np.ndarray, np.ndarray]:
+    """List the triangles that face the viewer, and their depths. The first ``n_top`` count as the nearest."""
+    areas = signed_areas(vertices, triangles)
+    facing, depths = np.empty(len(triangles), np.int64), np.empty(len(triangles))
+    count = 0
+    for t in range(len(triangles)):
+        if areas[t] > 1e-9:
+            facing[count] = t
+            depth = vertices[triangles[t, 0], 2] + vertices[triangles[t, 1], 2] + vertices[triangles[t, 2], 2]
+            depths[count] = depth + 1e6 * (t < n_top)
+            count += 1
+    return facing[:count], depths[:count]
+
+
+@kernel()
 def last_triangle_at(corners: np.ndarray, xs: np.ndarray, ys: np.ndarray, out: np.ndarray) -> None:
     """Fill the (3, N) ``out`` with the last triangle that holds each point, and two barycentric weights."""
     for t in range(len(corners)):

@@ -26,14 +26,16 @@ def fit_affine(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, bool
 
     Points that are NaN in either shape are left out.
     """
-    both = np.isfinite(source[:, 0] + source[:, 1] + target[:, 0] + target[:, 1])
-    if both.sum() < 3:
+    rows = np.ones((5, len(source)))
+    rows[:2], rows[3:] = source.T, target.T
+    if not np.isfinite(rows).all():
+        rows = rows[:, np.isfinite(rows).all(axis=0)]
+    if rows.shape[1] < 3:
         return np.eye(2, 3), False
-    design = np.column_stack([source[both], np.ones(both.sum())])
-    target = target[both]
-    solution = np.linalg.lstsq(design, target, rcond=None)[0]
-    misses = np.abs(design @ solution - target)
-    return solution.T, bool(misses.max() < _AFFINE_SLACK * np.ptp(target, axis=0).max())
+    design, wanted = rows[:3], rows[3:]
+    matrix = np.linalg.lstsq(design.T, wanted.T, rcond=None)[0].T
+    extent = (wanted.max(axis=1) - wanted.min(axis=1)).max()
+    return matrix, bool(np.abs(matrix @ design - wanted).max() < _AFFINE_SLACK * extent)
 
 
 def similarity_of(factor: complex, shift: complex) -> np.ndarray:

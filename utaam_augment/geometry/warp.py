@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.spatial import Delaunay
 
-from .kernels import blend_across_jumps, fill_own_coordinates, fill_triangles
+from .kernels import blend_across_jumps, facing_depths, fill_own_coordinates, fill_triangles, signed_areas
 
 OUTSIDE = -10.0
 """The value given to pixels outside the mesh. Read as a coordinate, it lies off any image."""
@@ -20,8 +20,7 @@ def triangulate(points: np.ndarray) -> np.ndarray:
 
 def areas(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:
     """Compute the signed area of each triangle, which is negative if it faces away from the viewer."""
-    a, b, c = (points[:, 0] + 1j * points[:, 1]).take(triangles).T
-    return 0.5 * ((b - a).conj() * (c - a)).imag
+    return signed_areas(np.ascontiguousarray(points, np.float64), triangles)
 
 
 def drawing_order(vertices: np.ndarray, triangles: np.ndarray, n_top: int = 0) -> np.ndarray:
@@ -29,11 +28,8 @@ def drawing_order(vertices: np.ndarray, triangles: np.ndarray, n_top: int = 0) -
 
     The first ``n_top`` triangles come last, so they lie over the rest whatever their depth.
     """
-    a, b, c = vertices[:, 2].take(triangles).T
-    depths = a + b + c
-    depths[:n_top] += 1e6
-    facing = np.flatnonzero(areas(vertices, triangles) > 1e-9)
-    return facing[depths[facing].argsort()]
+    facing, depths = facing_depths(np.ascontiguousarray(vertices, np.float64), triangles, n_top)
+    return facing[depths.argsort()]
 
 
 def rasterize(corners: np.ndarray, values: np.ndarray, out: np.ndarray) -> np.ndarray:

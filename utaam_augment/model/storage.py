@@ -31,7 +31,7 @@ def write_model(model: MultilinearModel, path: FilePath) -> None:
         "shading": model.shading,
         "hidden": shape.hidden,
         "shape_core": shape.core,
-        **{f"texture_core_{k}": np.frombuffer(strip, np.uint8) for k, strip in enumerate(texture.strips)},
+        **{f"texture_core_{k}": strip for k, strip in enumerate(texture.strips)},
     }
     for name, tensor in ("shape", shape), ("texture", texture):
         arrays |= {f"{name}_mean": tensor.mean, f"{name}_views": tensor.views.angles}
@@ -91,7 +91,7 @@ def _checked_fields(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> tupl
     mean = take("texture_mean", vector_length(size))
     if math.prod(max(factor.shape) for factor in factors) * len(mean) > MAX_TEXTURE_VALUES:
         raise ValueError(f"the texture is over the limit of {MAX_TEXTURE_VALUES:,} values")
-    strips = tuple(arrays.pop(f"texture_core_{k}").tobytes() for k in range(len(mean) // (8 * width)))
+    strips = tuple(np.ravel(arrays[f"texture_core_{k}"]) for k in range(len(mean) // (8 * width)))
     texture = TextureTensor(mean, strips, float(meta["step"]), factors, views, size)
     # The archive's checksums catch damaged bytes, so one strip is enough to check that the ranks fit.
     texture.rounded_strip(0)

@@ -2,7 +2,8 @@
 
 import os
 from dataclasses import fields
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
+from multiprocessing.context import get_spawning_popen
 from pathlib import Path
 from typing import Any
 
@@ -139,10 +140,13 @@ class UTAAM(MultilinearModel):
             self.name = os.path.abspath(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle a pretrained model by name, and any other as its fields without the cached renderer."""
-        if self.name in PRETRAINED:
+        """Pickle the fields without the cached renderer. A pretrained model needs only its name.
+
+        A spawned worker gets the fields of a pretrained model too, because it can share their memory.
+        """
+        if self.name in PRETRAINED and not get_spawning_popen():
             return load_pretrained, (self.name,)
-        return UTAAM, tuple(getattr(self, field.name) for field in fields(self))
+        return _unpickled, (self.name, *(getattr(self, field.name) for field in fields(self)))
 
     def __repr__(self) -> str:
         return (
@@ -204,14 +208,20 @@ def load_pretrained(name: str = PRETRAINED[0]) -> UTAAM:
     """
     if name not in PRETRAINED:
         raise ValueError(f"unknown pretrained model {name!r}: there is {', '.join(PRETRAINED)}")
-    return _load_bundled(name)
+    if name not in _bundled:
+        model = load_model(Path(__file__).with_name(f"{name}.npz"))
+        model.name = name
+        _bundled.setdefault(name, model)
+    return _bundled[name]
 
 
-@cache
-def _load_bundled(name: str) -> UTAAM:
-    model = load_model(Path(__file__).with_name(f"{name}.npz"))
+_bundled: dict[str, UTAAM] = {}
+
+
+def _unpickled(name: str | None, *values: Any) -> UTAAM:
+    model = UTAAM(*values)
     model.name = name
-    return model
+    return _bundled.setdefault(name, model) if name and name in PRETRAINED else model
 
 
 def resolve_model(model: ModelLike) -> UTAAM:

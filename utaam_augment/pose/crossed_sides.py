@@ -48,10 +48,8 @@ class Sides:
         rows = [row for row, shape in enumerate(shapes) if len(shape) == len(self._mirror)]
         for start in range(0, len(rows), _CHUNK):
             some = rows[start : start + _CHUNK]
-            own, mirrored = self._fitter.mean_misfits(as_complex(np.stack([shapes[row] for row in some])))
-            better, worse = np.minimum(own, mirrored), np.maximum(own, mirrored)
-            is_clear = worse > np.maximum(_MISFIT_RATIO * better, _LEAST_MISFIT)
-            sides[some] = is_clear * np.where(own < mirrored, 1, -1)
+            misfits = self._fitter.mean_misfits(as_complex(np.array([shapes[row] for row in some])))
+            sides[some] = list(map(_side, *misfits.tolist()))
         return sides
 
     def order(self, shape: np.ndarray) -> np.ndarray | slice:
@@ -78,6 +76,11 @@ class Sides:
                 f"{listed}",
                 stacklevel=4,
             )
+
+
+def _side(own: float, mirrored: float) -> int:
+    is_clear = max(own, mirrored) > max(_MISFIT_RATIO * min(own, mirrored), _LEAST_MISFIT)
+    return (1 if own < mirrored else -1) if is_clear else 0
 
 
 def uncross_faces(annotations: Annotations, fitter: ShapeFitter | None) -> list[int]:

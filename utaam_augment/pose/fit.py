@@ -15,6 +15,8 @@ from ..model.multilinear.hidden_points import place_landmarks
 from ..model.multilinear.point_map import point_map
 from ..model.utaam import UTAAM, ModelLike, resolve_model
 from ..sample.keypoints import as_points
+from ..support.compiled import kernel
+from .alignment import best_alignment, misfits
 from .gauss_newton import free_limits, gauss_newton
 from .linear_shapes import LinearShapes
 
@@ -130,9 +132,8 @@ class ShapeFitter:
         if not 1 < abs(factor) < 1e6:  # A face of under about four pixels has no shape to speak of.
             raise UnfittableShape
         fitted = self._linearise(state[None, _YAW:])[0][0].view(np.complex64)
-        squares = np.abs((target - shift) / factor - fitted) ** 2
-        mean_square = squares @ present / np.count_nonzero(present)
-        if not (mean_square < _MAX_ERROR**2 and (weights * squares).max() < _MAX_POINT_ERROR**2):
+        mean_square, worst = _errors(target, present, weights, factor, shift, fitted)
+        if not (mean_square < _MAX_ERROR**2 and worst < _MAX_POINT_ERROR**2):
             raise UnfittableShape
         placement = similarity_of(factor, shift)
         if mirrored:
@@ -144,16 +145,7 @@ class ShapeFitter:
 
         Return that state, its node of the pose grid, and whether the target must be mirrored.
         """
-        weights = weights / weights.sum()
-        centre = weights @ target
-        centres = self._level_means @ weights
-        spreads = np.abs(self._level_means) ** 2 @ weights - np.abs(centres) ** 2 + 1e-12
-        centred = weights * (target - centre)
-        factors = np.array([centred, -centred.conj()]) @ self._level_means.conj().T / spreads
-        explained = np.abs(factors) ** 2 * spreads
-        mirrored, best = divmod(int(explained.argmax()), len(spreads))
-        factor = factors[mirrored, best]
-        shift = (-centre.conjugate() if mirrored else centre) - factor * centres[best]
+        mirrored, best, factor, shift, _ = best_alignment(target, weights, self._level_means)
         node = self._level[best]
         state = np.zeros(len(self._prior))
         state[:_COEFFICIENTS] = factor.real, factor.imag, shift.real, shift.imag, *self.shapes.angles[node]
@@ -165,16 +157,8 @@ class ShapeFitter:
         ``shapes`` are (M, n) complex. The result is (2, M): a row for the shapes, and a row for their mirror
         images. A shape with too few points gets NaN.
         """
-        targets = shapes[:, self.points.anchored]
-        means = self._level_means.T
-        present = np.isfinite(targets)
-        counts = present.sum(axis=1, keepdims=True)
-        with np.errstate(all="ignore"):
-            targets = np.where(present, targets, 0)
-            centred = (targets - targets.sum(axis=1, keepdims=True) / counts) * present
-            spreads = present @ np.abs(means) ** 2 - np.abs(present @ means) ** 2 / counts
-            explained = (np.abs(np.array([centred.conj(), centred]) @ means) ** 2 / spreads).max(axis=2)
-            return np.where(counts.T > 2, 1 - explained / (np.abs(centred) ** 2).sum(axis=1), np.nan)
+        targets = np.ascontiguousarray(shapes[:, self.points.anchored], np.complex128)
+        return misfits(targets, self._level_means)
 
     def _linearise(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Implement `Linearise` for one face, whose coefficients start with its yaw and pitch."""
@@ -217,6 +201,27 @@ class ShapeFitter:
     def _spreading(self, used: np.ndarray) -> np.ndarray:
         anchors = self.points.weights[used] @ self.model.reference_shape
         return spreading_weights(anchors, self.model.mesh.reference)
+
+
+@kernel()
+def _errors(
+    target: np.ndarray,
+    present: np.ndarray,
+    weights: np.ndarray,
+    factor: complex,
+    shift: complex,
+    fitted: np.ndarray,
+) -> tuple[float, float]:
+    """Return the mean squared error of the ``present`` points, and the largest weighted one."""
+    total = worst = count = 0.0
+    for n in range(len(target)):
+        if present[n]:
+            miss = (target[n] - shift) / factor - fitted[n]
+            square = miss.real**2 + miss.imag**2
+            total += square
+            count += 1
+            worst = max(worst, weights[n] * square)
+    return total / count, worst
 
 
 _shared_fitter = lru_cache(maxsize=16)(ShapeFitter)

@@ -15,7 +15,7 @@ _MAX_DEVIATIONS = 4
 def on_image(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Return which of the (N, 2) points lie on an image of this shape. NaN points do not."""
     x, y = points[:, 0], points[:, 1]
-    return (x >= -0.5) & (y >= -0.5) & (x < shape[1] - 0.5) & (y < shape[0] - 0.5)
+    return (np.minimum(x, y) >= -0.5) & (x < shape[1] - 0.5) & (y < shape[0] - 0.5)
 
 
 def as_array(image: Any) -> np.ndarray:

@@ -70,8 +70,10 @@ def placeholders(points: np.ndarray, shown: np.ndarray | None = None) -> np.ndar
     Those are ``0 0``, ``-1 -1`` and the like, unless the face really is there. A crop or a flip may have
     moved them, so a point far from the face also counts if it is not ``shown`` or coincides with another.
     """
-    if not len(points):
-        return np.zeros(0, bool)
+    pairs = np.ascontiguousarray(points, np.float64).view(complex)[:, 0]
+    has_repeats = len(set(pairs.tolist())) < len(pairs)
+    if not len(points) or (points.min() > 0 and not has_repeats and (shown is None or shown.all())):
+        return np.zeros(len(points), bool)
     x, y = points[:, 0], points[:, 1]
     found = (x == y) & (x <= 0)
     if found.any():
@@ -79,8 +81,7 @@ def placeholders(points: np.ndarray, shown: np.ndarray | None = None) -> np.ndar
         if np.count_nonzero(found) == 1 and _is_beside_its_neighbour(points, int(found.argmax())):
             found[:] = False
     suspects = found | ~shown if shown is not None and shown.mean() > 0.5 else found
-    pairs = np.ascontiguousarray(points, np.float64).view(complex)[:, 0]
-    if len(set(pairs.tolist())) < len(pairs):
+    if has_repeats:
         _, places, counts = np.unique(pairs, return_inverse=True, return_counts=True)
         suspects = suspects | (counts[places] > 1)
     if not (suspects & ~found).any():

@@ -1,7 +1,8 @@
-"""Keep OpenCV from hanging in a forked DataLoader worker."""
+"""Prepare for DataLoader workers that are forked."""
 
 import os
-from functools import cache
+from collections.abc import Callable, Hashable
+from functools import cache, partial
 
 import cv2
 
@@ -16,3 +17,13 @@ def run_opencv_alone_in_forks() -> None:
     if hasattr(os, "register_at_fork"):
         # 0 rather than 1, because with 0 OpenCV does not touch its thread pool.
         os.register_at_fork(after_in_child=lambda: cv2.setNumThreads(0))
+
+
+@cache
+def call_before_forks(function: Callable[..., None], *arguments: Hashable) -> None:
+    """Have a cached ``function`` called before this process forks.
+
+    Workers are forked anew for each epoch, and each would otherwise repeat its work.
+    """
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=partial(function, *arguments))

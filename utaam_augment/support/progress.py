@@ -1,33 +1,13 @@
 """Track the progress of a training run in memory that a loader's workers share."""
 
-import ctypes
-from multiprocessing.context import get_spawning_popen
-from multiprocessing.sharedctypes import RawArray
-from typing import Any
-
 import numpy as np
 
 from .callers import Run, worker_info
+from .shared import Shared
 
 # Up to these numbers, each rank and worker has its own counter, so no lock is needed.
 _RANKS = 16
 _WORKERS = 32
-
-
-class Shared:
-    """An array, ``values``, that forked and spawned workers share. Any other pickle or copy is separate.
-
-    The memory comes from the few files of multiprocessing's heap, so an array needs no file descriptor.
-    """
-
-    def __init__(self, values: np.ndarray, memory: Any = None) -> None:
-        self._memory = RawArray(ctypes.c_byte, max(values.nbytes, 1)) if memory is None else memory
-        self.values = np.frombuffer(memoryview(self._memory), values.dtype, values.size).reshape(values.shape)
-        if memory is None:
-            self.values[...] = values
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Shared, (self.values.copy(), self._memory if get_spawning_popen() else None)
 
 
 class Progress:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..edit.change import FaceChange
 from ..edit.editor import Editor
-from ..edit.occluders.covering import cover
+from ..edit.occluders.covering import cover, prepared
 from ..edit.occluders.kinds import kind_weights
 from ..geometry.schemes import SchemeLike
 from ..model.utaam import ModelLike
@@ -58,7 +58,7 @@ class RandomOcclusion(FaceTransform):
         weights = kind_weights(self._editor.model, kinds)
         if not weights:
             raise ValueError("kinds must give at least one kind of occluder a weight above zero")
-        self._shares = {kind: weight / sum(weights.values()) for kind, weight in weights.items()}
+        self._shares = prepared({kind: weight / sum(weights.values()) for kind, weight in weights.items()})
 
     def change(self, points: np.ndarray, size: tuple[int, int], seed: int) -> FaceChanges | None:
         rng = np.random.default_rng(seed)

@@ -167,13 +167,14 @@ def _rows(points: np.ndarray, letters: str) -> np.ndarray:
 
     An unlabelled point gets that mark, and is placed at the face's centre so that the pipeline accepts it.
     """
-    missing = np.isnan(points).any(axis=1)
-    centre = 0 if missing.all() else points[~missing].mean(axis=0)
-    placed = np.where(missing[:, None], centre, points)
-    columns = [
-        placed[:, "xy".index(letter)] if letter in "xy" else np.zeros(len(points)) for letter in letters
-    ]
-    return np.column_stack([*columns, np.arange(len(points)), STAND_IN * missing]).astype(np.float32)
+    rows = np.zeros((len(points), len(letters) + 2), np.float32)
+    missing = np.isnan(points[:, 0] + points[:, 1])
+    if missing.any():
+        points = np.where(missing[:, None], 0 if missing.all() else points[~missing].mean(axis=0), points)
+        rows[missing, -1] = STAND_IN
+    rows[:, letters.index("x")], rows[:, letters.index("y")] = points.T
+    rows[:, -2] = np.arange(len(points))
+    return rows
 
 
 def _channels_last(mask: Any, channels_first: bool) -> np.ndarray:

@@ -63,7 +63,8 @@ def _guessed_order(before: np.ndarray, after: np.ndarray, mirror: np.ndarray | N
 
 
 def _reflects(matrix: np.ndarray) -> bool:
-    return bool(np.linalg.det(matrix[:, :2]) < 0)
+    (a, b, _), (c, d, _) = matrix.tolist()
+    return bool(a * d < b * c)
 
 
 def _point_axis(value: Any, n_points: int) -> int | None:
@@ -98,8 +99,8 @@ def _shown(outcome: Outcome) -> np.ndarray:
 def _box(
     box: np.ndarray, before: np.ndarray, after: np.ndarray, matrix: np.ndarray, is_affine: bool
 ) -> np.ndarray:
-    (a, b), (c, d) = matrix[:, :2]
-    stays_axis_aligned = min(abs(b) + abs(c), abs(a) + abs(d)) < 1e-3 * np.abs(matrix[:, :2]).sum()
+    (a, b), (c, d) = np.abs(matrix[:, :2]).tolist()
+    stays_axis_aligned = min(b + c, a + d) < 1e-3 * (a + b + c + d)
     if is_affine and stays_axis_aligned:
         return tight_box(transform_points(matrix, box.reshape(2, 2)))
     # Enclosing a rotated box would grow it: keep its place around the points instead.

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ...support.forking import call_before_forks
 from ..change import FaceChange
 from ..editor import Editor
 from .kinds import draw_kind
-from .occlusion import Occlusion
+from .occlusion import Occlusion, draw_sprites
 
 _ATTEMPTS = 3
 
@@ -43,6 +44,13 @@ class Covered(FaceChange):
 
     def points(self, points: np.ndarray) -> np.ndarray:
         return self._edit.points(points)
+
+
+def prepared(shares: dict[str, float]) -> dict[str, float]:
+    """Return the ``shares``, and have the sprites of their kinds drawn before any worker is forked."""
+    for kind in shares:
+        call_before_forks(draw_sprites, kind)
+    return shares
 
 
 def cover(

@@ -8,9 +8,9 @@ import numpy as np
 from ...geometry.boxes import tight_box
 from ...geometry.mesh import locate
 from ...geometry.similarity import transform_points
-from ...geometry.warp import drawing_order, interpolate, resample
+from ...geometry.warp import drawing_order, interpolate
 from ...model.multilinear.rigid import rotation
-from ...model.render.scene import Backdrops
+from ...model.render.scene import Backdrops, blurred
 from ..change import FaceChange, window_around
 from ..colours import lay_over, paintable, skin_colour, white_of
 from ..fitted_face import PhotoFace
@@ -109,10 +109,11 @@ class Occlusion(FaceChange):
         # Read at less than half its size, a sprite would alias.
         while len(sprite) > 2 * np.ptp(self._pixels, axis=0).max() > 8:
             sprite = cv2.pyrDown(sprite)
-            sprite[0, 0, 3] = 0
         texels = self._shares * np.subtract(sprite.shape[1::-1], 1)
-        layer = resample(sprite, interpolate(self._pixels, texels, self._triangles, self._size))
-        layer = cv2.GaussianBlur(layer, (0, 0), lighting.blur_of(photo, landmarks.mean(axis=0)))
+        sources = interpolate(self._pixels, texels, self._triangles, self._size)
+        clear = [*sprite[0, 0, :3].tolist(), 0]
+        layer = cv2.remap(sprite, sources, None, cv2.INTER_LINEAR, borderValue=clear)
+        layer = blurred(layer, lighting.blur_of(photo, landmarks.mean(axis=0)))
         slope = lighting.light_slope(photo, landmarks)
         slope[2] += slope[:2] @ self._corner
         lighting.light_and_shadow(layer, slope, face.unit)
@@ -141,16 +142,26 @@ class Occlusion(FaceChange):
             pattern = Backdrops().draw(size, rng)
         else:
             white = white_of(surroundings)
-            pattern = np.atleast_3d(cv2.convertScaleAbs(cv2.resize(pattern, (size, size)), alpha=255 / white))
+            pattern = cv2.resize(np.ascontiguousarray(pattern[..., :3]), (size, size))
+            pattern = np.atleast_3d(cv2.convertScaleAbs(pattern, alpha=255 / white))
             match = np.eye(3) * white / 255
-        sprite = self._sprite.copy()
-        sprite[..., :3] = np.minimum(pattern[..., :3] * (sprite[..., :1] / np.float32(sprites.MID_GREY)), 255)
+        colours = cv2.cvtColor(pattern, cv2.COLOR_RGB2RGBA if pattern.shape[2] >= 3 else cv2.COLOR_GRAY2RGBA)
+        colours[..., 3] = sprites.MID_GREY  # This keeps the sprite's own alpha.
+        sprite = cv2.multiply(colours, self._sprite, scale=1 / sprites.MID_GREY)
         return sprite, match * (0.05 if rng.random() < _UNLIT_OBJECTS else 1)
 
     def _hair_colour(self, photo: np.ndarray, skin: np.ndarray) -> np.ndarray:
         """Read the person's hair colour. Where that is like the skin, as on a bald head, darken it."""
         colour = self._face.hair_colour(photo, np.zeros(2), skin)
         return colour * min(1.0, 0.7 * float(skin.sum()) / (float(colour.sum()) + 1e-6))
+
+
+@cache
+def draw_sprites(kind: str) -> None:
+    """Draw every sprite of a kind now. Each is otherwise drawn when it is first used."""
+    for sort in (HAIR, BEARD) if kind == HAIR else (kind,):
+        for variant in range(sprites.VARIANTS):
+            _SORTS[sort][0](variant)
 
 
 def _background_patch(photo: np.ndarray, face_box: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:

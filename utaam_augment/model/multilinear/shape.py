@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from ...support.shared import SharesArrays
 from ...tensor.hosvd import hosvd
 from .modes import Views, touched_cells
 
 
 @dataclass(frozen=True, eq=False)
-class ShapeTensor:
+class ShapeTensor(SharesArrays):
     """Mesh vertices over identity x pose x expression, as a truncated HOSVD.
 
     A vertex is x (right), y (down) and a depth (toward the viewer) that serves only for drawing order.
@@ -27,6 +28,7 @@ class ShapeTensor:
     views: Views
     hidden: np.ndarray
     """(P, N): the share of people for whom each view hides each landmark."""
+    large = ("core", "slices")
 
     @classmethod
     def from_samples(

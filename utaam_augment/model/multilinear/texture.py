@@ -10,6 +10,7 @@ import numpy as np
 from scipy.fft import dct
 
 from ...support.compiled import kernel
+from ...support.shared import SharesArrays
 from ...tensor.hosvd import blocked_hosvd
 from .modes import Views, touched_cells
 from .texture_vector import vector_length
@@ -23,7 +24,7 @@ _TILE_BASIS = np.kron(_COSINES, _COSINES)
 
 
 @dataclass(frozen=True, eq=False)
-class TextureTensor:
+class TextureTensor(SharesArrays):
     """Texture vectors over identity x pose x illumination x expression, as a truncated HOSVD.
 
     The texel mode's matrix is a cosine transform of 8 x 8 tiles, in which the core is sparse. The core is
@@ -32,12 +33,13 @@ class TextureTensor:
 
     mean: np.ndarray
     """(D,) mean texture vector."""
-    strips: tuple[bytes, ...]
+    strips: tuple[np.ndarray, ...]
     step: float
     factors: tuple[np.ndarray, ...]
     """The four mode matrices, one row for each state."""
     views: Views
     size: tuple[int, int]
+    large = ("strips", "slices")
 
     @classmethod
     def from_samples(
@@ -59,7 +61,7 @@ class TextureTensor:
             tiles = rows.transpose(0, 2, 1, 3).reshape(-1, _TILE**2)
             # Keeping each frequency's coefficients together compresses best.
             rounded = np.rint(_TILE_BASIS @ tiles.T / step).astype("<i2")
-            strips.append(zlib.compress(rounded.tobytes()))
+            strips.append(np.frombuffer(zlib.compress(rounded.tobytes()), np.uint8))
         return cls(mean, tuple(strips), step, tuple(factors), views, size)
 
     @property
@@ -74,7 +76,7 @@ class TextureTensor:
         """Decompress one strip of the core, as int16 with one row for each frequency."""
         length = math.prod(self.ranks) * _TILE * self.size[1] * 2
         inflater = zlib.decompressobj()
-        data = inflater.decompress(self.strips[index], length + 1)
+        data = inflater.decompress(self.strips[index].data, length + 1)
         if len(data) != length or not inflater.eof:
             raise ValueError("the texture core has the wrong length")
         return np.frombuffer(data, "<i2").reshape(_TILE**2, -1)

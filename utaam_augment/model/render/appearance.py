@@ -34,7 +34,7 @@ class Appearance:
         """Unpack the tensors now, so that workers forked later share them."""
         _ = self._skin, self.model.shape.slices
 
-    @cached_property
+    @property
     def _slices(self) -> np.ndarray:
         return self.model.texture.slices.reshape(-1, len(self._mask))
 

@@ -89,12 +89,17 @@ class Backdrops:
         return _cut(image, (size, size), rng, 0.45)
 
 
+def blurred(image: np.ndarray, sigma: float) -> np.ndarray:
+    """Blur by a Gaussian whose tails are cut short, which halves the time."""
+    return cv2.GaussianBlur(image, (2 * int(1.6 * sigma + 1) + 1,) * 2, sigma)
+
+
 def photograph(image: np.ndarray, rng: np.random.Generator, face_size: float) -> np.ndarray:
     """A uint8 RGB or RGBA image as some camera would take it: exposure, white balance, blur and noise."""
     blur, bend, gain, black, grain, place = rng.random(6).tolist()
     sigma = (2.4 * blur**2 - 0.3) * face_size / _BLUR_FACE
     if sigma > 0.35:
-        image = cv2.GaussianBlur(image, (2 * int(1.6 * sigma + 1) + 1,) * 2, sigma)
+        image = blurred(image, sigma)
     gains = np.empty(image.shape[1:], np.float32)
     gains[:] = (0.75 + 0.4 * gain) * rng.normal(1, 0.04, image.shape[2])
     alpha = image[..., 3:].copy()
