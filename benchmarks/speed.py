@@ -18,6 +18,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import utaam_augment as ua
+from utaam_augment.edit.occluders.kinds import USUAL_WEIGHTS
+from utaam_augment.edit.occluders.occlusion import draw_sprites
 
 from . import DATA
 
@@ -129,6 +131,8 @@ def main():
     calls |= {name: items_of(dataset) for name, dataset in datasets.items()}
     if args.menpo:
         calls["menpofit AAM.instance"] = menpo_instance(args.menpo)
+    for kind in USUAL_WEIGHTS:
+        draw_sprites(kind)
     for name, call in calls.items():
         for _ in range(2 if name.startswith(("A.", "menpo")) else 100):
             call()
