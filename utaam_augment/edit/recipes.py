@@ -53,9 +53,8 @@ class VirtualRecipe:
         offset = learn_offset(shape_fitter(model, scheme), labelled_like) if len(labelled_like) else None
         self.people = People(self.model, scheme, yaw, pitch, max_yaw, min_yaw, offset)
         self._editor = Editor(self.model, scheme)
-        self._editor.warns = (
-            False  # A rare face that cannot be fitted again stays uncovered, and is no fault.
-        )
+        # A rare face that cannot be fitted again stays uncovered, and is no fault of the user's.
+        self._editor.warns = False
         self._occluders = prepared(kind_shares(self.model, occluders))
         self.backdrops = Backdrops(backgrounds)
 

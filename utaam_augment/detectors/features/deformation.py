@@ -5,6 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from ...geometry.warp import identity_map, resample
 from .cropped_faces import CroppedFaces
 from .crops import CROP_SIZE, FACE_SIZE
 
@@ -22,21 +23,17 @@ def deformed(faces: CroppedFaces, copies: int, rng: np.random.Generator) -> Crop
     whose labels are exact, so the next detector has to follow the picture more closely.
     """
     chosen = np.tile(np.arange(len(faces)), copies)
-    pixels = np.dstack(np.meshgrid(*[np.arange(CROP_SIZE, dtype=np.float32)] * 2))
+    pixels = identity_map(CROP_SIZE, CROP_SIZE)
     crops = []
     shapes = faces.shapes[chosen]
     for shape, face in zip(shapes, chosen.tolist(), strict=True):
         knots = _SHIFT * rng.standard_normal((_KNOTS, _KNOTS, 2), np.float32)
         shifts = cv2.resize(knots, (CROP_SIZE, CROP_SIZE), interpolation=cv2.INTER_CUBIC)
         crop = faces.crops[face]
-        crops.append(crop._replace(pixels=_read_at(crop.pixels, pixels + shifts)))
+        crops.append(crop._replace(pixels=resample(crop.pixels, pixels + shifts)))
         # A new pixel shows the old one at its place plus its shift, so a point moves by the inverse of that.
         for _ in range(_INVERSION_STEPS):
-            shape[:] = faces.shapes[face] - _read_at(shifts, shape[None])[0]
+            shape[:] = faces.shapes[face] - resample(shifts, shape[None])[0]
     return replace(
         faces, indices=faces.indices[chosen], crops=crops, shapes=shapes, boxes=faces.boxes[chosen]
     )
-
-
-def _read_at(image: np.ndarray, places: np.ndarray) -> np.ndarray:
-    return cv2.remap(image, places[..., 0], places[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

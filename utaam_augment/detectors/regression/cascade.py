@@ -36,12 +36,10 @@ class Cascade:
 
     stages: list[list[Regressor]]
 
-    def run(
-        self, space: Space, images: Sequence[Any], states: np.ndarray, first: int = 0
-    ) -> list[np.ndarray]:
-        """Run the stages from ``first`` on, and return ``states`` and each stage's result (Algorithm 1)."""
+    def run(self, space: Space, images: Sequence[Any], states: np.ndarray) -> list[np.ndarray]:
+        """Run every stage, and return ``states`` and each stage's result (Algorithm 1)."""
         path = [states]
-        for stage in range(first, len(self.stages)):
+        for stage in range(len(self.stages)):
             steps = self._steps(space, stage, images, path[-1])
             path.append(space.advance(path[-1], steps))
         return path
